@@ -102,7 +102,8 @@ final class TensorJson {
         yield index -> writeComplex(parts.doubleAt(2 * index), parts.doubleAt(2 * index + 1));
       }
       case BOOL -> index -> json.value(tensor.longAt(index) != 0);
-      case FLOAT16, BFLOAT16, FLOAT32, FLOAT64 -> index -> writeFloat(tensor.doubleAt(index));
+      case FLOAT16, BFLOAT16, FLOAT32, FLOAT64, FLOAT8_E4M3FN, FLOAT8_E5M2 ->
+          index -> writeFloat(tensor.doubleAt(index));
       case UINT64 -> index -> json.jsonValue(Long.toUnsignedString(tensor.longAt(index)));
       default -> index -> json.value(tensor.longAt(index));
     };

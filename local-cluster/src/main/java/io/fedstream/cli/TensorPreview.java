@@ -32,7 +32,8 @@ final class TensorPreview {
       }
       case BOOL -> index -> Boolean.toString(tensor.longAt(index) != 0);
       case FLOAT64 -> index -> Double.toString(tensor.doubleAt(index));
-      case FLOAT16, BFLOAT16, FLOAT32 -> index -> Float.toString((float) tensor.doubleAt(index));
+      case FLOAT16, BFLOAT16, FLOAT32, FLOAT8_E4M3FN, FLOAT8_E5M2 ->
+          index -> Float.toString((float) tensor.doubleAt(index));
       case UINT64 -> index -> Long.toUnsignedString(tensor.longAt(index));
       default -> index -> Long.toString(tensor.longAt(index));
     };

@@ -78,7 +78,10 @@ class CheckpointsInterop {
 
   private static Stream<Case> cases(String extension, EnumSet<DType> unsupported) {
     return Stream.concat(
-        EnumSet.complementOf(unsupported).stream().map(dtype -> Case.of(dtype, extension)),
+        // NumPy, through which both peers work, has no 8-bit floats.
+        EnumSet.complementOf(unsupported).stream()
+            .filter(dtype -> !dtype.isFloat() || dtype.size() > 1)
+            .map(dtype -> Case.of(dtype, extension)),
         Stream.of(
             new Case("awkward-names", extension, SampleTensors.withAwkwardNames()),
             new Case("many-blocks", extension, SampleTensors.fillingManyBlocks())));

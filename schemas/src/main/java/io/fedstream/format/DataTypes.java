@@ -36,11 +36,16 @@ public final class DataTypes {
       case FLOAT16 -> 19;
       case UINT32 -> 22;
       case UINT64 -> 23;
+      case FLOAT8_E5M2 -> 24;
+      case FLOAT8_E4M3FN -> 25;
     };
   }
 
+  /** The 8-bit floats are not read from TensorFlow's files. */
   static Optional<DType> numbered(long number) {
-    return Arrays.stream(DType.values()).filter(dtype -> number(dtype) == number).findFirst();
+    return Arrays.stream(DType.values())
+        .filter(dtype -> number(dtype) == number && !(dtype.isFloat() && dtype.size() == 1))
+        .findFirst();
   }
 
   static boolean inFcp(DType dtype) {

@@ -51,6 +51,11 @@ abstract non-sealed class FileFormat implements Format {
   /** Writes tensors that {@link #checkWritable} has passed. */
   abstract void encode(Map<String, Tensor> tensors, OutputStream out) throws IOException;
 
+  void encode(Map<String, Tensor> tensors, Map<String, String> metadata, OutputStream out)
+      throws IOException {
+    encode(tensors, out);
+  }
+
   @Override
   public final String name() {
     return name;
@@ -113,9 +118,16 @@ abstract non-sealed class FileFormat implements Format {
   }
 
   @Override
-  public final void write(Map<String, Tensor> tensors, OutputStream out) throws IOException {
+  public Map<String, String> metadata(Bytes file) {
+    return Map.of();
+  }
+
+  @Override
+  public final void write(
+      Map<String, Tensor> tensors, Map<String, String> metadata, OutputStream out)
+      throws IOException {
     checkWritable(Specs.of(tensors));
-    encode(tensors, out);
+    encode(tensors, metadata, out);
   }
 
   @Override

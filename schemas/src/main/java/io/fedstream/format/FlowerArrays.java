@@ -91,7 +91,7 @@ final class FlowerArrays {
     TensorSpec spec =
         dtype.isEmpty()
             ? expected.get(name)
-            : new TensorSpec(name, DType.named(dtype), shape(name, array));
+            : new TensorSpec(name, dtype(name, dtype), shape(name, array));
     if (spec == null || spec.byteSize() != data.length()) {
       throw FedstreamException.invalid(
           String.format(
@@ -103,6 +103,15 @@ final class FlowerArrays {
                   : "and " + spec.dtype() + " " + spec.shape() + " takes " + spec.byteSize()));
     }
     return new ArrayLayout.Entry(spec, data, (stored, spool) -> stored);
+  }
+
+  private static DType dtype(String name, String text) {
+    DType dtype = DType.named(text);
+    if (dtype.isFloat() && dtype.size() == 1) {
+      throw FedstreamException.invalid(
+          Specs.label(name) + " is " + dtype + ", which flower cannot hold; use safetensors");
+    }
+    return dtype;
   }
 
   private Shape shape(String name, Range array) {

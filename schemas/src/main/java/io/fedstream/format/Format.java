@@ -20,6 +20,9 @@ public sealed interface Format permits FileFormat {
   /** The tensors in the file's order. Their content is a view of the file wherever possible. */
   Map<String, Tensor> read(Bytes file);
 
+  /** The file's text annotations, sorted by key. Only safetensors has any. */
+  Map<String, String> metadata(Bytes file);
+
   /** Fails, naming the tensor and a format that would do, if this format cannot hold them all. */
   void checkWritable(List<TensorSpec> tensors);
 
@@ -27,7 +30,16 @@ public sealed interface Format permits FileFormat {
    * Streams the tensors, in the map's order where the format has one. The same tensors give the
    * same bytes. Content may be read more than once. The stream is neither flushed nor closed.
    */
-  void write(Map<String, Tensor> tensors, OutputStream out) throws IOException;
+  default void write(Map<String, Tensor> tensors, OutputStream out) throws IOException {
+    write(tensors, Map.of(), out);
+  }
+
+  /**
+   * Also writes {@link #metadata}, where the format has a place for it. Without any, safetensors
+   * gets {@code {"format": "pt"}}.
+   */
+  void write(Map<String, Tensor> tensors, Map<String, String> metadata, OutputStream out)
+      throws IOException;
 
   default byte[] toBytes(Map<String, Tensor> tensors) {
     ByteArrayOutputStream out = new ByteArrayOutputStream();

@@ -128,7 +128,7 @@ record NpyHeader(TensorSpec spec, boolean isBigEndian, boolean isFortran, int si
       case COMPLEX64, COMPLEX128 -> "c" + dtype.size();
       case BOOL -> "b1";
       case BFLOAT16 -> "V2"; // NumPy has no bfloat16, and saves that of ml_dtypes as opaque bytes.
-      case STRING, QINT8, QUINT8, QINT32 -> null;
+      case STRING, QINT8, QUINT8, QINT32, FLOAT8_E4M3FN, FLOAT8_E5M2 -> null;
     };
   }
 

@@ -62,10 +62,7 @@ final class SafetensorsFormat extends FileFormat {
   @Override
   Layout scan(Bytes file) {
     ByteReader in = new ByteReader(file, SafetensorsHeader::damaged);
-    long length = in.take(LENGTH_BYTES, "the header's length").rest().numberAt(0, LENGTH_BYTES);
-    Bytes header = in.take(length, "the header").rest();
-    checkHeaderSize(length);
-    List<Entry> entries = SafetensorsHeader.parse(header.toArray());
+    List<Entry> entries = SafetensorsHeader.parse(takeHeader(in));
     Range data = Range.of(in);
     checkTiling(entries, data.length());
     return new RawLayout(
@@ -74,6 +71,18 @@ final class SafetensorsFormat extends FileFormat {
             .map(entry -> new Range(data.offset() + entry.begin(), entry.spec().byteSize()))
             .toList(),
         Skeleton.around(List.of(data), file));
+  }
+
+  @Override
+  public Map<String, String> metadata(Bytes file) {
+    return SafetensorsHeader.metadata(takeHeader(new ByteReader(file, SafetensorsHeader::damaged)));
+  }
+
+  private static byte[] takeHeader(ByteReader in) {
+    long length = in.take(LENGTH_BYTES, "the header's length").rest().numberAt(0, LENGTH_BYTES);
+    Bytes header = in.take(length, "the header").rest();
+    checkHeaderSize(length);
+    return header.toArray();
   }
 
   private static void checkHeaderSize(long length) {
@@ -126,12 +135,19 @@ final class SafetensorsFormat extends FileFormat {
   @Override
   public void checkWritable(List<TensorSpec> tensors) {
     super.checkWritable(tensors);
-    checkHeaderSize(header(tensors).length);
+    checkHeaderSize(header(tensors, Map.of()).length);
   }
 
   @Override
   void encode(Map<String, Tensor> tensors, OutputStream out) throws IOException {
-    byte[] header = header(Specs.of(tensors));
+    encode(tensors, Map.of(), out);
+  }
+
+  @Override
+  void encode(Map<String, Tensor> tensors, Map<String, String> metadata, OutputStream out)
+      throws IOException {
+    byte[] header = header(Specs.of(tensors), metadata);
+    checkHeaderSize(header.length);
     new Framing().fixed(header.length, LENGTH_BYTES).writeTo(out);
     out.write(header);
     for (Tensor tensor : widestFirst(List.copyOf(tensors.values()), Tensor::dtype)) {
@@ -139,7 +155,7 @@ final class SafetensorsFormat extends FileFormat {
     }
   }
 
-  private static byte[] header(List<TensorSpec> tensors) {
+  private static byte[] header(List<TensorSpec> tensors, Map<String, String> metadata) {
     Map<String, Long> begins = new HashMap<>();
     long position = 0;
     for (TensorSpec tensor : widestFirst(tensors, TensorSpec::dtype)) {
@@ -150,7 +166,8 @@ final class SafetensorsFormat extends FileFormat {
         SafetensorsHeader.print(
             tensors.stream()
                 .map(tensor -> new Entry(tensor, Objects.requireNonNull(begins.get(tensor.name()))))
-                .toList());
+                .toList(),
+            metadata);
     byte[] padded = Arrays.copyOf(json, json.length + Math.floorMod(-json.length, ALIGNMENT));
     Arrays.fill(padded, json.length, padded.length, (byte) ' ');
     return padded;

@@ -22,6 +22,7 @@ import java.util.EnumMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.TreeMap;
 
 /**
  * The JSON header of a safetensors file. Offsets count from the end of the header.
@@ -53,7 +54,12 @@ final class SafetensorsHeader {
               Map.entry(DType.UINT32, "U32"),
               Map.entry(DType.UINT64, "U64"),
               Map.entry(DType.BOOL, "BOOL"),
-              Map.entry(DType.COMPLEX64, "C64")));
+              Map.entry(DType.COMPLEX64, "C64"),
+              Map.entry(DType.FLOAT8_E4M3FN, "F8_E4M3"),
+              Map.entry(DType.FLOAT8_E5M2, "F8_E5M2")));
+
+  // Many releases of the transformers library refuse a file without this.
+  private static final Map<String, String> USUAL_METADATA = Map.of("format", "pt");
 
   record Entry(TensorSpec spec, long begin) {}
 
@@ -82,6 +88,38 @@ final class SafetensorsHeader {
     } catch (IOException e) {
       throw damaged("its header is not valid JSON");
     }
+  }
+
+  /** What is no string is left out: the format allows none, and the tensors are read anyway. */
+  static Map<String, String> metadata(byte[] header) {
+    Map<String, String> metadata = new TreeMap<>();
+    try (JsonReader json = new JsonReader(new StringReader(new String(header, UTF_8)))) {
+      json.beginObject();
+      while (json.hasNext()) {
+        if (json.nextName().equals(METADATA) && json.peek() == JsonToken.BEGIN_OBJECT) {
+          readStrings(json, metadata);
+        } else {
+          json.skipValue();
+        }
+      }
+    } catch (IOException | IllegalStateException e) {
+      throw damaged("its header is not a JSON object");
+    }
+    return metadata;
+  }
+
+  private static void readStrings(JsonReader json, Map<String, String> strings) throws IOException {
+    json.beginObject();
+    while (json.hasNext()) {
+      Limits.checkRoom("metadata keys", strings.size(), Limits.MAX_METADATA_KEYS);
+      String key = json.nextName();
+      if (json.peek() == JsonToken.STRING) {
+        strings.put(key, json.nextString());
+      } else {
+        json.skipValue();
+      }
+    }
+    json.endObject();
   }
 
   private static List<Entry> readEntries(JsonReader json) throws IOException {
@@ -185,12 +223,16 @@ final class SafetensorsHeader {
     return damaged(Specs.label(name) + " has no valid " + key);
   }
 
-  static byte[] print(List<Entry> entries) {
+  static byte[] print(List<Entry> entries, Map<String, String> metadata) {
     StringWriter text = new StringWriter();
     try (JsonWriter json = new JsonWriter(text)) {
       json.beginObject();
-      // Many releases of the transformers library refuse a file without this.
-      json.name(METADATA).beginObject().name("format").value("pt").endObject();
+      json.name(METADATA).beginObject();
+      for (Map.Entry<String, String> note :
+          new TreeMap<>(metadata.isEmpty() ? USUAL_METADATA : metadata).entrySet()) {
+        json.name(note.getKey()).value(note.getValue());
+      }
+      json.endObject();
       for (Entry entry : entries) {
         printEntry(entry, json);
       }

@@ -35,7 +35,7 @@ final class V1Values {
       case COMPLEX128 -> 12;
       case FLOAT16 -> 13;
       case UINT64 -> 17;
-      case BFLOAT16, UINT32 -> NO_FIELD;
+      case BFLOAT16, UINT32, FLOAT8_E4M3FN, FLOAT8_E5M2 -> NO_FIELD;
     };
   }
 

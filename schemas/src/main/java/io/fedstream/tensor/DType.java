@@ -29,7 +29,9 @@ public enum DType {
   COMPLEX128(16),
   QINT8(1),
   QUINT8(1),
-  QINT32(4);
+  QINT32(4),
+  FLOAT8_E4M3FN(1),
+  FLOAT8_E5M2(1);
 
   private final int size;
 
@@ -56,10 +58,10 @@ public enum DType {
     return size;
   }
 
-  /** True for the four real floating-point types. */
+  /** True for the six real floating-point types. */
   public boolean isFloat() {
     return switch (this) {
-      case FLOAT16, BFLOAT16, FLOAT32, FLOAT64 -> true;
+      case FLOAT16, BFLOAT16, FLOAT32, FLOAT64, FLOAT8_E4M3FN, FLOAT8_E5M2 -> true;
       default -> false;
     };
   }

@@ -35,25 +35,29 @@ public final class HalfFloats {
   }
 
   private static short narrow(double value, int fractionBits) {
-    long bits = Double.doubleToRawLongBits(value);
-    int sign = (int) (bits >>> 48) & SIGN;
+    int sign = (int) (Double.doubleToRawLongBits(value) >>> 48) & SIGN;
     int infinity = (0x7fff >> fractionBits) << fractionBits;
     if (Double.isNaN(value)) {
       return (short) (sign | infinity | (1 << (fractionBits - 1)));
     }
-    int bias = 0x3fff >> fractionBits;
+    long magnitude = roundedMagnitude(value, fractionBits, 0x3fff >> fractionBits);
+    return (short) (sign | Math.min(magnitude, infinity));
+  }
+
+  /** The exponent and fraction fields of a narrower type, as if its exponent had no upper end. */
+  static long roundedMagnitude(double value, int fractionBits, int bias) {
+    long bits = Double.doubleToRawLongBits(value);
     int exponent = Math.getExponent(value) + bias;
     int subnormalShift = Math.max(0, 1 - exponent);
     int dropped = DOUBLE_FRACTION_BITS - fractionBits + subnormalShift;
     if (dropped > DOUBLE_FRACTION_BITS + 1) {
-      return (short) sign;
+      return 0;
     }
     long leadingOne = 1L << DOUBLE_FRACTION_BITS;
     long significand = leadingOne | (bits & (leadingOne - 1));
     long odd = (significand >> dropped) & 1;
     long rounded = (significand + (1L << (dropped - 1)) - 1 + odd) >> dropped;
     // The leading one adds itself to the exponent, and so does a carry out of the fraction.
-    long magnitude = ((long) Math.max(0, exponent - 1) << fractionBits) + rounded;
-    return (short) (sign | Math.min(magnitude, infinity));
+    return ((long) Math.max(0, exponent - 1) << fractionBits) + rounded;
   }
 }

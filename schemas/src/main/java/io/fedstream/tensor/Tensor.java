@@ -159,6 +159,8 @@ public final class Tensor {
     return switch (dtype) {
       case FLOAT16 -> HalfFloats.fromFloat16((short) bits);
       case BFLOAT16 -> HalfFloats.fromBfloat16((short) bits);
+      case FLOAT8_E4M3FN -> ByteFloats.fromE4m3fn((byte) bits);
+      case FLOAT8_E5M2 -> ByteFloats.fromE5m2((byte) bits);
       case FLOAT32 -> Float.intBitsToFloat((int) bits);
       case FLOAT64 -> Double.longBitsToDouble(bits);
       // Keeping the lowest bit lets the conversion round as it would on all 64.

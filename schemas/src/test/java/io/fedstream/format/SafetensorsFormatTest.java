@@ -11,6 +11,8 @@ import io.fedstream.tensor.DType;
 import io.fedstream.tensor.Limits;
 import io.fedstream.tensor.Shape;
 import io.fedstream.tensor.Tensor;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
 import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -38,6 +40,17 @@ class SafetensorsFormatTest {
 
   private static void assertDamaged(String header, int dataBytes, String words) {
     assertRefused(() -> FORMAT.read(Bytes.wrap(file(header, dataBytes))), Code.DATA_LOSS, words);
+  }
+
+  @Test
+  void metadataIsWrittenInKeyOrderAndReadBack() throws IOException {
+    ByteArrayOutputStream out = new ByteArrayOutputStream();
+    Map<String, String> metadata = Map.of("z", "\"é\"", "format", "np");
+    Formats.SAFETENSORS.write(Map.of(), metadata, out);
+
+    assertThat(out.toString(UTF_8)).contains("{\"__metadata__\":{\"format\":\"np\",\"z\":");
+    assertThat(Formats.SAFETENSORS.metadata(Bytes.wrap(out.toByteArray()))).isEqualTo(metadata);
+    assertThat(Formats.NPZ.metadata(Bytes.wrap(Formats.NPZ.toBytes(Map.of())))).isEmpty();
   }
 
   @Test
@@ -97,7 +110,7 @@ class SafetensorsFormatTest {
   @CsvSource(
       delimiter = '|',
       value = {
-        "F8_E4M3 | [1] | unsupported dtype 'F8_E4M3'",
+        "F8_E8M0 | [1] | unsupported dtype 'F8_E8M0'",
         "U8 | [-1] | negative dimension",
         "U8 | [4294967296, 4294967296] | exceeds the limit"
       })

@@ -124,7 +124,7 @@ class TensorTest {
   void dtypesGoByName() {
     assertThat(DType.named(" BFloat16\n")).isEqualTo(DType.BFLOAT16);
     assertRefused(() -> DType.named("f32"), Code.INVALID_ARGUMENT, "'f32'", "float32, float64");
-    assertThat(Arrays.stream(DType.values()).filter(DType::isFloat)).hasSize(4);
+    assertThat(Arrays.stream(DType.values()).filter(DType::isFloat)).hasSize(6);
     assertThat(Arrays.stream(DType.values()).filter(DType::isInteger)).hasSize(8);
   }
 }
