@@ -1,10 +1,5 @@
 package io.fedstream.cli;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
-import com.google.gson.JsonArray;
-import com.google.gson.JsonElement;
-import com.google.gson.JsonObject;
 import com.google.protobuf.ByteString;
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
@@ -12,61 +7,54 @@ import io.fedstream.proto.Command;
 import io.fedstream.proto.Participant;
 import io.fedstream.proto.Start;
 import io.fedstream.tensor.Bytes;
-import io.fedstream.wire.Encoding;
-import java.nio.ByteBuffer;
-import java.nio.charset.CharacterCodingException;
+import io.fedstream.wire.WrittenJson;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.function.Function;
 
 /** Reads the files that describe a round. */
 final class StartFile {
-  // A Start must fit one record of 1 MB, and indented JSON is several times larger.
-  private static final long MAX_JSON_BYTES = 16_000_000;
+  // Room for 100,000 tensors in indented JSON.
+  private static final long MAX_JSON_BYTES = 64_000_000;
   private static final long MAX_CONFIGURATION_BYTES = 1_000_000;
 
   private StartFile() {}
 
   /** The file holds a Start, or a whole Start command with its task and round. */
   static Command readJson(Path file) {
-    byte[] content = read(file, MAX_JSON_BYTES).toArray();
-    try {
-      JsonObject json = TypedJson.parseObject("the file", text(content));
-      refuseEmptyRoster(json.get("start") instanceof JsonObject inner ? inner : json);
-      if (json.has("start")) {
-        return Encoding.JSON.decodeStrictly(content, Command.newBuilder()).build();
-      }
-      Start.Builder start = Encoding.JSON.decodeStrictly(content, Start.newBuilder());
-      return Command.newBuilder().setStart(start).build();
-    } catch (FedstreamException e) {
-      throw InputFile.about(file, e);
-    }
+    return parse(file, StartFile::command);
   }
 
   /** The file holds a list of participants, or a Start that has one. */
   static List<Participant> readRoster(Path file) {
-    byte[] content = read(file, MAX_JSON_BYTES).toArray();
-    try {
-      JsonElement json = TypedJson.parse("the file", text(content));
-      JsonObject start = new JsonObject();
-      start.add("roster", json instanceof JsonObject whole ? whole.get("roster") : json);
-      if (!start.get("roster").isJsonArray()) {
-        throw FedstreamException.invalid(
-            "a roster is a JSON list, as in [{\"client\": \"site-a\"}]");
-      }
-      refuseEmptyRoster(start);
-      return Encoding.JSON
-          .decodeStrictly(start.toString().getBytes(UTF_8), Start.newBuilder())
-          .getRosterList();
-    } catch (FedstreamException e) {
-      throw InputFile.about(file, e);
-    }
+    return parse(file, StartFile::roster);
   }
 
-  /** In protobuf it would be the same as none. */
-  private static void refuseEmptyRoster(JsonObject start) {
-    if (start.get("roster") instanceof JsonArray roster && roster.isEmpty()) {
-      throw FedstreamException.invalid(
-          "the roster is empty: name a client, or leave it out to admit any");
+  private static Command command(String json) {
+    if (WrittenJson.hasField(json, Command.getDescriptor(), Command.START_FIELD_NUMBER)) {
+      Command command = WrittenJson.read(json, Command.newBuilder()).build();
+      if (!command.hasStart()) {
+        throw FedstreamException.invalid("'start' is null: give it a value");
+      }
+      return command;
+    }
+    return Command.newBuilder().setStart(WrittenJson.read(json, Start.newBuilder())).build();
+  }
+
+  private static List<Participant> roster(String json) {
+    Start.Builder start = Start.newBuilder();
+    if (WrittenJson.hasField(json, Start.getDescriptor(), Start.ROSTER_FIELD_NUMBER)) {
+      return WrittenJson.read(json, start).getRosterList();
+    }
+    return WrittenJson.readField(json, start, Start.ROSTER_FIELD_NUMBER).getRosterList();
+  }
+
+  private static <T> T parse(Path file, Function<String, T> reader) {
+    byte[] content = read(file, MAX_JSON_BYTES).toArray();
+    try {
+      return reader.apply(WrittenJson.text(content));
+    } catch (FedstreamException e) {
+      throw InputFile.about(file, e);
     }
   }
 
@@ -85,13 +73,5 @@ final class StartFile {
           name + " has " + content.size() + " bytes, and the limit is " + limit);
     }
     return content;
-  }
-
-  private static String text(byte[] content) {
-    try {
-      return UTF_8.newDecoder().decode(ByteBuffer.wrap(content)).toString();
-    } catch (CharacterCodingException e) {
-      throw FedstreamException.invalid("the file is not UTF-8 text");
-    }
   }
 }

@@ -40,7 +40,7 @@ class MistakesTest {
           aggregate -o ~ ~/a.ckpt                            | it is a folder
           aggregate -o ~/o.ckpt --rule avg ~/a.ckpt          | the rules are sum, mean
           aggregate -o ~/o.ckpt --rule {"avg":{}} ~/a.ckpt   | avg
-          aggregate -o ~/o.ckpt --rule {"sum":{},} ~/a.ckpt  | expected name at line 1
+          aggregate -o ~/o.ckpt --rule {"sum":{},} ~/a.ckpt  | unexpected text at line 1
           aggregate -o ~/o.ckpt --weights 1,2 ~/a.ckpt       | has 2 for 1
           aggregate -o ~/o.ckpt --weights 3d ~/a.ckpt        | '3d' is not a number
           aggregate -o ~/o.ckpt --output-dtype int8 ~/a.ckpt | float32 or float64

@@ -1,0 +1,143 @@
+package io.fedstream.wire;
+
+import com.google.gson.Strictness;
+import com.google.gson.stream.JsonReader;
+import com.google.gson.stream.JsonToken;
+import io.fedstream.FedstreamException;
+import io.fedstream.Text;
+import io.fedstream.tensor.Limits;
+import java.io.EOFException;
+import java.io.IOException;
+import java.io.StringReader;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+
+/** Walks one JSON value, and words a fault in its syntax by path, line and column. */
+final class JsonTokens {
+  /** Several times what a Start of 100,000 tensors has. */
+  static final int MAX_VALUES = 2_000_000;
+
+  private static final Pattern POSITION = Pattern.compile(" at line (\\d+) column (\\d+)");
+
+  /** Consumes the value at a path. */
+  interface Visitor {
+    void visit(JsonPath path) throws IOException;
+  }
+
+  /** Consumes the value of a key. */
+  interface KeyVisitor {
+    void visit(String key, JsonPath path) throws IOException;
+  }
+
+  private final String json;
+  private final JsonReader reader;
+  private JsonPath current = JsonPath.ROOT;
+  private int values;
+
+  JsonTokens(String json) {
+    this.json = json;
+    reader = new JsonReader(new StringReader(json));
+    // Beyond the standard, this takes only what has one meaning: True, and a line break in a
+    // string.
+    reader.setStrictness(Strictness.LEGACY_STRICT);
+  }
+
+  /** Visits the one value that the text must hold. */
+  void document(JsonPath root, Visitor visitor) {
+    current = root;
+    try {
+      visitor.visit(root);
+    } catch (EOFException e) {
+      throw current.invalid("is not valid JSON: it ends too early");
+    } catch (IOException e) {
+      throw current.invalid("is not valid JSON: unexpected text" + position() + advice());
+    }
+    try {
+      reader.peek(); // It throws at anything but the end.
+    } catch (IOException e) {
+      throw FedstreamException.invalid(
+          "there is more text after the JSON value: unexpected text" + position());
+    }
+  }
+
+  JsonToken peek() throws IOException {
+    return reader.peek();
+  }
+
+  void object(JsonPath path, KeyVisitor visitor) throws IOException {
+    expect(JsonToken.BEGIN_OBJECT, path, "an object in { }");
+    reader.beginObject();
+    while (reader.hasNext()) {
+      String key = reader.nextName();
+      visitor.visit(key, enter(path.child(key)));
+      current = path;
+    }
+    reader.endObject();
+  }
+
+  void list(JsonPath path, Visitor visitor) throws IOException {
+    expect(JsonToken.BEGIN_ARRAY, path, "a list in [ ]");
+    reader.beginArray();
+    for (int i = 0; reader.hasNext(); i++) {
+      visitor.visit(enter(path.element(i)));
+      current = path;
+    }
+    reader.endArray();
+  }
+
+  /** The text of a string, number or boolean, as it was written. */
+  String scalar(JsonPath path, String expected) throws IOException {
+    return switch (peek()) {
+      case STRING, NUMBER -> reader.nextString();
+      case BOOLEAN -> String.valueOf(reader.nextBoolean());
+      default -> throw mismatch(path, expected);
+    };
+  }
+
+  /** Consumes a null, if one comes next. */
+  boolean skipNull() throws IOException {
+    boolean isNull = peek() == JsonToken.NULL;
+    if (isNull) {
+      reader.nextNull();
+    }
+    return isNull;
+  }
+
+  void skipValue() throws IOException {
+    reader.skipValue();
+  }
+
+  private JsonPath enter(JsonPath path) {
+    Limits.checkRoom("values in the JSON", values++, MAX_VALUES);
+    current = path;
+    return path;
+  }
+
+  private void expect(JsonToken token, JsonPath path, String expected) throws IOException {
+    if (peek() != token) {
+      throw mismatch(path, expected);
+    }
+  }
+
+  private FedstreamException mismatch(JsonPath path, String expected) throws IOException {
+    String found =
+        switch (peek()) {
+          case BEGIN_OBJECT -> "an object";
+          case BEGIN_ARRAY -> "a list";
+          case NULL -> "null";
+          default -> Text.quote(scalar(path, expected));
+        };
+    return path.invalid("must be " + expected + ", but is " + found);
+  }
+
+  private String position() {
+    Matcher position = POSITION.matcher(reader.toString());
+    return position.find() ? position.group() : "";
+  }
+
+  private String advice() {
+    return json.chars().anyMatch(c -> "“”„‘’'".indexOf(c) >= 0)
+        ? " (JSON takes only straight double quotes)"
+        : "";
+  }
+}
