@@ -1,16 +1,12 @@
 package io.fedstream.client;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
-import com.google.protobuf.Struct;
-import com.google.protobuf.util.Values;
 import io.fedstream.PublicApi;
+import io.fedstream.Text;
 import io.fedstream.format.Format;
 import io.fedstream.tensor.Bytes;
-import io.fedstream.wire.Encoding;
 import io.fedstream.wire.Headers;
 import io.fedstream.wire.Ids;
-import io.fedstream.wire.Metrics;
+import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
@@ -85,13 +81,14 @@ public final class Update {
   }
 
   /**
-   * Numbers such as a loss, whose weighted means the manifest gives. NaN and infinity are left out.
+   * Numbers such as a loss, whose weighted means the manifest gives. Those that are not finite or
+   * do not fit the header are left out, with a warning to this class's {@link System.Logger}.
    */
   public Update withMetrics(Map<String, Double> metrics) {
-    Struct.Builder all = Struct.newBuilder();
-    new TreeMap<>(metrics).forEach((name, value) -> all.putFields(name, Values.of(value)));
-    String json = new String(Encoding.JSON.encode(Metrics.averageable(all.build())), UTF_8);
-    return withHeader(Headers.METRICS, Metrics.checkHeader(json));
+    MetricsHeader header = MetricsHeader.of(metrics);
+    warnOfLeftOut("are not finite", header.notFinite());
+    warnOfLeftOut("are over the limits on size", header.tooLarge());
+    return withHeader(Headers.METRICS, header.json());
   }
 
   /** Needed if the roster has a public key for this client. */
@@ -101,6 +98,19 @@ public final class Update {
 
   @Nullable SigningKey key() {
     return key;
+  }
+
+  // Not SLF4J, which is silent in a program that has not chosen a backend.
+  private void warnOfLeftOut(String reason, List<String> names) {
+    if (!names.isEmpty()) {
+      String warning =
+          String.format(
+              "the update of client %s goes without the metrics that %s: %s",
+              Text.quote(client),
+              reason,
+              Names.some(names.stream().map(Text::quote), names.size()));
+      System.getLogger(Update.class.getName()).log(System.Logger.Level.WARNING, warning);
+    }
   }
 
   private Update withHeader(String name, String value) {
