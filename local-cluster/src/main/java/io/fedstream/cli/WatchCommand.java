@@ -57,9 +57,10 @@ final class WatchCommand implements Runnable {
         EventStream events = fromNow ? coordinator.watch() : coordinator.watchFromStart()) {
       boolean ended =
           (task != null && isLive()) ? show(task, coordinator, events) : print(coordinator, events);
-      if (!ended && round != null) {
+      if (!ended && round != null && task != null) {
+        String holdups = coordinator.round(task, round).waitingFor().map(": "::concat).orElse("");
         throw new FedstreamException(
-            Code.DEADLINE_EXCEEDED, "round " + round + " did not end before the timeout");
+            Code.DEADLINE_EXCEEDED, "round " + round + " did not end before the timeout" + holdups);
       }
     }
   }

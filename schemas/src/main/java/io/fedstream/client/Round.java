@@ -90,6 +90,11 @@ public final class Round {
         .orElseGet(this::askForReport);
   }
 
+  /** The {@link #report} in a few words. Empty if the round has ended, or none comes in 5 s. */
+  public Optional<String> waitingFor() {
+    return Holdups.find(this::report);
+  }
+
   /** Moves the deadline by that much, counted from now if it has passed. Returns the new one. */
   public Instant extend(Duration by) {
     var extend =
@@ -185,7 +190,14 @@ public final class Round {
   private TaskState awaitEnd(Deadline deadline) {
     return outcomes
         .awaitState(task(), state -> TaskStates.lastEnded(state) >= number(), deadline)
-        .orElseThrow(() -> deadline.missed(id + " did not end"));
+        .orElseThrow(() -> unended(deadline));
+  }
+
+  private FedstreamException unended(Deadline deadline) {
+    FedstreamException missed = deadline.missed(id + " did not end");
+    return waitingFor()
+        .map(holdups -> new FedstreamException(missed.code(), missed.getMessage() + ": " + holdups))
+        .orElse(missed);
   }
 
   private Manifest manifest(TaskState state, Deadline deadline) {
@@ -199,9 +211,7 @@ public final class Round {
     } catch (FedstreamException refusal) {
       return manifestDespite(refusal);
     }
-    return outcomes
-        .awaitManifest(id, deadline)
-        .orElseThrow(() -> deadline.missed(id + " did not end"));
+    return outcomes.awaitManifest(id, deadline).orElseThrow(() -> unended(deadline));
   }
 
   private RoundStatus askForStatus() {
