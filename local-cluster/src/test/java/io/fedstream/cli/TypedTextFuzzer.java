@@ -1,8 +1,12 @@
 package io.fedstream.cli;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
 
 import io.fedstream.FedstreamException;
+import io.fedstream.proto.Command;
+import io.fedstream.wire.Encoding;
+import io.fedstream.wire.WrittenJson;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -31,13 +35,29 @@ public final class TypedTextFuzzer {
             () -> Durations.parse(text),
             () -> Weights.parseList(text),
             () -> Rules.parse(text),
-            () -> StartFile.readJson(file));
+            () -> StartFile.readJson(file),
+            () -> StartFile.readRoster(file),
+            () -> readAndPassOn(text));
     for (Runnable reader : readers) {
       try {
         reader.run();
       } catch (FedstreamException | TypeConversionException expected) {
         // These reach the user as one sentence.
       }
+    }
+  }
+
+  /** What was read must survive both of the encodings that the job passes it on in. */
+  private static void readAndPassOn(String json) {
+    Command command = WrittenJson.read(json, Command.newBuilder()).build();
+    try {
+      byte[] printed = Encoding.JSON.encode(command);
+      Command reread = Encoding.JSON.decodeStrictly(printed, Command.newBuilder()).build();
+      assertThat(Encoding.JSON.encode(reread)).isEqualTo(printed);
+      assertThat(Encoding.PROTOBUF.decode(command.toByteArray(), Command.newBuilder()).build())
+          .isEqualTo(command);
+    } catch (FedstreamException e) {
+      throw new AssertionError(e);
     }
   }
 }
