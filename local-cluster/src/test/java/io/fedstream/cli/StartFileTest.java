@@ -4,9 +4,11 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.fedstream.proto.Command;
+import io.fedstream.proto.Participant;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -36,6 +38,42 @@ class StartFileTest {
   void aSecondDocumentIsNotDroppedSilently() {
     assertThatThrownBy(() -> read("{\"goal\": 3}\n{\"goal\": 4}"))
         .hasMessageContaining("unexpected text at line 2");
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "[\"a\", \"b\"]",
+        "\ufeff[\r\n  {\"client\": \"a\"},\r\n  \"b\"\r\n]\r\n",
+        "{\"goal\": 2, \"roster\": [\"a\", \"b\"]}"
+      })
+  void theSameRosterMayBeWrittenInManyWays(String json) throws IOException {
+    assertThat(roster(json)).extracting(Participant::getClient).containsExactly("a", "b");
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "[]",
+        "null",
+        "{}",
+        "{\"roster\": null}",
+        "{\"roster\": [\"a\"], \"roster\": [\"b\"]}",
+        "[“a”]",
+        "[{\"client\": \"a\", \"publicKey\": \"\"}]"
+      })
+  void aRosterThatWouldAdmitOthersIsRefused(String json) {
+    assertThatThrownBy(() -> roster(json)).hasMessageContainingAll("roster.json", "'roster");
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"median", " MEDIAN ", "\"median\"", "{\"median\": null}"})
+  void theSameRuleMayBeWrittenInManyWays(String text) {
+    assertThat(Rules.parse(text).hasMedian()).isTrue();
+  }
+
+  private List<Participant> roster(String json) throws IOException {
+    return StartFile.readRoster(Files.writeString(folder.resolve("roster.json"), json));
   }
 
   private Command read(String json) throws IOException {

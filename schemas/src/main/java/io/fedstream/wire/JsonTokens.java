@@ -9,6 +9,8 @@ import io.fedstream.tensor.Limits;
 import java.io.EOFException;
 import java.io.IOException;
 import java.io.StringReader;
+import java.util.List;
+import java.util.Map;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
@@ -18,6 +20,13 @@ final class JsonTokens {
   static final int MAX_VALUES = 2_000_000;
 
   private static final Pattern POSITION = Pattern.compile(" at line (\\d+) column (\\d+)");
+  private static final int CONTEXT = 16;
+  private static final List<Map.Entry<Pattern, String>> ADVICE =
+      List.of(
+          Map.entry(Pattern.compile("[“”„‘’']"), "only straight double quotes"),
+          Map.entry(Pattern.compile(", ?[]}]"), "no comma before a closing bracket"),
+          Map.entry(Pattern.compile("(^| )(/[/*]|#)"), "no comments"),
+          Map.entry(Pattern.compile("\\b(None|NaN|Infinity)\\b"), "no None, NaN or Infinity"));
 
   /** Consumes the value at a path. */
   interface Visitor {
@@ -50,13 +59,13 @@ final class JsonTokens {
     } catch (EOFException e) {
       throw current.invalid("is not valid JSON: it ends too early");
     } catch (IOException e) {
-      throw current.invalid("is not valid JSON: unexpected text" + position() + advice());
+      throw current.invalid("is not valid JSON: " + unexpectedText());
     }
     try {
       reader.peek(); // It throws at anything but the end.
     } catch (IOException e) {
       throw FedstreamException.invalid(
-          "there is more text after the JSON value: unexpected text" + position());
+          "there is more text after the JSON value: " + unexpectedText());
     }
   }
 
@@ -130,14 +139,27 @@ final class JsonTokens {
     return path.invalid("must be " + expected + ", but is " + found);
   }
 
-  private String position() {
+  /** Gson tells where it stopped only in words. That is at the fault, or just after it. */
+  private String unexpectedText() {
     Matcher position = POSITION.matcher(reader.toString());
-    return position.find() ? position.group() : "";
-  }
-
-  private String advice() {
-    return json.chars().anyMatch(c -> "“”„‘’'".indexOf(c) >= 0)
-        ? " (JSON takes only straight double quotes)"
-        : "";
+    if (!position.find()) {
+      return "unexpected text";
+    }
+    int lineStart = 0;
+    for (int line = Integer.parseInt(position.group(1)); line > 1; line--) {
+      lineStart = json.indexOf('\n', lineStart) + 1;
+    }
+    int at = Math.min(json.length(), lineStart + Integer.parseInt(position.group(2)) - 1);
+    String near =
+        json.substring(Math.max(0, at - CONTEXT), Math.min(json.length(), at + CONTEXT))
+            .replaceAll("\\s+", " ")
+            .strip();
+    String advice =
+        ADVICE.stream()
+            .filter(entry -> entry.getKey().matcher(near).find())
+            .map(entry -> " (JSON takes " + entry.getValue() + ")")
+            .findFirst()
+            .orElse("");
+    return "unexpected text" + position.group() + ", near " + Text.quote(near) + advice;
   }
 }

@@ -85,7 +85,7 @@ class WrittenJsonTest {
           {"minClients": 3, "min_clients": null}         | 'min_clients' is given twice
           {"config": {"a": {"b": 1, "b": 2}}}            | 'config.a.b' is given twice
           {"metadata": {"a": "1", "a": "2"}}             | 'metadata.a' is given twice
-          {"exclude": [“c1”]}                            | 'exclude' is not valid JSON: unexpected text at line 1 column 14 (JSON takes only straight double quotes)
+          {"exclude": [“c1”]}                            | 'exclude' is not valid JSON
           {"exclude": [c1]}                              | 'exclude' is not valid JSON
           {"exclude": ["a",]}                            | 'exclude' is not valid JSON
           {"exclude": ["a"; "b"]}                        | 'exclude' is not valid JSON
@@ -159,6 +159,15 @@ class WrittenJsonTest {
       assertThat(config(Double.toString(value))).as("seed %d", seed).isEqualTo(value);
       assertThat(config(digits17)).as("seed %d", seed).isEqualTo(value);
     }
+  }
+
+  @Test
+  void aFaultInTheSyntaxIsShownWithItsCause() {
+    assertThatThrownBy(() -> start("{\r\n  \"goal\": 3,\r\n  \"exclude\": [“c1”]\r\n}"))
+        .hasMessageContainingAll("line 3 column 15", "[“c1”]", "only straight double quotes");
+    assertThatThrownBy(() -> start("{\n  \"goal\": 3,\n}")).hasMessageContaining("no comma before");
+    assertThatThrownBy(() -> start("// three\n{}")).hasMessageContaining("no comments");
+    assertThatThrownBy(() -> config("NaN")).hasMessageContaining("no None, NaN or Infinity");
   }
 
   @Test
