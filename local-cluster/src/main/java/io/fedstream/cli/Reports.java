@@ -112,6 +112,8 @@ public final class Reports {
     List<String> details = new ArrayList<>();
     if (event.getCode() != Code.OK) {
       details.add(event.getCode() + ": " + Text.printable(event.getMessage()));
+    } else if (event.getType().equals(EventTypes.STARTED) && !event.getMessage().isEmpty()) {
+      details.add(Text.printable(event.getMessage()));
     }
     if (event.getClients().getCount() > 0) {
       details.add(clients(event.getClients()));

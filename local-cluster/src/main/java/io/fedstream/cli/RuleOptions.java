@@ -31,7 +31,7 @@ final class RuleOptions {
   @Option(
       names = "--tensor-rule",
       paramLabel = "PATTERN=RULE",
-      description = "Another rule for some tensors, as in '*.running_*=mean'. May repeat.")
+      description = "Another rule for some tensors, as in '*.steps=max'. May repeat.")
   List<String> tensorRules = new ArrayList<>();
 
   @Option(
@@ -139,7 +139,7 @@ final class RuleOptions {
     int split = json >= 0 ? json : text.lastIndexOf('=');
     if (split < 0) {
       throw FedstreamException.invalid(
-          "--tensor-rule takes PATTERN=RULE, as in '*.running_*=mean', but is " + Text.quote(text));
+          "--tensor-rule takes PATTERN=RULE, as in '*.steps=max', but is " + Text.quote(text));
     }
     return TensorRule.newBuilder()
         .setPattern(text.substring(0, split).strip())

@@ -7,16 +7,19 @@ import io.fedstream.proto.Async;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.Command;
 import io.fedstream.proto.DeleteTask;
+import io.fedstream.proto.Event;
 import io.fedstream.proto.Start;
 import io.fedstream.proto.TaskState;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.wire.Ids;
+import io.fedstream.wire.PackedTensors;
 import io.fedstream.wire.TaskStates;
 import io.fedstream.wire.Topic;
 import java.time.Duration;
 import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
+import java.util.function.Consumer;
 
 /**
  * Opens, watches and ends rounds, and fetches what they produce. Safe for many threads. Keep one
@@ -28,8 +31,15 @@ public final class Coordinator implements AutoCloseable {
   private final Commands commands;
   private final Outcomes outcomes;
   private final Duration timeout;
+  private final Consumer<String> notes;
 
   public Coordinator(Connection connection) {
+    this(connection, note -> {});
+  }
+
+  /** {@code notes} gets what the job remarks on a Start, such as tensors that get no noise. */
+  public Coordinator(Connection connection, Consumer<String> notes) {
+    this.notes = notes;
     this.broker = new Broker(connection);
     this.commands = new Commands(broker);
     this.outcomes = new Outcomes(broker);
@@ -39,7 +49,10 @@ public final class Coordinator implements AutoCloseable {
   /** Opens a round, and returns once it takes updates. Harmless to repeat. See {@link Starts}. */
   public Round start(String task, long number, Start start) {
     RoundId id = new RoundId(task, number);
-    commands.ask(id, Command.newBuilder().setStart(start));
+    Event answer = commands.ask(id, Command.newBuilder().setStart(PackedTensors.pack(start)));
+    if (!answer.getMessage().isEmpty()) {
+      notes.accept(Text.printable(answer.getMessage()));
+    }
     // So that whoever asks for the open round next is told of this one.
     Deadline deadline = new Deadline(timeout);
     TaskState.EndedRound ended =
@@ -63,12 +76,15 @@ public final class Coordinator implements AutoCloseable {
 
   /** The task's open round with its Start, the last that ended, and the last with a result. */
   public TaskState state(String task) {
-    return outcomes.state(Ids.check("the task name", task));
+    return unpacked(packedState(task));
   }
 
   /** The tasks that have started and are not deleted, by name. */
   public List<TaskState> tasks() {
-    return outcomes.states().stream().filter(state -> !state.getDeleted()).toList();
+    return outcomes.states().stream()
+        .filter(state -> !state.getDeleted())
+        .map(Coordinator::unpacked)
+        .toList();
   }
 
   /**
@@ -91,7 +107,7 @@ public final class Coordinator implements AutoCloseable {
   }
 
   public Optional<Round> openRound(String task) {
-    TaskState state = state(task);
+    TaskState state = packedState(task);
     return state.hasOpen()
         ? Optional.of(round(task, state.getOpen().getRound()))
         : Optional.empty();
@@ -99,7 +115,7 @@ public final class Coordinator implements AutoCloseable {
 
   /** Empty if no round of the task has completed. */
   public Optional<Result> newestResult(String task) {
-    TaskState state = state(task);
+    TaskState state = packedState(task);
     return state.hasNewestResult()
         ? Optional.of(round(task, state.getNewestResult().getRound()).awaitResult())
         : Optional.empty();
@@ -117,7 +133,7 @@ public final class Coordinator implements AutoCloseable {
 
   /** What to train from: the base that the open round names, or else the newest result. */
   public Optional<Model> newestModel(String task) {
-    TaskState state = state(task);
+    TaskState state = packedState(task);
     TaskState.OpenRound open = state.getOpen();
     Async async = open.getStart().getAsync();
     long firstRound = async.hasFirstRound() ? async.getFirstRound() : open.getRound();
@@ -159,5 +175,18 @@ public final class Coordinator implements AutoCloseable {
     commands.close();
     outcomes.close();
     broker.close();
+  }
+
+  private TaskState packedState(String task) {
+    return outcomes.state(Ids.check("the task name", task));
+  }
+
+  // Only for the caller, since a Start of many tensors is far larger as objects.
+  private static TaskState unpacked(TaskState state) {
+    if (!state.getOpen().hasStart()) {
+      return state;
+    }
+    Start start = PackedTensors.unpack(state.getOpen().getStart());
+    return state.toBuilder().setOpen(state.getOpen().toBuilder().setStart(start)).build();
   }
 }

@@ -10,6 +10,7 @@ import io.fedstream.proto.TaskState.EndedRound;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.tensor.Spool;
 import io.fedstream.wire.Headers;
+import io.fedstream.wire.PackedTensors;
 import io.fedstream.wire.TaskStates;
 import io.fedstream.wire.Topic;
 import java.util.List;
@@ -136,6 +137,10 @@ final class Outcomes implements AutoCloseable {
 
   private static Manifest manifestOf(ChunkJoiner.Whole whole) {
     byte[] value = whole.bytes().toArray();
-    return whole.encoding().decode(value, Manifest.newBuilder()).build();
+    Manifest.Builder manifest = whole.encoding().decode(value, Manifest.newBuilder());
+    if (manifest.hasStart()) {
+      manifest.setStart(PackedTensors.unpack(manifest.getStart()));
+    }
+    return manifest.build();
   }
 }

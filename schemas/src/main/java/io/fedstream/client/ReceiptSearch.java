@@ -10,6 +10,10 @@ import org.apache.kafka.clients.consumer.ConsumerRecord;
 
 /** Finds the receipt for any of the attempts to send one update. */
 final class ReceiptSearch implements TopicReader.Search<Receipt> {
+  /** Another writer, or an earlier attempt, can earn these in our name and with our upload id. */
+  private static final Set<Cause> OF_ONE_RECORD =
+      Set.of(Cause.BAD_SIGNATURE, Cause.BAD_HEADER, Cause.EXPIRED);
+
   private final Update update;
   private final Set<String> uploadIds = new HashSet<>();
   private final Set<Position> positions = new HashSet<>();
@@ -41,9 +45,7 @@ final class ReceiptSearch implements TopicReader.Search<Receipt> {
   }
 
   private boolean isForUpload(Receipt receipt) {
-    // Anyone can earn these two in our name, with our upload id.
-    return receipt.getCause() != Cause.BAD_SIGNATURE
-        && receipt.getCause() != Cause.BAD_HEADER
+    return !OF_ONE_RECORD.contains(receipt.getCause())
         && !receipt.getUpload().isEmpty()
         && uploadIds.contains(receipt.getUpload())
         && receipt.getTask().equals(update.round().task())
