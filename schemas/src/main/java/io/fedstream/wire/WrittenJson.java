@@ -16,6 +16,7 @@ import io.fedstream.FedstreamException;
 import io.fedstream.Text;
 import io.fedstream.proto.Participant;
 import io.fedstream.proto.Rule;
+import io.fedstream.tensor.Limits;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.charset.CharacterCodingException;
@@ -35,6 +36,9 @@ import java.util.Set;
 public final class WrittenJson {
   /** Objects and lists within each other, in a Struct such as a Start's config. */
   private static final int MAX_DEPTH = 32;
+
+  /** More than fit a command, at four bytes each. Checking a number's digits takes time. */
+  private static final int MAX_STRUCT_VALUES = 250_000;
 
   /** Elsewhere null means absent. Here it is more likely a setting that was looked up in vain. */
   private static final Set<String> NEVER_NULL =
@@ -58,6 +62,7 @@ public final class WrittenJson {
               "give the key, or leave it out to admit unsigned updates");
 
   private final JsonTokens in;
+  private int structValues;
 
   private WrittenJson(String json) {
     in = new JsonTokens(json);
@@ -212,6 +217,7 @@ public final class WrittenJson {
 
   /** {@code depth} counts the objects and lists around the value. */
   private Value any(JsonPath path, int depth) throws IOException {
+    Limits.checkRoom("values in the config", structValues++, MAX_STRUCT_VALUES);
     Value.Builder value = Value.newBuilder();
     JsonToken token = in.peek();
     if (depth >= MAX_DEPTH && (token == JsonToken.BEGIN_OBJECT || token == JsonToken.BEGIN_ARRAY)) {

@@ -15,10 +15,9 @@ import java.util.regex.Pattern;
 
 /** Turns the text of a JSON string, number or boolean into a field's value, without changing it. */
 final class WrittenScalars {
-  // The bounds keep BigDecimal's work small. The longest exact double has 1,074 decimals.
+  // The bounds keep BigDecimal's work small.
   private static final Pattern DECIMAL =
-      Pattern.compile(
-          "[+-]?(?:\\d{1,400}(?:\\.\\d{0,1100})?|\\.\\d{1,1100})(?:[eE][+-]?\\d{1,4})?");
+      Pattern.compile("[+-]?(?:\\d{1,100}(?:\\.\\d{0,100})?|\\.\\d{1,100})(?:[eE][+-]?\\d{1,4})?");
   private static final Pattern WHOLE = Pattern.compile("-?\\d++");
   private static final Set<String> NOT_FINITE = Set.of("NaN", "Infinity", "-Infinity");
 

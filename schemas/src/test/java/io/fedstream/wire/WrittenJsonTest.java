@@ -176,7 +176,10 @@ class WrittenJsonTest {
         .isTrue();
     assertThatThrownBy(() -> config("[".repeat(100_000)))
         .hasMessageContainingAll("config.x[0]", "nested more than 32");
-    assertThatThrownBy(() -> config("[" + "null,".repeat(JsonTokens.MAX_VALUES) + "1]"))
+    assertThatThrownBy(() -> config("[" + "null,".repeat(250_000) + "1]"))
+        .hasMessageContaining("values in the config");
+    assertThatThrownBy(
+            () -> start("{\"tensors\": [" + "{},".repeat(JsonTokens.MAX_VALUES) + "{}]}"))
         .hasMessageContaining("values in the JSON");
   }
 
