@@ -62,7 +62,7 @@ final class JsonTokens {
       throw current.invalid("is not valid JSON: " + unexpectedText());
     }
     try {
-      reader.peek(); // It throws at anything but the end.
+      var unused = reader.peek(); // It throws at anything but the end.
     } catch (IOException e) {
       throw FedstreamException.invalid(
           "there is more text after the JSON value: " + unexpectedText());
