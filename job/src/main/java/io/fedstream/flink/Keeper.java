@@ -67,7 +67,7 @@ final class Keeper implements AutoCloseable {
                         topic == Topic.COMMANDS
                             ? newest.firstToKeep().stream().map(this::keepingCharter).toList()
                             : unlessCatchingUp(newest)));
-            attempt(() -> margin.measure(newest.firstToKeep()));
+            attempt(() -> margin.measure(newest));
           }
         });
   }

@@ -2,13 +2,16 @@ package io.fedstream.cli;
 
 import io.fedstream.FedstreamException;
 import io.fedstream.Version;
+import io.fedstream.client.OpenTransactions;
 import io.fedstream.demo.DemoCommand;
+import io.fedstream.proto.Code;
 import java.time.Duration;
 import java.util.Locale;
 import org.slf4j.LoggerFactory;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.ExitCode;
+import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.ParameterException;
 import picocli.CommandLine.ScopeType;
@@ -75,7 +78,8 @@ public final class Main {
             .setCaseInsensitiveEnumValuesAllowed(true)
             .registerConverter(Duration.class, Durations::parse)
             .setParameterExceptionHandler((mistake, unused) -> misused(terminal, mistake))
-            .setExecutionExceptionHandler((failure, at, parsed) -> failed(terminal, failure));
+            .setExecutionExceptionHandler(
+                (failure, at, parsed) -> failed(terminal, explained(failure, at)));
     line.getCommandSpec().version("fedstream " + Version.CURRENT);
     try {
       return line.execute(args.length == 0 ? new String[] {"--help"} : args);
@@ -106,6 +110,18 @@ public final class Main {
     String command = mistake.getCommandLine().getCommandSpec().qualifiedName();
     terminal.error(sentence + " (see " + command + " --help)");
     return ExitCode.USAGE;
+  }
+
+  /** Whichever command timed out, an open transaction may be why. */
+  private static Exception explained(Exception failure, CommandLine at) {
+    if (failure instanceof FedstreamException known && known.code() == Code.DEADLINE_EXCEEDED) {
+      for (CommandSpec mixin : at.getCommandSpec().mixins().values()) {
+        if (mixin.userObject() instanceof ClusterOptions cluster) {
+          return OpenTransactions.explain(cluster.connection(), known);
+        }
+      }
+    }
+    return failure;
   }
 
   private static int failed(Terminal terminal, Exception failure) {

@@ -1,15 +1,18 @@
 package io.fedstream.cli;
 
+import com.google.gson.Gson;
 import com.google.gson.JsonObject;
 import com.google.gson.JsonParser;
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
+import io.fedstream.client.OpenTransactions;
 import io.fedstream.client.Round;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.Event;
 import io.fedstream.proto.Receipt;
 import io.fedstream.proto.RoundStatus;
 import java.time.Instant;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
@@ -38,16 +41,21 @@ final class StatusCommand extends RoundAction {
     }
     Event event = report(round);
     RoundStatus status = event.getStatus();
+    List<String> transactions = OpenTransactions.of(cluster.connection());
     if (json) {
       JsonObject both = JsonParser.parseString(Reports.json(status)).getAsJsonObject();
       if (event.hasReport()) {
         both.add("report", JsonParser.parseString(Reports.json(event.getReport())));
+      }
+      if (!transactions.isEmpty()) {
+        both.add("openTransactions", new Gson().toJsonTree(transactions));
       }
       terminal.print(both.toString());
       return;
     }
     terminal.print(round + " " + Reports.state(status) + ": " + Reports.counters(status));
     WaitingLines.of(event, Instant.now()).forEach(line -> terminal.print("  " + line));
+    transactions.forEach(line -> terminal.print("  " + line));
   }
 
   /** A lane that is stuck during a checkpoint holds up the others' answers too. */
@@ -57,6 +65,10 @@ final class StatusCommand extends RoundAction {
     } catch (FedstreamException e) {
       if (e.code() != Code.DEADLINE_EXCEEDED) {
         throw e;
+      }
+      FedstreamException explained = OpenTransactions.explain(cluster.connection(), e);
+      if (OpenTransactions.areNamedIn(explained)) {
+        throw explained;
       }
       throw new FedstreamException(
           e.code(),

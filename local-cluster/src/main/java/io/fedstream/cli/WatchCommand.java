@@ -3,13 +3,16 @@ package io.fedstream.cli;
 import io.fedstream.FedstreamException;
 import io.fedstream.client.Coordinator;
 import io.fedstream.client.EventStream;
+import io.fedstream.client.OpenTransactions;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.Event;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.Collections;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -29,6 +32,7 @@ final class WatchCommand implements Runnable {
   private static final Duration FOR_EVER = Duration.ofDays(36_500);
 
   private final Terminal terminal;
+  private final Set<String> namedTransactions = new HashSet<>();
 
   @Option(names = "--task", paramLabel = "NAME", description = "Default: all tasks.")
   @Nullable String task;
@@ -76,6 +80,7 @@ final class WatchCommand implements Runnable {
         event -> {
           Outlook outlook = outlooks.of(event, Instant.now());
           terminal.print(json ? Reports.json(event, outlook) : Reports.event(event, outlook));
+          explainWait(event, terminal::note);
         },
         () -> {});
   }
@@ -85,7 +90,21 @@ final class WatchCommand implements Runnable {
     Outlooks outlooks = new Outlooks(coordinator::state, screen::note);
     TaskView view = new TaskView(task);
     return follow(
-        events, view::add, () -> screen.draw(view.lines(e -> outlooks.of(e, Instant.now()))));
+        events,
+        event -> {
+          view.add(event);
+          explainWait(event, screen::note);
+        },
+        () -> screen.draw(view.lines(e -> outlooks.of(e, Instant.now()))));
+  }
+
+  /** The job knows only that a lane is behind, and Kafka whether a transaction is why. */
+  private void explainWait(Event event, Consumer<String> notes) {
+    if (event.getReport().getLanesBehindCount() > 0) {
+      OpenTransactions.of(cluster.connection()).stream()
+          .filter(namedTransactions::add)
+          .forEach(notes);
+    }
   }
 
   /** Ticks at intervals, and once more at the end. False if the time ran out. */

@@ -2,11 +2,13 @@ package io.fedstream.endtoend;
 
 import static io.fedstream.endtoend.Wire.await;
 import static io.fedstream.endtoend.Wire.join;
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
 import io.fedstream.flink.FedstreamJob;
 import io.fedstream.flink.JobSettings;
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.net.URI;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -20,6 +22,8 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Stream;
 import org.apache.flink.api.common.JobID;
 import org.apache.flink.configuration.Configuration;
+import org.apache.flink.connector.kafka.source.split.KafkaPartitionSplit;
+import org.apache.flink.connector.kafka.source.split.KafkaPartitionSplitSerializer;
 import org.apache.flink.runtime.execution.ExecutionState;
 import org.apache.flink.runtime.executiongraph.AccessExecution;
 import org.apache.flink.runtime.executiongraph.AccessExecutionVertex;
@@ -193,13 +197,24 @@ final class OwnJob implements AutoCloseable {
     return ExceptionUtils.findThrowable(failure, cause -> cause.getCause() == null).orElseThrow();
   }
 
+  /** No output tells how far the job has read past what it cannot see. This is of partition 0. */
+  boolean restoresEnd(String checkpoint, String kind) {
+    TopicPartition source = new TopicPartition(topic(kind), 0);
+    try {
+      byte[] split =
+          new KafkaPartitionSplitSerializer()
+              .serialize(new KafkaPartitionSplit(source, end(source)));
+      return Files.readString(Path.of(URI.create(checkpoint)).resolve("_metadata"), ISO_8859_1)
+          .contains(new String(split, ISO_8859_1));
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
   /** Deletes all that the partition holds, as retention would. */
   void trim(String kind, int partition) {
     TopicPartition target = new TopicPartition(topic(kind), partition);
-    long end =
-        join(admin.listOffsets(Map.of(target, OffsetSpec.latest())).partitionResult(target))
-            .offset();
-    join(admin.deleteRecords(Map.of(target, RecordsToDelete.beforeOffset(end))).all());
+    join(admin.deleteRecords(Map.of(target, RecordsToDelete.beforeOffset(end(target)))).all());
   }
 
   @Override
@@ -211,6 +226,11 @@ final class OwnJob implements AutoCloseable {
       wire.close();
     }
     admin.close();
+  }
+
+  private long end(TopicPartition partition) {
+    var asked = admin.listOffsets(Map.of(partition, OffsetSpec.latest()));
+    return join(asked.partitionResult(partition)).offset();
   }
 
   private Stream<AccessExecution> attempts() {

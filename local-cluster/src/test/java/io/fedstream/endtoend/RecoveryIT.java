@@ -2,27 +2,19 @@ package io.fedstream.endtoend;
 
 import static io.fedstream.endtoend.Wire.await;
 import static io.fedstream.endtoend.Wire.header;
-import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.stream.Collectors.groupingBy;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.fedstream.proto.Cause;
 import io.fedstream.proto.Complete;
-import java.io.IOException;
-import java.net.URI;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
-import org.apache.flink.connector.kafka.source.split.KafkaPartitionSplit;
-import org.apache.flink.connector.kafka.source.split.KafkaPartitionSplitSerializer;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.producer.ProducerRecord;
-import org.apache.kafka.common.TopicPartition;
 import org.junit.jupiter.api.Test;
 
 /** Whatever happens to the job, the same log gives the same bytes. */
@@ -191,40 +183,6 @@ class RecoveryIT extends EndToEnd {
             () -> round.awaitReceipts(0).stream().filter(r -> r.getCause() == Cause.LATE).toList(),
             late -> late.size() == 1 && late.get(0).getPosition().getOffset() == offset);
     assertThat(round.seen("manifests")).hasSize(1);
-  }
-
-  /** Transaction markers and aborted records take up offsets, and give a reader nothing. */
-  @Test
-  void aRestoreMissesNothingWhenRetentionDeletedTheEndOfATransaction() {
-    OwnJob job = ownJob();
-    job.start();
-    PlainRound round = job.round("t", 1).start(Model.of(0));
-    try (var producer = job.wire().producer(Map.of("transactional.id", job.prefix()))) {
-      producer.initTransactions();
-      producer.beginTransaction();
-      Wire.join(producer.send(round.update(0, "committed", Model.of(5).bytes())));
-      producer.commitTransaction();
-      producer.beginTransaction();
-      Wire.join(producer.send(round.update(0, "aborted", Model.of(100).bytes())));
-      producer.abortTransaction();
-    }
-    // Start's marker, two records and two transaction markers.
-    await("a checkpoint past them")
-        .until(() -> restoresOffset(job.checkpoint(), job.topic("updates"), 5));
-    job.from(job.checkpoint()).stop();
-    job.trim("updates", 0);
-
-    job.start();
-    assertThat(round.complete().awaitResult().floats("w")).containsExactly(5);
-  }
-
-  /** No output tells how far the job has read past records that it cannot see. */
-  private static boolean restoresOffset(String checkpoint, String topic, long offset)
-      throws IOException {
-    var split = new KafkaPartitionSplit(new TopicPartition(topic, 0), offset);
-    String wanted = new String(new KafkaPartitionSplitSerializer().serialize(split), ISO_8859_1);
-    return Files.readString(Path.of(URI.create(checkpoint)).resolve("_metadata"), ISO_8859_1)
-        .contains(wanted);
   }
 
   @Test

@@ -7,7 +7,9 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.fedstream.FedstreamException;
 import io.fedstream.cli.Run;
+import io.fedstream.client.Connection;
 import io.fedstream.client.KafkaConfigFile;
+import io.fedstream.client.OpenTransactions;
 import io.fedstream.cluster.EmbeddedBroker;
 import io.fedstream.flink.FedstreamJob;
 import io.fedstream.flink.JobSettings;
@@ -29,6 +31,8 @@ import org.apache.flink.configuration.Configuration;
 import org.apache.flink.runtime.minicluster.MiniCluster;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.kafka.clients.admin.Admin;
+import org.apache.kafka.clients.producer.KafkaProducer;
+import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.common.acl.AccessControlEntry;
 import org.apache.kafka.common.acl.AclBinding;
 import org.apache.kafka.common.acl.AclBindingFilter;
@@ -37,6 +41,7 @@ import org.apache.kafka.common.acl.AclPermissionType;
 import org.apache.kafka.common.resource.PatternType;
 import org.apache.kafka.common.resource.ResourcePattern;
 import org.apache.kafka.common.resource.ResourceType;
+import org.apache.kafka.common.serialization.StringSerializer;
 import org.apache.kafka.metadata.authorizer.StandardAuthorizer;
 import org.apache.logging.log4j.Level;
 import org.apache.logging.log4j.LogManager;
@@ -104,6 +109,7 @@ class SecuredBrokerIT extends EndToEnd {
     assertThat(Formats.SAFETENSORS.read(run(member, "result").stdout())).isEqualTo(model);
     run(login("auditor", password), "verify", "--secret-file", folder.resolve("secret"))
         .assertSucceeded();
+    assertEachLearnsWhatItMayOfAnOpenTransaction();
     String pages = pages(new Dashboard(join(flink.getRestAddress())), id);
     assertThat(pages).contains("Sequencer", "execution-config");
     assertThat(pages.contains(password)).as("the dashboard shows the password").isFalse();
@@ -112,6 +118,34 @@ class SecuredBrokerIT extends EndToEnd {
     assertThat(log.contains("sasl.jaas.config = [hidden]")).as("the log lists settings").isTrue();
     assertThat(log.contains(password)).as("the log shows the password").isFalse();
     assertThat(log.contains(SECRET)).as("the log shows the secret").isFalse();
+  }
+
+  private void assertEachLearnsWhatItMayOfAnOpenTransaction() throws IOException {
+    try (var refused = transactional("site");
+        var producer = transactional("admin")) {
+      assertThatThrownBy(refused::initTransactions).hasMessageContaining("uthoriz");
+      producer.initTransactions();
+      producer.beginTransaction();
+      join(producer.send(new ProducerRecord<>("fedstream.updates", 1, "k", "v")));
+
+      assertThat(transactionSeenBy("site")).contains("transaction holds up partition 1");
+      assertThat(transactionSeenBy("auditor"))
+          .contains("transaction of producer", "--start-offset");
+      assertThat(transactionSeenBy("admin")).contains("transactional.id", "of-admin");
+      producer.abortTransaction();
+    }
+  }
+
+  private KafkaProducer<String, String> transactional(String user) throws IOException {
+    Map<String, Object> settings = new HashMap<>(KafkaConfigFile.read(login(user, password)));
+    settings.putAll(Map.of("bootstrap.servers", bootstrap, "transactional.id", "of-" + user));
+    return new KafkaProducer<>(settings, new StringSerializer(), new StringSerializer());
+  }
+
+  private String transactionSeenBy(String user) throws IOException {
+    Map<String, String> login = KafkaConfigFile.read(login(user, password));
+    return String.join(
+        "", OpenTransactions.of(Connection.to(bootstrap).withKafkaProperties(login)));
   }
 
   private static String pages(Dashboard dashboard, JobID id) {
