@@ -4,7 +4,9 @@ import io.fedstream.wire.Topic;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.function.IntToLongFunction;
+import org.apache.kafka.clients.admin.OffsetSpec;
 import org.apache.kafka.common.KafkaException;
+import org.apache.kafka.common.TopicPartition;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -18,11 +20,13 @@ final class AgedResults implements IntToLongFunction, AutoCloseable {
   private final Map<Integer, Long> byPartition = new HashMap<>();
   private final TopicAdmin admin;
   private final String topic;
+  private final KafkaLog log;
   private long askedAtMs;
 
   AgedResults(KafkaAccess kafka) {
     this.admin = new TopicAdmin(kafka);
     this.topic = kafka.name(Topic.RESULTS);
+    this.log = new KafkaLog(kafka, topic);
   }
 
   @Override
@@ -36,10 +40,12 @@ final class AgedResults implements IntToLongFunction, AutoCloseable {
   private long ask(int partition) {
     try {
       long retentionMs = admin.retentionMs(topic);
-      return retentionMs < 0
-          ? 0
-          : admin.offsetAt(
-              topic, partition, Math.max(0, System.currentTimeMillis() - retentionMs / 2));
+      if (retentionMs < 0) {
+        return 0;
+      }
+      long end = admin.offset(new TopicPartition(topic, partition), OffsetSpec.latest());
+      long agedMs = Math.max(0, System.currentTimeMillis() - retentionMs / 2);
+      return Math.min(end, log.offsetAt(partition, agedMs));
     } catch (KafkaException e) {
       LOG.warn("Could not tell which results are about to expire", e);
       return 0;
@@ -50,6 +56,7 @@ final class AgedResults implements IntToLongFunction, AutoCloseable {
 
   @Override
   public void close() {
+    log.close();
     admin.close();
   }
 }

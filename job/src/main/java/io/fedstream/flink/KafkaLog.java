@@ -1,12 +1,16 @@
 package io.fedstream.flink;
 
+import io.fedstream.client.Batch;
+import io.fedstream.client.BatchConsumer;
+import io.fedstream.client.OpenTransactions;
+import io.fedstream.client.TimeSearch;
 import io.fedstream.round.machine.LogRecord;
 import io.fedstream.round.publish.ResultLog;
+import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.List;
-import java.util.Map;
 import java.util.Objects;
 import java.util.Properties;
 import java.util.function.Consumer;
@@ -14,7 +18,6 @@ import java.util.stream.IntStream;
 import org.apache.kafka.clients.consumer.ConsumerConfig;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
-import org.apache.kafka.clients.consumer.OffsetAndTimestamp;
 import org.apache.kafka.clients.consumer.OffsetOutOfRangeException;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.errors.TimeoutException;
@@ -28,10 +31,12 @@ final class KafkaLog implements ResultLog, AutoCloseable {
   /** A seek wastes the fetch that is under way, so reading through a short gap costs no more. */
   private static final int MAX_GAP_READ_THROUGH = 2;
 
+  private final KafkaAccess kafka;
   private final Properties properties;
   private final String topic;
-  private final Deque<ConsumerRecord<byte[], byte[]>> fetched = new ArrayDeque<>();
-  private @Nullable KafkaConsumer<byte[], byte[]> consumer;
+  private final Deque<Batch> fetched = new ArrayDeque<>();
+  private @Nullable KafkaConsumer<ByteBuffer, ByteBuffer> consumer;
+  private @Nullable TimeSearch times;
   private int assigned = -1;
 
   /** {@link #fetched} holds every record from here up to the consumer's position. */
@@ -42,6 +47,7 @@ final class KafkaLog implements ResultLog, AutoCloseable {
     this.properties = kafka.consumer();
     // A read-ahead that waits at the end of the log would hold up the fetch after a seek.
     properties.setProperty(ConsumerConfig.FETCH_MAX_WAIT_MS_CONFIG, "5");
+    this.kafka = kafka;
     this.topic = topic;
   }
 
@@ -80,22 +86,33 @@ final class KafkaLog implements ResultLog, AutoCloseable {
         || from - consumer().position(source) > MAX_GAP_READ_THROUGH) {
       consumer().assign(List.of(source));
       consumer().seek(source, from);
-      fetched.clear();
+      dropBefore(Long.MAX_VALUE);
       assigned = partition;
     }
     fetchedFrom = from;
-    dropBefore(from);
-    while (fetched.isEmpty() && consumer().position(source) <= last) {
-      fetch(source, from);
-      dropBefore(from);
+    for (long wanted = from; ; ) {
+      dropBefore(wanted);
+      Batch batch = fetched.peekFirst();
+      if (batch == null) {
+        if (consumer().position(source) > last) {
+          return null;
+        }
+        fetch(source, from);
+      } else if (batch.firstOffset() > last) {
+        return null;
+      } else {
+        ConsumerRecord<byte[], byte[]> record = batch.read(wanted);
+        if (record != null) {
+          return record.offset() > last ? null : KafkaAccess.fromKafka(record);
+        }
+        wanted = batch.endOffset(); // Compaction has taken the rest of it.
+      }
     }
-    ConsumerRecord<byte[], byte[]> first = fetched.peekFirst();
-    return first == null || first.offset() > last ? null : KafkaAccess.fromKafka(first);
   }
 
   private void dropBefore(long offset) {
-    while (!fetched.isEmpty() && fetched.getFirst().offset() < offset) {
-      fetched.removeFirst();
+    while (!fetched.isEmpty() && fetched.getFirst().endOffset() <= offset) {
+      fetched.removeFirst().close();
     }
   }
 
@@ -105,10 +122,13 @@ final class KafkaLog implements ResultLog, AutoCloseable {
     long giveUp = System.nanoTime() + PATIENCE.toNanos();
     while (consumer().position(source) == position) {
       if (System.nanoTime() - giveUp > 0) {
-        throw new TimeoutException("could not read offset " + position + " of " + source);
+        throw new TimeoutException(
+            OpenTransactions.append(
+                "could not read offset " + position + " of " + source,
+                OpenTransactions.of(kafka::admin, List.of(topic))));
       }
       try {
-        consumer().poll(POLL).forEach(fetched::addLast);
+        fetched.addAll(BatchConsumer.batches(consumer().poll(POLL)));
       } catch (OffsetOutOfRangeException e) {
         if (position < wanted) {
           consumer().seek(source, wanted); // Only the gap may be gone.
@@ -125,9 +145,10 @@ final class KafkaLog implements ResultLog, AutoCloseable {
 
   @Override
   public long offsetAt(int partition, long timestampMs) {
-    TopicPartition source = new TopicPartition(topic, partition);
-    OffsetAndTimestamp found = consumer().offsetsForTimes(Map.of(source, timestampMs)).get(source);
-    return found == null ? Long.MAX_VALUE : found.offset();
+    if (times == null) {
+      times = new TimeSearch(properties);
+    }
+    return times.offsetAt(new TopicPartition(topic, partition), timestampMs);
   }
 
   @Override
@@ -145,15 +166,19 @@ final class KafkaLog implements ResultLog, AutoCloseable {
     return all.stream().map(consumer().endOffsets(all)::get).toList();
   }
 
-  private KafkaConsumer<byte[], byte[]> consumer() {
+  private KafkaConsumer<ByteBuffer, ByteBuffer> consumer() {
     if (consumer == null) {
-      consumer = new KafkaConsumer<>(properties);
+      consumer = BatchConsumer.open(properties);
     }
     return consumer;
   }
 
   @Override
   public void close() {
+    dropBefore(Long.MAX_VALUE);
+    if (times != null) {
+      times.close();
+    }
     if (consumer != null) {
       consumer.close();
     }

@@ -1,6 +1,8 @@
 package io.fedstream.flink;
 
-import io.fedstream.round.machine.LogRecord;
+import io.fedstream.client.Batch;
+import io.fedstream.client.BatchConsumer;
+import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.HashSet;
 import java.util.Properties;
@@ -12,7 +14,6 @@ import org.apache.flink.connector.base.source.reader.splitreader.SplitsChange;
 import org.apache.flink.connector.kafka.source.split.KafkaPartitionSplit;
 import org.apache.flink.metrics.Counter;
 import org.apache.flink.metrics.groups.SourceReaderMetricGroup;
-import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.consumer.ConsumerRecords;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.common.TopicPartition;
@@ -27,16 +28,16 @@ import org.jspecify.annotations.Nullable;
 final class PartitionReader implements SplitReader<PartitionReader.Step, KafkaPartitionSplit> {
   private static final Duration POLL = Duration.ofSeconds(10);
 
-  /** All before {@code nextOffset} has been read, once the record, if there is one, is handled. */
-  record Step(@Nullable LogRecord record, long nextOffset) {}
+  /** All before {@code nextOffset} has been read, once the batch, if there is one, is handled. */
+  record Step(@Nullable Batch batch, long nextOffset) {}
 
-  private final KafkaConsumer<byte[], byte[]> consumer;
+  private final KafkaConsumer<ByteBuffer, ByteBuffer> consumer;
   private final Set<TopicPartition> partitions = new HashSet<>();
   private final Counter bytesIn;
   private volatile long lag;
 
   PartitionReader(Properties settings, SourceReaderMetricGroup metrics) {
-    consumer = new KafkaConsumer<>(settings);
+    consumer = BatchConsumer.open(settings);
     bytesIn = metrics.getIOMetricGroup().getNumBytesInCounter();
     metrics.setPendingRecordsGauge(() -> lag);
   }
@@ -44,12 +45,12 @@ final class PartitionReader implements SplitReader<PartitionReader.Step, KafkaPa
   @Override
   public RecordsWithSplitIds<Step> fetch() {
     RecordsBySplits.Builder<Step> steps = new RecordsBySplits.Builder<>();
-    ConsumerRecords<byte[], byte[]> polled = poll();
+    ConsumerRecords<ByteBuffer, ByteBuffer> polled = poll();
     for (TopicPartition partition : polled.partitions()) {
       String split = KafkaPartitionSplit.toSplitId(partition);
-      for (ConsumerRecord<byte[], byte[]> record : polled.records(partition)) {
-        bytesIn.inc(Math.max(0, record.serializedValueSize()));
-        steps.add(split, new Step(KafkaAccess.fromKafka(record), record.offset() + 1));
+      for (Batch batch : BatchConsumer.batches(polled.records(partition))) {
+        bytesIn.inc(batch.storedBytes());
+        steps.add(split, new Step(batch, batch.endOffset()));
       }
     }
     polled
@@ -60,7 +61,7 @@ final class PartitionReader implements SplitReader<PartitionReader.Step, KafkaPa
     return steps.build();
   }
 
-  private ConsumerRecords<byte[], byte[]> poll() {
+  private ConsumerRecords<ByteBuffer, ByteBuffer> poll() {
     try {
       // Before the poll, since a wake-up in here would drop what that had returned.
       lag = partitions.stream().mapToLong(each -> consumer.currentLag(each).orElse(0)).sum();

@@ -1,5 +1,6 @@
 package io.fedstream.flink;
 
+import io.fedstream.client.Batch;
 import io.fedstream.flink.PartitionReader.Step;
 import io.fedstream.round.machine.LogRecord;
 import java.util.Map;
@@ -9,8 +10,12 @@ import org.apache.flink.configuration.Configuration;
 import org.apache.flink.connector.base.source.reader.SingleThreadMultiplexSourceReaderBase;
 import org.apache.flink.connector.kafka.source.split.KafkaPartitionSplit;
 import org.apache.flink.connector.kafka.source.split.KafkaPartitionSplitState;
+import org.apache.flink.metrics.Counter;
 
-/** Hands on what a {@link PartitionReader} fetched. Its state is each partition's next offset. */
+/**
+ * Hands on what a {@link PartitionReader} fetched. Batches wait in its queue as they were stored,
+ * and only the record that is being handled is expanded. Its state is each partition's next offset.
+ */
 final class PinnedReader
     extends SingleThreadMultiplexSourceReaderBase<
         Step, LogRecord, KafkaPartitionSplit, KafkaPartitionSplitState> {
@@ -18,16 +23,33 @@ final class PinnedReader
   PinnedReader(KafkaAccess kafka, SourceReaderContext context) {
     super(
         () -> new PartitionReader(kafka.consumer(), context.metricGroup()),
-        PinnedReader::emit,
+        (step, out, state) ->
+            emit(
+                step,
+                out,
+                state,
+                context.metricGroup().getIOMetricGroup().getNumRecordsInCounter()),
         new Configuration(),
         context);
   }
 
-  private static void emit(Step step, SourceOutput<LogRecord> out, KafkaPartitionSplitState state) {
-    if (step.record() != null) {
-      out.collect(step.record());
+  private static void emit(
+      Step step, SourceOutput<LogRecord> out, KafkaPartitionSplitState state, Counter records) {
+    records.dec(); // Flink has counted the step as one.
+    try (Batch batch = step.batch()) {
+      while (batch != null && emitNext(batch, state.getCurrentOffset(), out)) {
+        records.inc();
+      }
     }
     state.setCurrentOffset(step.nextOffset());
+  }
+
+  private static boolean emitNext(Batch batch, long from, SourceOutput<LogRecord> out) {
+    var record = batch.next(from);
+    if (record != null) {
+      out.collect(KafkaAccess.fromKafka(record));
+    }
+    return record != null;
   }
 
   @Override

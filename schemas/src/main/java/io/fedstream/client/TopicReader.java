@@ -2,9 +2,10 @@ package io.fedstream.client;
 
 import io.fedstream.proto.Position;
 import io.fedstream.wire.Topic;
+import java.nio.ByteBuffer;
 import java.time.Duration;
-import java.util.Collections;
-import java.util.Iterator;
+import java.util.ArrayDeque;
+import java.util.Deque;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -12,7 +13,6 @@ import java.util.function.Function;
 import org.apache.kafka.clients.consumer.CloseOptions;
 import org.apache.kafka.clients.consumer.Consumer;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
-import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.common.TopicPartition;
 
 /** A cursor over one topic, for one thread at a time. It begins at the topic's start. */
@@ -26,14 +26,17 @@ final class TopicReader implements AutoCloseable {
   private final Broker broker;
   private final Topic topic;
   private final List<TopicPartition> partitions;
-  private final Consumer<byte[], byte[]> consumer;
-  private Iterator<ConsumerRecord<byte[], byte[]>> fetched = Collections.emptyIterator();
+  private final Consumer<ByteBuffer, ByteBuffer> consumer;
+  private final Deque<Batch> fetched = new ArrayDeque<>();
+
+  /** Where the last seek went, which may be within a batch. */
+  private long from;
 
   private TopicReader(Broker broker, Topic topic, Map<String, Object> settings) {
     this.broker = broker;
     this.topic = topic;
     this.partitions = broker.partitions(topic);
-    this.consumer = broker.call(() -> new KafkaConsumer<>(settings));
+    this.consumer = broker.call(() -> BatchConsumer.open(settings));
     consumer.assign(partitions);
   }
 
@@ -63,7 +66,8 @@ final class TopicReader implements AutoCloseable {
     String name = topic.named(broker.connection().prefix());
     TopicPartition partition = new TopicPartition(name, position.getPartition());
     reassign(List.of(partition));
-    consumer.seek(partition, position.getOffset());
+    from = position.getOffset();
+    consumer.seek(partition, from);
   }
 
   /** Searches on, waiting for new records. Empty once the deadline has passed. */
@@ -86,7 +90,7 @@ final class TopicReader implements AutoCloseable {
     Optional<T> found = searchFetched(search);
     while (found.isEmpty() && !reached(ends)) {
       fetch(RECHECK);
-      if (fetched.hasNext()) {
+      if (!fetched.isEmpty()) {
         stall = new Deadline(broker.connection().timeout());
       } else if (stall.passed()) {
         throw stall.missed("Kafka sent nothing from " + topic.named(broker.connection().prefix()));
@@ -98,22 +102,33 @@ final class TopicReader implements AutoCloseable {
 
   @Override
   public void close() {
+    dropFetched();
     consumer.close(CloseOptions.timeout(Duration.ZERO));
   }
 
   private void reassign(List<TopicPartition> wanted) {
-    fetched = Collections.emptyIterator();
+    dropFetched();
+    from = 0;
     consumer.assign(wanted);
   }
 
+  private void dropFetched() {
+    fetched.forEach(Batch::close);
+    fetched.clear();
+  }
+
   private void fetch(Duration patience) {
-    fetched = broker.call(() -> consumer.poll(patience)).iterator();
+    fetched.addAll(broker.call(() -> BatchConsumer.batches(consumer.poll(patience))));
   }
 
   private <T> Optional<T> searchFetched(Search<T> search) {
     Optional<T> found = Optional.empty();
-    while (found.isEmpty() && fetched.hasNext()) {
-      found = search.apply(fetched.next());
+    while (found.isEmpty() && !fetched.isEmpty()) {
+      var record = broker.call(() -> Optional.ofNullable(fetched.getFirst().next(from)));
+      if (record.isEmpty()) {
+        fetched.removeFirst();
+      }
+      found = record.flatMap(search);
     }
     return found;
   }

@@ -6,6 +6,7 @@ import io.fedstream.FedstreamException;
 import io.fedstream.Text;
 import io.fedstream.format.Formats;
 import io.fedstream.proto.Cause;
+import io.fedstream.proto.Code;
 import io.fedstream.proto.Position;
 import io.fedstream.proto.Receipt;
 import io.fedstream.round.machine.LogRecord;
@@ -17,6 +18,7 @@ import io.fedstream.wire.Encoding;
 import io.fedstream.wire.Headers;
 import io.fedstream.wire.Ids;
 import io.fedstream.wire.Metrics;
+import io.fedstream.wire.Oversize;
 import java.util.HexFormat;
 import java.util.Locale;
 import java.util.Objects;
@@ -83,7 +85,11 @@ public final class RecordParser {
     } catch (FedstreamException ignored) {
       // The receipt names what it can, and its position tells the rest.
     }
-    Rejection.invalid(Cause.BAD_HEADER, why.getMessage()).into(receipt);
+    Rejection rejection =
+        record.isOversize()
+            ? new Rejection(Cause.OVER_LIMIT, Code.RESOURCE_EXHAUSTED, Oversize.MESSAGE)
+            : Rejection.invalid(Cause.BAD_HEADER, why.getMessage());
+    rejection.into(receipt);
     return new LaneInput.Stray(
         record.partition(), record.offset(), record.timestampMs(), receipt.build());
   }
@@ -126,6 +132,9 @@ public final class RecordParser {
       }
     } catch (FedstreamException e) {
       declared.setFault(fault).setFaultMessage(e.getMessage());
+    }
+    if (record.isOversize()) { // It has lost its long fields, so another fault would mislead.
+      declared.setFault(Cause.OVER_LIMIT).setFaultMessage(Oversize.MESSAGE);
     }
     return new LaneInput.Update(
         record.partition(),

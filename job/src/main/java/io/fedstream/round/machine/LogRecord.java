@@ -3,6 +3,7 @@ package io.fedstream.round.machine;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.fedstream.FedstreamException;
+import io.fedstream.wire.Oversize;
 import java.util.Arrays;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -18,6 +19,11 @@ public record LogRecord(
     List<Header> headers) {
 
   public record Header(String name, byte @Nullable [] value) {}
+
+  /** Whether this is only what a reader kept of a record that was too large. */
+  public boolean isOversize() {
+    return value.length == 0 && header(Oversize.HEADER) != null;
+  }
 
   /**
    * The value of a header, or null if it is absent or has none.

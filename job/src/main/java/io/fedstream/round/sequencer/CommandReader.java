@@ -17,6 +17,7 @@ import io.fedstream.round.machine.Signer;
 import io.fedstream.wire.Encoding;
 import io.fedstream.wire.Headers;
 import io.fedstream.wire.Ids;
+import io.fedstream.wire.Oversize;
 import java.io.IOException;
 import java.io.StringReader;
 import java.util.List;
@@ -43,6 +44,9 @@ final class CommandReader {
    * @throws FedstreamException naming what is wrong with the record
    */
   static Command read(LogRecord record) {
+    if (record.isOversize()) {
+      throw invalid(Oversize.MESSAGE);
+    }
     if (Signer.claimsSignature(record)) {
       throw invalid("the record poses as one of the job's own, but its signature is wrong");
     }
