@@ -31,7 +31,7 @@ class BatchTest {
   @ParameterizedTest
   @EnumSource
   void givesBackWhatKafkaWroteInAnyOrder(CompressionType codec) {
-    long seed = 20 + codec.id;
+    long seed = 20L + codec.id;
     Random random = new Random(seed);
     SimpleRecord[] written =
         Stream.generate(() -> randomRecord(random)).limit(50).toArray(SimpleRecord[]::new);
