@@ -15,9 +15,14 @@ import java.nio.ByteBuffer;
  * <pre>
  * highest place | its total | the next lower place's | ...
  * </pre>
+ *
+ * @param sumsWeights whether each integer has a second such total, of the weights, in place of the
+ *     divisor
  */
-record BinnedKernel(DType input, DType output, boolean isMean) implements Kernel {
+record BinnedKernel(DType input, DType output, boolean isMean, boolean sumsWeights)
+    implements Kernel {
   private static final int PLACES = 5;
+  private static final int TOTAL_WORDS = 1 + PLACES;
   private static final int DIGIT_BITS = 36;
   private static final long DIGIT_MASK = (1L << DIGIT_BITS) - 1;
   private static final int FRACTION_BITS = 52;
@@ -27,7 +32,7 @@ record BinnedKernel(DType input, DType output, boolean isMean) implements Kernel
 
   @Override
   public int words() {
-    return 1 + PLACES;
+    return (sumsWeights ? 2 : 1) * TOTAL_WORDS;
   }
 
   @Override
@@ -59,6 +64,9 @@ record BinnedKernel(DType input, DType output, boolean isMean) implements Kernel
           at + i * words());
       depositProduct(
           fraction, (double) (values[i] & 0xffff_ffffL), exponent, sums.integers, at + i * words());
+      if (sumsWeights) {
+        deposit(fraction, exponent, sums.integers, at + i * words() + TOTAL_WORDS);
+      }
     }
   }
 
@@ -107,7 +115,7 @@ record BinnedKernel(DType input, DType output, boolean isMean) implements Kernel
 
   @Override
   public void add(Sums total, Sums part, int at, int count) {
-    for (int i = at; i < at + count * words(); i += words()) {
+    for (int i = at; i < at + count * words(); i += TOTAL_WORDS) {
       raise(total.integers, i, part.integers[i]);
       for (int depth = 0; depth < PLACES; depth++) {
         addDigit(total.integers, i, part.integers[i] - depth, part.integers[i + 1 + depth]);
@@ -119,15 +127,16 @@ record BinnedKernel(DType input, DType output, boolean isMean) implements Kernel
   public boolean finish(Sums sums, int at, int count, double divisor, ByteBuffer out) {
     int start = out.position();
     for (int i = at; i < at + count * words(); i += words()) {
-      int unit = (int) (sums.integers[i] - (PLACES - 1)) * DIGIT_BITS - BIAS;
+
       if (input.isFloat()) {
         int exponent = Math.getExponent(divisor);
         double fraction = Math.scalb(FloatKernel.orNaN(divisor), -exponent);
-        double value = Math.scalb(rounded(sums.integers, i) / fraction, unit - exponent);
+        double value =
+            Math.scalb(rounded(sums.integers, i) / fraction, unit(sums.integers, i) - exponent);
         // A mean of finite values is finite, but its last bit can round past the largest.
         Floats.put(output, isMean ? Doubles.clamp(value, Double.MAX_VALUE) : value, out);
       } else {
-        Integers.write(output, integerQuotient(sums.integers, i, unit, divisor), out);
+        Integers.write(output, integerQuotient(sums.integers, i, divisor), out);
       }
     }
     return input.isFloat()
@@ -149,18 +158,29 @@ record BinnedKernel(DType input, DType output, boolean isMean) implements Kernel
     return total + (double) carry * unit;
   }
 
-  private long integerQuotient(long[] bins, int at, int unit, double divisor) {
+  private long integerQuotient(long[] bins, int at, double divisor) {
     if (bins[at] == 0) {
       return 0;
     }
+    int shift = unit(bins, at) - (sumsWeights ? unit(bins, at + TOTAL_WORDS) : 0);
+    BigDecimal by =
+        sumsWeights ? new BigDecimal(units(bins, at + TOTAL_WORDS)) : new BigDecimal(divisor);
+    return Integers.quotient(
+        output,
+        new BigDecimal(units(bins, at).shiftLeft(Math.max(0, shift))),
+        by.multiply(new BigDecimal(BigInteger.ONE.shiftLeft(Math.max(0, -shift)))));
+  }
+
+  /** The power of two that a total's lowest place stands for. */
+  private static int unit(long[] bins, int at) {
+    return (int) (bins[at] - (PLACES - 1)) * DIGIT_BITS - BIAS;
+  }
+
+  private static BigInteger units(long[] bins, int at) {
     BigInteger total = BigInteger.ZERO;
     for (int depth = 0; depth < PLACES; depth++) {
       total = total.shiftLeft(DIGIT_BITS).add(BigInteger.valueOf(bins[at + 1 + depth]));
     }
-    BigDecimal scale = new BigDecimal(BigInteger.ONE.shiftLeft(Math.max(0, -unit)));
-    return Integers.quotient(
-        output,
-        new BigDecimal(total.shiftLeft(Math.max(0, unit))),
-        scale.multiply(new BigDecimal(divisor)));
+    return total;
   }
 }

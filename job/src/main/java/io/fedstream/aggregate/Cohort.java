@@ -22,7 +22,8 @@ public final class Cohort {
   private List<String> selected = List.of();
 
   /** A tensor that the base lacks counts as zeros. */
-  public Cohort(Recipe recipe, Map<String, Tensor> base, int clients, Spool spool) {
+  public Cohort(
+      Recipe recipe, Map<String, Tensor> base, int clients, Spool spool, Gathering.Room room) {
     this.recipe = recipe;
     this.base = base;
     this.reweighting = recipe.ruleOf(Reweighting.class);
@@ -35,7 +36,7 @@ public final class Cohort {
     }
     this.gathering =
         recipe.comparesClients()
-            ? new Comparison(recipe, plan, clients, spool, chosen -> selected = chosen)
+            ? new Comparison(recipe, plan, clients, spool, room, chosen -> selected = chosen)
             : new RunningSums(plan, spool);
   }
 

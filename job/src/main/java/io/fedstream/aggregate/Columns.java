@@ -16,9 +16,11 @@ final class Columns {
 
   private final List<byte[]> clients;
   private final double[][] rows;
+  private final boolean exactMeans;
 
   /** Each client's array holds the same runs, end to end. */
-  Columns(List<byte[]> clients, double[][] scratch) {
+  Columns(List<byte[]> clients, double[][] scratch, boolean exactMeans) {
+    this.exactMeans = exactMeans;
     this.clients = clients;
     this.rows = scratch;
   }
@@ -95,6 +97,9 @@ final class Columns {
   }
 
   private double mean(int column, int first, int kept) {
+    if (exactMeans && Double.compare(rows[first][column], rows[first + kept - 1][column]) == 0) {
+      return rows[first][column];
+    }
     double mean = sum(column, first, kept, 1) / kept;
     return Double.isFinite(mean)
         ? mean

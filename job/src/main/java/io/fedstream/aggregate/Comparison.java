@@ -5,15 +5,21 @@ import io.fedstream.tensor.Spool;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.ArrayList;
-import java.util.Comparator;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.TreeMap;
 import java.util.function.Consumer;
 
-/** Spools every update by slices, and then works through one slice of all of them at a time. */
+/**
+ * Spools every update by slices, and then works through one slice of all of them at a time. What
+ * does not fit its {@link Gathering.Room} is asked for again.
+ */
 final class Comparison implements Gathering {
   @SuppressWarnings("ArrayRecordComponent") // Never compared.
   private record Stored(
-      String client, List<Spool.Block> pages, double[] weights, double[] divisors) {}
+      String client, Map<Integer, Spool.Block> pages, double[] weights, double[] divisors) {}
 
   /** Slices share pages, or else the handles of many clients' thin slices would fill the heap. */
   private static final int PAGE_BYTES = 1 << 18;
@@ -28,9 +34,20 @@ final class Comparison implements Gathering {
   private final Spool spool;
   private final Consumer<List<String>> selection;
   private final int widestRun;
-  private List<Stored> clients = new ArrayList<>();
+  private final Room room;
+  private final int pagesAtOnce;
+  private final Map<String, Stored> byClient = new TreeMap<>();
+  private List<Stored> clients = List.of();
+  private int firstPage;
 
-  Comparison(Recipe recipe, Plan plan, int clients, Spool spool, Consumer<List<String>> selection) {
+  Comparison(
+      Recipe recipe,
+      Plan plan,
+      int clients,
+      Spool spool,
+      Room room,
+      Consumer<List<String>> selection) {
+    this.room = room;
     this.recipe = recipe;
     this.plan = plan;
     this.slices = plan.slicesAcross(clients);
@@ -51,30 +68,36 @@ final class Comparison implements Gathering {
       places.add(new Place(page, pageLengths.get(page), length));
       pageLengths.set(page, pageLengths.get(page) + length);
     }
+    this.pagesAtOnce = (int) Math.min(pageLengths.size(), 1 + room.bytes() / clients / PAGE_BYTES);
   }
 
   @Override
   public void add(Update update) {
-    List<Spool.Block> blocks = new ArrayList<>(pageLengths.size());
+    Map<Integer, Spool.Block> blocks =
+        byClient
+            .computeIfAbsent(
+                update.client(),
+                client -> new Stored(client, new HashMap<>(), update.weights(), update.divisors()))
+            .pages();
     int slice = 0;
-    for (int length : pageLengths) {
-      byte[] page = new byte[length];
-      for (int offset = 0; offset < length; slice++) {
-        for (Slice.Run run : slices.get(slice).runs()) {
+    for (int index = 0; index < Math.min(pageLengths.size(), firstPage + pagesAtOnce); index++) {
+      byte[] page = new byte[index < firstPage ? 0 : pageLengths.get(index)];
+      for (; slice < slices.size() && places.get(slice).page() == index; slice++) {
+        int offset = places.get(slice).offset();
+        for (Slice.Run run : index < firstPage ? List.<Slice.Run>of() : slices.get(slice).runs()) {
           update.contents()[run.output()].copyTo(
               run.first() * run.from().size(), page, offset, inputBytes(run));
           offset += inputBytes(run);
         }
       }
-      blocks.add(spool.add(page));
+      blocks.put(index, spool.add(page));
     }
-    clients.add(new Stored(update.client(), blocks, update.weights(), update.divisors()));
   }
 
   @Override
   public void finish(Work work, Consumer<Reduced> receiver) {
     // By name, so that neither ties nor rounding depend on who came first.
-    clients.sort(Comparator.comparing(Stored::client));
+    clients = List.copyOf(byClient.values());
     long bytesEach = (long) clients.size() * Plan.SLICE_BYTES;
     recipe
         .ruleOf(Selector.class)
@@ -103,7 +126,7 @@ final class Comparison implements Gathering {
   }
 
   private void measure(int slice, double[][] scratch, Distances distances) {
-    Columns columns = new Columns(load(slice), scratch);
+    Columns columns = new Columns(load(slice), scratch, recipe.exactMeans());
     int offset = 0;
     for (Slice.Run run : slices.get(slice).runs()) {
       if (run.from().isFloat() && rule(run) instanceof Selector) {
@@ -115,7 +138,7 @@ final class Comparison implements Gathering {
 
   private Slice.Values reduce(int index, double[][] scratch, Totals divisors) {
     List<byte[]> packed = load(index);
-    Columns columns = new Columns(packed, scratch);
+    Columns columns = new Columns(packed, scratch, recipe.exactMeans());
     ByteBuffer out =
         ByteBuffer.allocate(slices.get(index).valueBytes()).order(ByteOrder.LITTLE_ENDIAN);
     List<Integer> overflowed = new ArrayList<>();
@@ -134,19 +157,29 @@ final class Comparison implements Gathering {
   /** Returns whether a value did not fit. */
   private boolean fold(
       Slice.Run run, List<byte[]> packed, int offset, double totalWeight, ByteBuffer out) {
-    Kernel kernel = run.rule().kernel(run.from(), run.to());
-    Sums sums = new Slice(List.of(run)).zeros();
+    Slice alone = new Slice(List.of(run));
+    Sums sums = alone.zeros();
     for (int i = 0; i < clients.size(); i++) {
       double factor = run.rule().factor(clients.get(i).weights()[run.output()]);
-      kernel.fold(packed.get(i), offset, run.elements(), factor, sums, 0);
+      alone.fold(0, packed.get(i), offset, run.elements(), 0, factor, sums);
     }
-    return kernel.finish(sums, 0, run.elements(), run.rule().divisor(totalWeight), out);
+    Slice.Values values = alone.finish(sums, unused -> totalWeight);
+    out.put(values.bytes());
+    return !values.overflowedOutputs().isEmpty();
   }
 
   private List<byte[]> load(int slice) {
     Place place = places.get(slice);
+    if (place.page() < firstPage || place.page() >= firstPage + pagesAtOnce) {
+      byClient.values().forEach(client -> client.pages().clear());
+      firstPage = place.page();
+      room.addAllAgain().run();
+    }
     return clients.stream()
-        .map(client -> client.pages().get(place.page()).read(place.offset(), place.length()))
+        .map(
+            client ->
+                Objects.requireNonNull(client.pages().get(place.page()))
+                    .read(place.offset(), place.length()))
         .toList();
   }
 

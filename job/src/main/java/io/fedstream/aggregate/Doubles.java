@@ -50,17 +50,35 @@ final class Doubles {
           into[at + i] = HalfFloats.fromBfloat16(shortAt(source, offset + 2 * i));
         }
       }
-      default -> throw new IllegalStateException(dtype + " is not a float");
+      default -> {
+        ByteBuffer in = ByteBuffer.wrap(source, offset, count * dtype.size());
+        for (int i = 0; i < count; i++) {
+          into[at + i] = Floats.next(dtype, in);
+        }
+      }
     }
   }
 
   static byte[] toBytes(DType dtype, double[] values) {
-    ByteBuffer out =
-        ByteBuffer.allocate(values.length * dtype.size()).order(ByteOrder.LITTLE_ENDIAN);
+    byte[] bytes = new byte[values.length * dtype.size()];
+    write(dtype, values, bytes);
+    return bytes;
+  }
+
+  static void write(DType dtype, double[] values, byte[] into) {
+    ByteBuffer out = ByteBuffer.wrap(into).order(ByteOrder.LITTLE_ENDIAN);
     for (double value : values) {
       Floats.put(dtype, value, out);
     }
-    return out.array();
+  }
+
+  static double smallestNormal(DType dtype) {
+    return switch (dtype) {
+      case FLOAT8_E4M3FN -> 0x1p-6;
+      case FLOAT8_E5M2, FLOAT16 -> 0x1p-14;
+      case BFLOAT16, FLOAT32 -> Float.MIN_NORMAL;
+      default -> Double.MIN_NORMAL;
+    };
   }
 
   static double clamp(double value, double bound) {
@@ -75,6 +93,8 @@ final class Doubles {
 
   static double largest(DType dtype) {
     return switch (dtype) {
+      case FLOAT8_E4M3FN -> 448;
+      case FLOAT8_E5M2 -> 57344;
       case FLOAT16 -> 65504;
       case BFLOAT16 -> 0x1.fep127;
       case FLOAT32 -> Float.MAX_VALUE;

@@ -60,7 +60,9 @@ public final class FinalStep {
   }
 
   public void run(Reduced reduced, Work work) {
-    overflowed.addAll(reduced.overflowed());
+    reduced.overflowed().stream()
+        .filter(i -> !recipe.parts().get(i).isKept())
+        .forEach(overflowed::add);
     List<Tensor> tensors = List.copyOf(reduced.tensors().values());
     work.thenEach(tensors.size(), 0, index -> run(index, tensors.get(index), work));
   }
@@ -81,6 +83,15 @@ public final class FinalStep {
   private void run(int index, Tensor reduced, Work work) {
     Recipe.Part part = recipe.parts().get(index);
     TensorSpec spec = part.result();
+    if (part.isKept()) {
+      Tensor zeros =
+          Tensor.of(
+              spec.dtype(),
+              spec.shape(),
+              Bytes.computed(spec.byteSize(), BLOCK, (page, unused) -> {}));
+      result.put(spec.name(), inputs.base().getOrDefault(spec.name(), zeros));
+      return;
+    }
     if (!part.isFloat() && (!recipe.deltas() || spec.dtype() == DType.BOOL)) {
       result.put(spec.name(), reduced);
       return;
@@ -119,11 +130,9 @@ public final class FinalStep {
     Recipe.Part part = recipe.parts().get(index);
     double[] values = Doubles.read(DType.FLOAT64, reduced.content(), first, count);
     double[] base = Doubles.readOrZeros(inputs.base().get(part.input().name()), first, count);
+    double divisor = part.rule().equals(Rules.SUM) ? 1 : (double) inputs.clients();
     if (recipe.isNoisy()) {
-      addNoise(
-          values,
-          inputs.noise().fork(index + "/" + first),
-          part.rule().equals(Rules.SUM) ? 1 : (double) inputs.clients());
+      addNoise(values, inputs.noise().fork(index + "/" + first), divisor);
     }
     if (part.rule() instanceof Optimizer optimizer) {
       for (int i = 0; i < count; i++) {
@@ -144,10 +153,28 @@ public final class FinalStep {
         values[i] += base[i];
       }
     }
+    if (part.isVariance()) {
+      keepPositive(part.result().dtype(), values, base, divisor);
+    }
     if (!part.rule().equals(Rules.SUM)) {
       saturate(part.result(), values);
     }
     return encode(index, part.result().dtype(), values);
+  }
+
+  /**
+   * Noise hides any variance below its own deviation, and a layer divides by the root, so that
+   * deviation is the least. Without noise, only a stale or wrong change can overshoot.
+   */
+  private void keepPositive(DType dtype, double[] variances, double[] base, double divisor) {
+    for (int i = 0; i < variances.length; i++) {
+      if (recipe.isNoisy()) {
+        double least = recipe.noiseMultiplier() * recipe.clipNorm() / divisor;
+        variances[i] = Math.max(variances[i], Math.max(least, Doubles.smallestNormal(dtype)));
+      } else if (variances[i] < 0) {
+        variances[i] = Math.max(base[i], 0);
+      }
+    }
   }
 
   /** Or else one client's huge change, added to the base, could abort the round. */

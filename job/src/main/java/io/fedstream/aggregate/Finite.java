@@ -46,6 +46,8 @@ public final class Finite {
   static boolean byWords(DType dtype, byte[] array, int offset, int count) {
     long exponents =
         switch (dtype) {
+          case FLOAT8_E4M3FN -> 0x7f7f_7f7f_7f7f_7f7fL; // Its one NaN has all bits set.
+          case FLOAT8_E5M2 -> 0x7c7c_7c7c_7c7c_7c7cL;
           case FLOAT16 -> 0x7c00_7c00_7c00_7c00L;
           case BFLOAT16 -> 0x7f80_7f80_7f80_7f80L;
           case FLOAT32 -> 0x7f80_0000_7f80_0000L;

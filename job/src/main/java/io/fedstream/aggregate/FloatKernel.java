@@ -4,6 +4,7 @@ import static io.fedstream.aggregate.LittleEndian.doubleAt;
 import static io.fedstream.aggregate.LittleEndian.shortAt;
 
 import io.fedstream.tensor.DType;
+import io.fedstream.tensor.Floats;
 import io.fedstream.tensor.HalfFloats;
 import java.nio.ByteBuffer;
 
@@ -26,7 +27,13 @@ record FloatKernel(DType input, DType output) implements Kernel {
       case FLOAT64 -> foldFloat64(source, offset, count, factor, sums.reals, at);
       case FLOAT16 -> foldFloat16(source, offset, count, factor, sums.reals, at);
       case BFLOAT16 -> foldBfloat16(source, offset, count, factor, sums.reals, at);
-      default -> throw new IllegalStateException(input + " is not a float");
+      default -> {
+        double[] values = new double[count];
+        Doubles.read(input, source, offset, count, values, 0);
+        for (int i = 0; i < count; i++) {
+          sums.reals[at + i] += factor * values[i];
+        }
+      }
     }
   }
 
@@ -88,7 +95,11 @@ record FloatKernel(DType input, DType output) implements Kernel {
           out.putShort(HalfFloats.toBfloat16(totals[i] / by));
         }
       }
-      default -> throw new IllegalStateException(output + " is not a float");
+      default -> {
+        for (int i = at; i < at + count; i++) {
+          Floats.put(output, totals[i] / by, out);
+        }
+      }
     }
     return divisor != 0 && !Finite.all(output, out.array(), out.arrayOffset() + start, count);
   }

@@ -1,6 +1,7 @@
 package io.fedstream.aggregate;
 
 import io.fedstream.tensor.DType;
+import java.util.List;
 
 /** A rule that takes one update at a time, so that lanes can run it as updates come. */
 public abstract class Fold implements Rule {
@@ -10,6 +11,11 @@ public abstract class Fold implements Rule {
   public abstract boolean needsWeight();
 
   abstract Kernel kernel(DType input, DType output);
+
+  /** Each has accumulators of its own, and a later one may write over an earlier one's values. */
+  List<Kernel> kernels(DType input, DType output) {
+    return List.of(kernel(input, output));
+  }
 
   /** What an update of this positive weight is multiplied by. */
   double factor(double weight) {

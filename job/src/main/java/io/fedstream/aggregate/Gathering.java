@@ -9,6 +9,9 @@ public interface Gathering {
   @SuppressWarnings("ArrayRecordComponent") // Never compared.
   record Update(String client, Bytes[] contents, double[] weights, double[] divisors) {}
 
+  /** How much of the updates may be kept, and how to have each of them added once more. */
+  record Room(long bytes, Runnable addAllAgain) {}
+
   /** The update is not read after this returns. */
   void add(Update update);
 

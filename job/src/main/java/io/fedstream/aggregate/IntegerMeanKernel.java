@@ -7,8 +7,11 @@ import java.nio.ByteBuffer;
 /**
  * Weighted means of integers, rounded half to even. A 64-bit dtype does not fit a float64, so it
  * takes a second word for what rounding dropped from the first: 106 bits in all.
+ *
+ * @param sumsWeights whether two more words hold the total weight as finely, in place of the
+ *     divisor
  */
-record IntegerMeanKernel(DType dtype) implements Kernel {
+record IntegerMeanKernel(DType dtype, boolean sumsWeights) implements Kernel {
   private static final double TWO_TO_32 = 0x1p32;
 
   /** Below this a float64 quotient is precise enough to round to an integer. */
@@ -16,7 +19,7 @@ record IntegerMeanKernel(DType dtype) implements Kernel {
 
   @Override
   public int words() {
-    return isWide() ? 2 : 1;
+    return sumsWeights ? 4 : isWide() ? 2 : 1;
   }
 
   @Override
@@ -35,8 +38,12 @@ record IntegerMeanKernel(DType dtype) implements Kernel {
       long highMask = dtype.isSigned() ? -1 : 0xffff_ffffL;
       for (int i = 0; i < count; i++) {
         double high = (double) ((values[i] >> 32) & highMask) * TWO_TO_32;
-        addProduct(sums.reals, at + 2 * i, factor, high);
-        addProduct(sums.reals, at + 2 * i, factor, (double) (values[i] & 0xffff_ffffL));
+        int first = at + words() * i;
+        addProduct(sums.reals, first, factor, high);
+        addProduct(sums.reals, first, factor, (double) (values[i] & 0xffff_ffffL));
+        if (sumsWeights) {
+          addWide(sums.reals, first + 2, factor, 0);
+        }
       }
     } else {
       for (int i = 0; i < count; i++) {
@@ -48,7 +55,7 @@ record IntegerMeanKernel(DType dtype) implements Kernel {
   @Override
   public void add(Sums total, Sums part, int at, int count) {
     if (isWide()) {
-      for (int i = at; i < at + 2 * count; i += 2) {
+      for (int i = at; i < at + words() * count; i += 2) {
         addWide(total.reals, i, part.reals[i], part.reals[i + 1]);
       }
     } else {
@@ -75,7 +82,14 @@ record IntegerMeanKernel(DType dtype) implements Kernel {
   public boolean finish(Sums sums, int at, int count, double divisor, ByteBuffer out) {
     for (int i = at; i < at + count * words(); i += words()) {
       double remainder = isWide() ? sums.reals[i + 1] : 0;
-      Integers.write(dtype, divide(sums.reals[i], remainder, divisor), out);
+      long mean =
+          sumsWeights && sums.reals[i + 3] != 0
+              ? Integers.quotient(
+                  dtype,
+                  exactly(sums.reals[i], remainder),
+                  exactly(sums.reals[i + 2], sums.reals[i + 3]))
+              : divide(sums.reals[i], remainder, sumsWeights ? sums.reals[i + 2] : divisor);
+      Integers.write(dtype, mean, out);
     }
     return false;
   }
@@ -83,7 +97,7 @@ record IntegerMeanKernel(DType dtype) implements Kernel {
   private long divide(double total, double remainder, double divisor) {
     double quotient = total / divisor;
     if (remainder != 0 || Math.abs(quotient) >= SAFE_QUOTIENT) {
-      return divideExactly(total, remainder, divisor);
+      return Integers.quotient(dtype, exactly(total, remainder), new BigDecimal(divisor));
     }
     if (isWide() && quotient - Math.floor(quotient) == 0.5) {
       // The division may have rounded onto the tie. Its remainder tells from which side, but
@@ -93,8 +107,7 @@ record IntegerMeanKernel(DType dtype) implements Kernel {
     return (long) Math.rint(quotient);
   }
 
-  private long divideExactly(double total, double remainder, double divisor) {
-    return Integers.quotient(
-        dtype, new BigDecimal(total).add(new BigDecimal(remainder)), new BigDecimal(divisor));
+  private static BigDecimal exactly(double total, double remainder) {
+    return new BigDecimal(total).add(new BigDecimal(remainder));
   }
 }

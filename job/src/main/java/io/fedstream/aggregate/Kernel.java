@@ -11,6 +11,9 @@ interface Kernel {
 
   boolean usesIntegers();
 
+  /** Readies accumulators that hold 0. */
+  default void begin(Sums sums, int at, int count) {}
+
   /** Adds {@code factor} times each of {@code count} little-endian elements. */
   void fold(byte[] source, int offset, int count, double factor, Sums sums, int at);
 

@@ -3,7 +3,7 @@ package io.fedstream.aggregate;
 import io.fedstream.tensor.DType;
 
 /** The weighted mean. */
-final class MeanRule extends Fold {
+class MeanRule extends Fold {
   @Override
   public String name() {
     return "mean";
@@ -19,7 +19,9 @@ final class MeanRule extends Fold {
     if (input == DType.FLOAT64) {
       return new Float64MeanKernel();
     }
-    return input.isFloat() ? new FloatKernel(input, output) : new IntegerMeanKernel(input);
+    return input.isFloat()
+        ? new FloatKernel(input, output)
+        : new IntegerMeanKernel(input, /* sumsWeights= */ false);
   }
 
   @Override

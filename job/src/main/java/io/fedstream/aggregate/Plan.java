@@ -102,6 +102,8 @@ public record Plan(List<TensorSpec> inputs, List<Integer> weightInputs, List<Out
   }
 
   private int words(Output output) {
-    return output.rule().kernel(inputs.get(output.input()).dtype(), output.spec().dtype()).words();
+    return output.rule().kernels(inputs.get(output.input()).dtype(), output.spec().dtype()).stream()
+        .mapToInt(Kernel::words)
+        .sum();
   }
 }

@@ -13,6 +13,7 @@ import java.util.Optional;
  * @param deltas whether updates are changes to the base
  * @param clipNorm infinite if nothing is clipped
  * @param discounts whether stale updates are scaled down
+ * @param exactMeans whether equal values give that value back
  */
 public record Recipe(
     List<Part> parts,
@@ -20,9 +21,16 @@ public record Recipe(
     boolean reproducible,
     double clipNorm,
     double noiseMultiplier,
-    boolean discounts) {
-  /** One tensor. Its result may have a wider dtype. */
-  public record Part(TensorSpec input, TensorSpec result, Rule rule) {
+    boolean discounts,
+    boolean exactMeans) {
+  /**
+   * One tensor. Its result may have a wider dtype.
+   *
+   * @param isVariance whether its result may not fall below 0
+   * @param isKept whether its result is the base's, whatever the updates hold
+   */
+  public record Part(
+      TensorSpec input, TensorSpec result, Rule rule, boolean isVariance, boolean isKept) {
     boolean isFloat() {
       return input.dtype().isFloat();
     }
@@ -76,11 +84,14 @@ public record Recipe(
   /** How updates are reduced. Floats that have a {@link FinalStep} ahead stay in float64. */
   public Plan plan() {
     boolean hasFinalStep = needsBase();
+    boolean scales = scales();
     List<Plan.Output> outputs = new ArrayList<>();
     for (Part part : parts) {
       Fold fold = part.rule() instanceof Fold own ? own : Rules.MEAN;
       if (isNoisy() && part.isFloat()) {
         fold = Rules.SUM; // Noise is added before dividing.
+      } else if (exactMeans && fold.equals(Rules.MEAN) && !(scales && part.isFloat())) {
+        fold = Rules.EXACT_MEAN;
       }
       TensorSpec reduced = hasFinalStep ? inFloat64(part.result()) : part.result();
       outputs.add(

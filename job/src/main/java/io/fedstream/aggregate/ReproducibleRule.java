@@ -25,7 +25,7 @@ final class ReproducibleRule extends Fold {
     Kernel usual = plain.kernel(input, output);
     return usual instanceof IntegerSumKernel
         ? usual
-        : new BinnedKernel(input, output, needsWeight());
+        : new BinnedKernel(input, output, needsWeight(), /* sumsWeights= */ false);
   }
 
   @Override

@@ -6,13 +6,23 @@ import java.util.List;
 public final class Rules {
   public static final Fold SUM = new SumRule();
   public static final Fold MEAN = new MeanRule();
+  static final Fold EXACT_MEAN = new ExactMeanRule(/* isReproducible= */ false);
+  static final Fold REPRODUCIBLE_EXACT_MEAN = new ExactMeanRule(/* isReproducible= */ true);
   static final Fold REPRODUCIBLE_SUM = new ReproducibleRule(SUM);
   static final Fold REPRODUCIBLE_MEAN = new ReproducibleRule(MEAN);
   private static final Fold MAX = new ExtremeRule(/* isMax= */ true);
   private static final Fold MIN = new ExtremeRule(/* isMax= */ false);
 
   private static final List<Fold> FOLDS =
-      List.of(SUM, MEAN, REPRODUCIBLE_SUM, REPRODUCIBLE_MEAN, MAX, MIN);
+      List.of(
+          SUM,
+          MEAN,
+          EXACT_MEAN,
+          REPRODUCIBLE_EXACT_MEAN,
+          REPRODUCIBLE_SUM,
+          REPRODUCIBLE_MEAN,
+          MAX,
+          MIN);
 
   private Rules() {}
 
@@ -37,6 +47,10 @@ public final class Rules {
       case FED_ADAGRAD -> FedAdagradRule.of(given.getFedAdagrad());
       case Q_FED_AVG -> QFedAvgRule.of(given.getQFedAvg());
     };
+  }
+
+  public static boolean isExtreme(Rule rule) {
+    return rule instanceof ExtremeRule;
   }
 
   public static Fold named(String name) {

@@ -19,10 +19,13 @@ public final class Slice {
   /** A finished slice, and the outputs in it with a value that did not fit their dtype. */
   public record Values(ByteBuffer bytes, List<Integer> overflowedOutputs) {}
 
-  private record Placed(Run run, Kernel kernel, int at) {}
+  private record Placed(Kernel kernel, int at) {}
 
   private final List<Run> runs;
-  private final List<Placed> placed = new ArrayList<>();
+
+  /** By run. */
+  private final List<List<Placed>> placed = new ArrayList<>();
+
   private int reals;
   private int integers;
   private int valueBytes;
@@ -30,13 +33,16 @@ public final class Slice {
   public Slice(List<Run> runs) {
     this.runs = List.copyOf(runs);
     for (Run run : runs) {
-      Kernel kernel = run.rule().kernel(run.from(), run.to());
-      placed.add(new Placed(run, kernel, kernel.usesIntegers() ? integers : reals));
-      if (kernel.usesIntegers()) {
-        integers += run.elements() * kernel.words();
-      } else {
-        reals += run.elements() * kernel.words();
+      List<Placed> ofRun = new ArrayList<>();
+      for (Kernel kernel : run.rule().kernels(run.from(), run.to())) {
+        ofRun.add(new Placed(kernel, kernel.usesIntegers() ? integers : reals));
+        if (kernel.usesIntegers()) {
+          integers += run.elements() * kernel.words();
+        } else {
+          reals += run.elements() * kernel.words();
+        }
       }
+      placed.add(ofRun);
       valueBytes += run.elements() * run.to().size();
     }
   }
@@ -50,7 +56,13 @@ public final class Slice {
   }
 
   public Sums zeros() {
-    return new Sums(new double[reals], new long[integers]);
+    Sums sums = new Sums(new double[reals], new long[integers]);
+    for (int i = 0; i < runs.size(); i++) {
+      for (Placed part : placed.get(i)) {
+        part.kernel().begin(sums, part.at(), runs.get(i).elements());
+      }
+    }
+    return sums;
   }
 
   /** Adds one update, whose contents and weights are indexed by output. */
@@ -62,9 +74,7 @@ public final class Slice {
 
   /** Adds one of {@link #runs}. They share no accumulator, so their order changes nothing. */
   public void foldRun(int index, Bytes[] contents, double[] weights, Sums sums) {
-    Placed part = placed.get(index);
-    Run run = part.run();
-    Kernel kernel = part.kernel();
+    Run run = runs.get(index);
     double factor = run.rule().factor(weights[run.output()]);
     ElementRuns.visit(
         contents[run.output()],
@@ -72,13 +82,22 @@ public final class Slice {
         run.first(),
         run.elements(),
         (array, offset, count, done) ->
-            kernel.fold(
-                array, offset, count, factor, sums, part.at() + (int) done * kernel.words()));
+            fold(index, array, offset, count, (int) done, factor, sums));
+  }
+
+  /** Adds {@code count} elements of a run, which follow {@code done} others. */
+  void fold(int run, byte[] array, int offset, int count, int done, double factor, Sums sums) {
+    for (Placed part : placed.get(run)) {
+      part.kernel()
+          .fold(array, offset, count, factor, sums, part.at() + done * part.kernel().words());
+    }
   }
 
   public void add(Sums total, Sums more) {
-    for (Placed part : placed) {
-      part.kernel().add(total, more, part.at(), part.run().elements());
+    for (int i = 0; i < runs.size(); i++) {
+      for (Placed part : placed.get(i)) {
+        part.kernel().add(total, more, part.at(), runs.get(i).elements());
+      }
     }
   }
 
@@ -86,10 +105,13 @@ public final class Slice {
     ByteBuffer out = ByteBuffer.allocate(valueBytes).order(ByteOrder.LITTLE_ENDIAN);
     List<Integer> overflowed = new ArrayList<>();
     for (int i = 0; i < placed.size(); i++) {
-      Placed part = placed.get(i);
-      double divisor = part.run().rule().divisor(totalWeightOfRun.applyAsDouble(i));
-      if (part.kernel().finish(sums, part.at(), part.run().elements(), divisor, out)) {
-        overflowed.add(part.run().output());
+      Run run = runs.get(i);
+      double divisor = run.rule().divisor(totalWeightOfRun.applyAsDouble(i));
+      int first = out.position();
+      for (Placed part : placed.get(i)) {
+        if (part.kernel().finish(sums, part.at(), run.elements(), divisor, out.position(first))) {
+          overflowed.add(run.output());
+        }
       }
     }
     return new Values(out.flip(), overflowed);

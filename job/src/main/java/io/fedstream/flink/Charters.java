@@ -6,15 +6,11 @@ import io.fedstream.proto.Limits;
 import io.fedstream.proto.TaskState;
 import io.fedstream.round.machine.Signer;
 import io.fedstream.round.proto.Charter;
-import io.fedstream.wire.Encoding;
-import io.fedstream.wire.Headers;
-import io.fedstream.wire.TaskStates;
+import io.fedstream.wire.FormatVersion;
 import io.fedstream.wire.Topic;
 import java.nio.file.Path;
 import java.util.List;
-import java.util.Map;
 import java.util.Objects;
-import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -36,7 +32,7 @@ record Charters(
 
   /** For a job that has state. Returns the charter that it wrote, as do the next two. */
   Written resume(Limits limits) {
-    return append(last().toBuilder().clearRecovered().clearIsCopy().setLimits(limits));
+    return follow(last(), limits);
   }
 
   /** For a job that reads both topics from their start. */
@@ -49,7 +45,23 @@ record Charters(
           "the topics hold rounds that --from-now left behind, and the job has no state: restore a"
               + " checkpoint, or give --from-now again");
     }
-    return append(blank().setLimits(limits).addAllRetiredSecrets(last.getRetiredSecretsList()));
+    return follow(last, limits);
+  }
+
+  private Written follow(Charter last, Limits limits) {
+    Charter.Builder charter =
+        last.toBuilder().clearRecovered().clearKeptSettings().clearIsCopy().setLimits(limits);
+    if (last.getVersion() == FormatVersion.FIRST) {
+      // Under the old version still, so that a submission which dies here is made up for.
+      appendKeptSettings(charter, StoredTasks.read(kafka, admin));
+    }
+    return append(charter.setVersion(FormatVersion.CURRENT));
+  }
+
+  /** One charter each, since a roster can fill a record. */
+  private void appendKeptSettings(Charter.Builder charter, StoredTasks tasks) {
+    tasks.forEachKeptSettings(
+        (task, settings) -> append(charter.clone().putKeptSettings(task, settings)));
   }
 
   /** Each task keeps its round numbers, its privacy account, and its newest model and state. */
@@ -61,7 +73,9 @@ record Charters(
           .setFirstCommandOffset(commands.firstOffsets().get(0))
           .addAllFirstUpdateOffsets(updates.firstOffsets());
     }
-    List<TaskState> tasks = tasksLeftBehind();
+    StoredTasks stored = StoredTasks.read(kafka, admin);
+    appendKeptSettings(charter, stored);
+    List<TaskState> tasks = stored.states().stream().map(Charters::withoutOpenRound).toList();
     for (int from = 0; from < tasks.size(); from += TASKS_PER_CHARTER) {
       append(
           charter
@@ -73,13 +87,16 @@ record Charters(
   }
 
   private Charter.Builder blank() {
-    return Charter.newBuilder().setUpdatesTopicId(updates.id()).setPartitions(updates.partitions());
+    return Charter.newBuilder()
+        .setVersion(FormatVersion.CURRENT)
+        .setFirstVersion(FormatVersion.CURRENT)
+        .setUpdatesTopicId(updates.id())
+        .setPartitions(updates.partitions());
   }
 
   private Written append(Charter.Builder draft) {
     Charter charter =
         draft
-            .setVersion(Signer.FORMAT_VERSION)
             .setNoiseFingerprint(noiseFingerprint)
             .setExports(exports)
             .setSoftwareVersion(Version.CURRENT)
@@ -113,24 +130,6 @@ record Charters(
               + " --noise-secret-file");
     }
     return last;
-  }
-
-  private List<TaskState> tasksLeftBehind() {
-    Map<String, TaskState> tasks = new TreeMap<>();
-    KafkaLog.scan(
-        kafka,
-        admin,
-        kafka.name(Topic.TASKS),
-        record -> {
-          TaskState task =
-              Encoding.ofContentType(record.text(Headers.CONTENT_TYPE))
-                  .decode(record.value(), TaskState.newBuilder())
-                  .build();
-          if (TaskStates.lastStarted(task) >= 0) {
-            tasks.merge(task.getTask(), task, TaskStates::merge);
-          }
-        });
-    return tasks.values().stream().map(Charters::withoutOpenRound).toList();
   }
 
   private static TaskState withoutOpenRound(TaskState task) {

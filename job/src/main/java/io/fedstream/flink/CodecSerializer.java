@@ -4,6 +4,7 @@ import com.google.protobuf.Internal;
 import com.google.protobuf.Message;
 import io.fedstream.aggregate.Sums;
 import io.fedstream.round.machine.Codec;
+import io.fedstream.wire.FormatVersion;
 import java.io.IOException;
 import java.util.Objects;
 import org.apache.flink.api.common.typeutils.TypeSerializer;
@@ -11,19 +12,16 @@ import org.apache.flink.api.common.typeutils.TypeSerializerSchemaCompatibility;
 import org.apache.flink.api.common.typeutils.TypeSerializerSnapshot;
 import org.apache.flink.core.memory.DataInputView;
 import org.apache.flink.core.memory.DataOutputView;
-import org.apache.flink.util.InstantiationUtil;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Writes a value as an int32 length and its {@link Codec}'s bytes. Savepoints name this class, its
- * snapshot and the value's class, so none of them may be renamed.
+ * Writes a value as an int32 length and its {@link Codec}'s bytes. Savepoints name this class's
+ * snapshot, which therefore may not move, and the value's type by {@link StoredTypes}.
  *
  * <p>Records that stay within an operator chain have no codec: with object reuse, Flink hands them
  * on as they are.
  */
 public final class CodecSerializer<T> extends TypeSerializer<T> {
-  /** Of all state. Only the newest is written, and an unknown one fails the restore. */
-  static final int VERSION = 1;
 
   private static final long serialVersionUID = 1L;
 
@@ -35,7 +33,7 @@ public final class CodecSerializer<T> extends TypeSerializer<T> {
   }
 
   static void checkVersion(int version) throws IOException {
-    if (version != VERSION) {
+    if (!FormatVersion.isKnown(version)) {
       throw new IOException("the state has format " + version + ", written by a later fedstream");
     }
   }
@@ -135,18 +133,19 @@ public final class CodecSerializer<T> extends TypeSerializer<T> {
 
     @Override
     public int getCurrentVersion() {
-      return VERSION;
+      return FormatVersion.CURRENT;
     }
 
     @Override
     public void writeSnapshot(DataOutputView out) throws IOException {
-      out.writeUTF(Objects.requireNonNull(type).getName());
+      out.writeUTF(StoredTypes.nameOf(Objects.requireNonNull(type)));
     }
 
     @Override
+    @SuppressWarnings("unchecked") // The stored name is all there is to go by.
     public void readSnapshot(int version, DataInputView in, ClassLoader loader) throws IOException {
       checkVersion(version);
-      type = InstantiationUtil.resolveClassByName(in, loader);
+      type = (Class<T>) StoredTypes.named(in.readUTF());
     }
 
     @Override

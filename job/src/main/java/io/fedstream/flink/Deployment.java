@@ -3,12 +3,15 @@ package io.fedstream.flink;
 import io.fedstream.aggregate.privacy.Noise;
 import io.fedstream.export.ExportRoot;
 import io.fedstream.round.lane.RecordParser;
+import io.fedstream.round.machine.OutRecord;
 import io.fedstream.round.machine.Reports;
 import io.fedstream.round.machine.Signer;
 import io.fedstream.round.proto.Charter;
+import io.fedstream.round.proto.Marker;
 import io.fedstream.round.proto.RetiredSecret;
 import io.fedstream.round.publish.Exports;
 import io.fedstream.wire.Encoding;
+import io.fedstream.wire.FormatVersion;
 import java.io.Serializable;
 import java.util.List;
 import java.util.Objects;
@@ -36,6 +39,14 @@ record Deployment(
 
   long firstCommandOffset() {
     return charter.getFirstCommandOffset();
+  }
+
+  int firstVersion() {
+    return Math.max(FormatVersion.FIRST, charter.getFirstVersion());
+  }
+
+  Function<Marker, List<OutRecord>> toLanes() {
+    return markers().forEveryLane(updates.partitions());
   }
 
   Signer charters() {

@@ -3,6 +3,7 @@ package io.fedstream.flink;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.fedstream.round.machine.LogRecord;
+import io.fedstream.wire.FormatVersion;
 import java.io.IOException;
 import org.apache.flink.api.connector.source.Boundedness;
 import org.apache.flink.api.connector.source.Source;
@@ -62,7 +63,7 @@ final class PinnedSource
     return new SimpleVersionedSerializer<>() {
       @Override
       public int getVersion() {
-        return CodecSerializer.VERSION;
+        return FormatVersion.CURRENT;
       }
 
       @Override

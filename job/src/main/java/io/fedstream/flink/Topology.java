@@ -98,18 +98,22 @@ final class Topology {
                   new KafkaLog(deployment.kafka(), deployment.kafka().name(Topic.RESULTS));
               AgedResults aged = new AgedResults(deployment.kafka());
               resources.addAll(List.of(updatesLog, results, aged));
-              return new Publisher(
-                  state,
-                  out,
-                  log,
-                  deployment.reports(),
-                  new Sources(
-                      updatesLog,
-                      results,
-                      deployment.noise(),
-                      Lane.Source.STEP_BYTES,
-                      deployment.exports(),
-                      aged));
+              Publisher publisher =
+                  new Publisher(
+                      state,
+                      out,
+                      log,
+                      deployment.reports(),
+                      new Sources(
+                          updatesLog,
+                          results,
+                          deployment.noise(),
+                          Lane.Source.STEP_BYTES,
+                          deployment.exports(),
+                          aged,
+                          deployment.toLanes()));
+              resources.add(publisher);
+              return publisher;
             });
     addHolds(
         deployment,
@@ -144,7 +148,8 @@ final class Topology {
                         deployment.reports(),
                         deployment.charters(),
                         deployment.markers(),
-                        deployment.updates().partitions()))
+                        deployment.updates().partitions(),
+                        deployment.firstVersion()))
             .setParallelism(1);
     addHolds(deployment, Topic.COMMANDS, "Needed commands", sequencer.getSideOutput(HOLDS));
     sequencer

@@ -37,6 +37,7 @@ import io.fedstream.round.proto.Marker;
 import io.fedstream.tensor.Shape;
 import io.fedstream.tensor.Tensor;
 import io.fedstream.wire.Encoding;
+import io.fedstream.wire.FormatVersion;
 import io.fedstream.wire.Topic;
 import java.util.HexFormat;
 import java.util.List;
@@ -251,7 +252,7 @@ class OrderRulesTest {
 
   @Test
   void rule4_aSignedMarkerOfALaterReleaseStopsTheJob() {
-    Marker later = abortAfter(-1).toBuilder().setVersion(Signer.FORMAT_VERSION + 1).build();
+    Marker later = abortAfter(-1).toBuilder().setVersion(FormatVersion.CURRENT + 1).build();
     rig.broker().append(Settings.markers().sign(Topic.UPDATES, 0, "t", later));
 
     assertThatThrownBy(rig::run).hasMessageContaining("later fedstream");
@@ -536,7 +537,7 @@ class OrderRulesTest {
 
   private static Marker abortAfter(long predecessor) {
     return Marker.newBuilder()
-        .setVersion(Signer.FORMAT_VERSION)
+        .setVersion(FormatVersion.CURRENT)
         .setTask(Rig.TASK)
         .setRound(1)
         .setCommandOffset(predecessor + 1)

@@ -5,19 +5,27 @@ import static io.fedstream.round.harness.Rig.COMPLETE;
 import static io.fedstream.round.harness.Rig.TASK;
 import static io.fedstream.round.harness.Starts.fcpSum;
 import static io.fedstream.round.harness.Starts.mean;
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.fedstream.proto.Cause;
 import io.fedstream.round.harness.Draft;
 import io.fedstream.round.harness.Rig;
+import io.fedstream.round.harness.Starts;
 import io.fedstream.round.machine.LogRecord;
 import io.fedstream.wire.Headers;
 import io.fedstream.wire.Keys;
 import io.fedstream.wire.Sha256;
-import io.fedstream.wire.SignedHeaders;
+import java.security.GeneralSecurityException;
 import java.security.KeyPair;
+import java.security.Signature;
+import java.util.HexFormat;
 import java.util.List;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 class SignaturesTest {
   private static final KeyPair A = Keys.generate();
@@ -32,21 +40,53 @@ class SignaturesTest {
   }
 
   private static Draft signed(Draft draft, KeyPair key, int chunks) {
+    return signed(draft, key, chunks, "fedstream-update-1");
+  }
+
+  /** By the documented recipe, with none of the product's code. */
+  private static Draft signed(Draft draft, KeyPair key, int chunks, String form, String... more) {
     String round = draft.headers().get(Headers.ROUND);
     String sha256 = Sha256.of(draft.value());
-    SignedHeaders headers =
-        new SignedHeaders(
+    Stream<String> fields =
+        Stream.of(
+            form,
             TASK,
-            round.equals("current")
-                ? SignedHeaders.current(draft.headers().get(Headers.BASE))
-                : round,
+            round.equals("current") ? "current/" + draft.headers().get(Headers.BASE) : round,
             draft.client(),
             draft.headers().getOrDefault(Headers.WEIGHT, ""),
-            chunks,
+            "" + chunks,
             sha256);
-    return draft
-        .with(Headers.SHA256, sha256)
-        .with(Headers.SIGNATURE, headers.sign(key.getPrivate()));
+    String message =
+        Stream.concat(fields, Stream.of(more))
+            .map(field -> field.getBytes(UTF_8).length + ":" + field + ",")
+            .collect(Collectors.joining());
+    try {
+      Signature signer = Signature.getInstance("Ed25519");
+      signer.initSign(key.getPrivate());
+      signer.update(message.getBytes(UTF_8));
+      return draft
+          .with(Headers.SHA256, sha256)
+          .with(Headers.SIGNATURE, HexFormat.of().formatHex(signer.sign()));
+    } catch (GeneralSecurityException e) {
+      throw new AssertionError(e);
+    }
+  }
+
+  @ParameterizedTest
+  @CsvSource({"metrics, '{\"loss\": 99}'", "format, npz", "base, abc", "upload, other"})
+  void aCopyOfAChunkWithAnotherHeaderChangesNothing(String header, String value) {
+    KeyPair key = Keys.generate();
+    rig.ask(1, Starts.mean("'roster': [" + seat("a", key) + "]"));
+    List<Draft> chunks =
+        signed(Draft.update("a", 3), key, 2, "fedstream-update-2", "u", "safetensors", "", "")
+            .chunks("u", 2);
+
+    assertThat(causes(chunks.get(0).with(header, value))).containsExactly(Cause.BAD_SIGNATURE);
+    rig.send(chunks);
+    rig.ask(1, Rig.COMPLETE);
+
+    assertThat(rig.out().value(1)).isEqualTo(3);
+    assertThat(rig.out().manifest(1).hasMetrics()).isFalse();
   }
 
   private static Draft withBytes(Draft draft, byte[] value) {

@@ -154,7 +154,17 @@ final class Sites implements AutoCloseable {
         Keys.privateKey(Files.readString(folder.privateKey(script.keyName(round, site))))
             .orElseThrow();
     String signature =
-        new SignedHeaders(TASK, Integer.toString(signedRound), client, weight, CHUNKS, sha256)
+        new SignedHeaders(
+                TASK,
+                Integer.toString(signedRound),
+                client,
+                weight,
+                CHUNKS,
+                sha256,
+                sha256,
+                "",
+                "",
+                "")
             .sign(key);
     for (int i : indexes) {
       byte[] part =

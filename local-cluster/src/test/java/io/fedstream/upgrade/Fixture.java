@@ -19,15 +19,19 @@ record Fixture(Path root) {
   static final int CURRENT_FORMAT = new CodecSerializer.Snapshot<>().getCurrentVersion();
   static final Path CURRENT = ALL.resolve("format-" + CURRENT_FORMAT);
 
-  private static final String ARCHIVE = "fixture.zip";
+  static final String ARCHIVE = "fixture.zip";
 
   static Fixture unpack(Path from, Path into) throws IOException {
-    var unpacked = FileUtils.expandDirectory(flinkPath(from.resolve(ARCHIVE)), flinkPath(into));
+    return unpack(from, ARCHIVE, into);
+  }
+
+  static Fixture unpack(Path from, String name, Path into) throws IOException {
+    var unpacked = FileUtils.expandDirectory(flinkPath(from.resolve(name)), flinkPath(into));
     return new Fixture(Path.of(unpacked.getPath()));
   }
 
-  void pack(Path into) throws IOException {
-    Path archive = Files.createDirectories(into).resolve(ARCHIVE);
+  void pack(Path into, String name) throws IOException {
+    Path archive = Files.createDirectories(into).resolve(name);
     Files.deleteIfExists(archive);
     FileUtils.compressDirectory(flinkPath(root), flinkPath(archive));
   }

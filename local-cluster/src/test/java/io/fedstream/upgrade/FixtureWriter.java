@@ -52,7 +52,7 @@ class FixtureWriter {
     for (Path file : fixture.files()) {
       assertThat(file).content(ISO_8859_1).doesNotContain(folder.getFileName().toString());
     }
-    fixture.pack(Fixture.CURRENT);
+    fixture.pack(Fixture.CURRENT, Fixture.ARCHIVE);
   }
 
   private static void beforeSavepoint(Peers peers) {

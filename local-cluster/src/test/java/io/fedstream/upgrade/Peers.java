@@ -18,7 +18,7 @@ import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.common.serialization.ByteArraySerializer;
 import org.apache.kafka.common.serialization.StringSerializer;
 
-/** The coordinator and clients of the fixture's tasks, each of which has only round 1. */
+/** The coordinator and clients of the fixture's tasks. The round is 1 unless it is given. */
 final class Peers implements AutoCloseable {
   private final Coordinator coordinator;
   private final KafkaProducer<String, byte[]> producer;
@@ -50,6 +50,21 @@ final class Peers implements AutoCloseable {
     return Formats.FCP.toBytes(Map.of("in", Tensor.ofInts(Shape.of(), value)));
   }
 
+  Coordinator coordinator() {
+    return coordinator;
+  }
+
+  /** {@code kind} is the last field of its JSON. */
+  void command(String task, long round, String kind) {
+    var record =
+        new ProducerRecord<>(
+            "fedstream.commands",
+            task,
+            ("{\"round\": " + round + ", " + kind + "}").getBytes(UTF_8));
+    record.headers().add("content-type", "application/json".getBytes(UTF_8));
+    send(record);
+  }
+
   Round round(String task) {
     return coordinator.round(task, 1);
   }
@@ -65,8 +80,16 @@ final class Peers implements AutoCloseable {
 
   /** Headers are names and values in turn. */
   void update(String task, int partition, String client, byte[] value, String... headers) {
+    update(task, 1, partition, client, value, headers);
+  }
+
+  void update(
+      String task, long round, int partition, String client, byte[] value, String... headers) {
     var record = new ProducerRecord<>("fedstream.updates", partition, client, value);
-    record.headers().add("task", task.getBytes(UTF_8)).add("round", "1".getBytes(UTF_8));
+    record
+        .headers()
+        .add("task", task.getBytes(UTF_8))
+        .add("round", Long.toString(round).getBytes(UTF_8));
     for (int i = 0; i < headers.length; i += 2) {
       record.headers().add(headers[i], headers[i + 1].getBytes(UTF_8));
     }

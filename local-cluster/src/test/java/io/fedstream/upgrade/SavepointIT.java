@@ -23,6 +23,7 @@ import io.fedstream.round.machine.Signer;
 import io.fedstream.round.proto.Charter;
 import io.fedstream.tensor.Shape;
 import io.fedstream.tensor.Tensor;
+import io.fedstream.wire.FormatVersion;
 import io.fedstream.wire.Sha256;
 import io.fedstream.wire.Topic;
 import java.io.IOException;
@@ -122,7 +123,7 @@ class SavepointIT {
       assertRefused(restoring, "the state has format " + (Fixture.CURRENT_FORMAT + 1));
 
       peers.send(laterCharter(fixture, broker));
-      assertRefused(fixture.job(broker), "a record of format " + (Signer.FORMAT_VERSION + 1));
+      assertRefused(fixture.job(broker), "a record of format " + (FormatVersion.CURRENT + 1));
     }
   }
 
@@ -162,7 +163,7 @@ class SavepointIT {
               .topicId()
               .toString();
     }
-    Charter charter = Charter.newBuilder().setVersion(Signer.FORMAT_VERSION + 1).build();
+    Charter charter = Charter.newBuilder().setVersion(FormatVersion.CURRENT + 1).build();
     byte[] secret = Files.readString(fixture.secret()).strip().getBytes(UTF_8);
     OutRecord signed = new Signer(secret, id).sign(Topic.COMMANDS, 0, "", charter);
     var record = new ProducerRecord<>(topic, "", signed.value());

@@ -13,6 +13,7 @@ import io.fedstream.wire.Topic;
 import java.util.AbstractList;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Locale;
 import java.util.Objects;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.common.header.Header;
@@ -112,15 +113,22 @@ public final class UpdateRecords extends AbstractList<ProducerRecord<byte[], byt
   }
 
   private SignedHeaders signed(Update update, String sha256) {
+    Format format = update.format();
+    String base =
+        update.moreHeaders().getOrDefault(Headers.BASE, "").strip().toLowerCase(Locale.ROOT);
     return new SignedHeaders(
         update.round().task(),
         update.isForCurrentRound()
-            ? SignedHeaders.current(update.moreHeaders().getOrDefault(Headers.BASE, ""))
+            ? SignedHeaders.current(base)
             : Long.toString(update.round().number()),
         update.client(),
         Objects.toString(update.weight(), ""),
         count,
-        sha256);
+        sha256,
+        uploadId,
+        format == null ? "" : format.name(),
+        base,
+        update.moreHeaders().getOrDefault(Headers.METRICS, "").strip());
   }
 
   // Covers all that the chunks of one upload must agree on, so a retry resumes and nothing else.

@@ -2,12 +2,20 @@ package io.fedstream.wire;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import com.google.protobuf.Descriptors.Descriptor;
+import com.google.protobuf.Descriptors.FieldDescriptor;
 import com.google.protobuf.InvalidProtocolBufferException;
 import com.google.protobuf.Message;
 import com.google.protobuf.util.JsonFormat;
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
+import io.fedstream.proto.CommandProtos;
+import io.fedstream.proto.ReportProtos;
+import io.fedstream.proto.RuleProtos;
+import io.fedstream.proto.StatusProtos;
 import java.util.Locale;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** How a message is written in a record's value. The {@code content-type} header says which. */
@@ -15,8 +23,22 @@ public enum Encoding {
   PROTOBUF("application/x-protobuf"),
   JSON("application/json");
 
+  /** Later fields are left out when empty, so that a replay of an old round writes its bytes. */
   private static final JsonFormat.Printer PRINTER =
-      JsonFormat.printer().omittingInsignificantWhitespace().alwaysPrintFieldsWithNoPresence();
+      JsonFormat.printer()
+          .omittingInsignificantWhitespace()
+          .includingDefaultValueFields(
+              Stream.of(
+                      CommandProtos.getDescriptor(),
+                      ReportProtos.getDescriptor(),
+                      RuleProtos.getDescriptor(),
+                      StatusProtos.getDescriptor())
+                  .flatMap(file -> file.getMessageTypes().stream())
+                  .flatMap(Encoding::fieldsWithin)
+                  .filter(
+                      field ->
+                          !field.hasPresence() && FormatVersion.of(field) == FormatVersion.FIRST)
+                  .collect(Collectors.toSet()));
 
   private final String contentType;
 
@@ -69,5 +91,11 @@ public enum Encoding {
               this == JSON ? "JSON" : "binary protobuf",
               Text.printable(String.valueOf(e.getMessage()).lines().findFirst().orElse(""))));
     }
+  }
+
+  private static Stream<FieldDescriptor> fieldsWithin(Descriptor message) {
+    return Stream.concat(
+        message.getFields().stream(),
+        message.getNestedTypes().stream().flatMap(Encoding::fieldsWithin));
   }
 }

@@ -16,11 +16,20 @@ import java.util.stream.Stream;
  *
  * @param round a number or, by {@link #current}, the base of an update for an asynchronous task
  * @param weight the header's text, or empty without one
- * @param sha256 in lower case
+ * @param sha256 in lower case, as is the base
+ * @param upload the header's text, or empty without one, as are those after it
  */
 public record SignedHeaders(
-    String task, String round, String client, String weight, int chunks, String sha256) {
-  private static final String PURPOSE = "fedstream-update-1";
+    String task,
+    String round,
+    String client,
+    String weight,
+    int chunks,
+    String sha256,
+    String upload,
+    String format,
+    String base,
+    String metrics) {
   private static final int SIGNATURE_BYTES = 64;
 
   /** Such an update names no round, so it is the base that keeps it from being replayed. */
@@ -40,13 +49,25 @@ public record SignedHeaders(
     }
   }
 
-  /** {@code header} is in hex or base64. */
+  /**
+   * {@code header} is in hex or base64. A signature of the first form covers only the first six.
+   */
   public boolean isSignedBy(PublicKey key, String header) {
     byte[] signature = Keys.decode(header, SIGNATURE_BYTES);
+    return verifies(key, signature, message())
+        || verifies(key, signature, netstrings("fedstream-update-1", Stream.of()));
+  }
+
+  /** Stands for all that is signed, in a few bytes. */
+  public String digest() {
+    return Sha256.of(message());
+  }
+
+  private static boolean verifies(PublicKey key, byte[] signature, byte[] message) {
     try {
       Signature verifier = Signature.getInstance(Keys.ALGORITHM);
       verifier.initVerify(key);
-      verifier.update(message());
+      verifier.update(message);
       // Java 17 would ignore bytes after the signature.
       return signature.length == SIGNATURE_BYTES && verifier.verify(signature);
     } catch (SignatureException malformed) {
@@ -56,9 +77,14 @@ public record SignedHeaders(
     }
   }
 
-  /** Each field as a netstring, so that no two sets of fields give the same bytes. */
   private byte[] message() {
-    return Stream.of(PURPOSE, task, round, client, weight, Integer.toString(chunks), sha256)
+    return netstrings("fedstream-update-2", Stream.of(upload, format, base, metrics));
+  }
+
+  /** No two sets of fields give the same bytes. */
+  private byte[] netstrings(String purpose, Stream<String> more) {
+    return Stream.concat(
+            Stream.of(purpose, task, round, client, weight, Integer.toString(chunks), sha256), more)
         .map(field -> field.getBytes(UTF_8).length + ":" + field + ",")
         .collect(Collectors.joining())
         .getBytes(UTF_8);

@@ -70,6 +70,7 @@ public final class Differences {
         manifest.getBaseSha256(),
         manifest.getPreviousStateSha256(),
         manifest.getSelectedList(),
+        manifest.getKeptTensorsList(),
         manifest.getPrivacy(),
         manifest.getDroppedList());
   }

@@ -1,6 +1,7 @@
 package io.fedstream.round.audit;
 
 import io.fedstream.proto.CarriedUpload;
+import io.fedstream.proto.LaneRange;
 import io.fedstream.proto.Limits;
 import io.fedstream.proto.Manifest;
 import io.fedstream.proto.Member;
@@ -27,7 +28,7 @@ final class Inheritance {
   private Limits limitsBeforeCut = Limits.getDefaultInstance();
 
   /** Reads back only as far as the round's rule needs. */
-  Inheritance(Marker start, LongFunction<Manifest> manifests) {
+  Inheritance(Marker start, LongFunction<Manifest> manifests, boolean checksBase) {
     settings = start.getCommand().getStart();
     RoundSpec spec = RoundSpec.of(settings);
     task = TaskState.newBuilder().setTask(start.getTask());
@@ -46,7 +47,7 @@ final class Inheritance {
     long round = start.getPreviousRound();
     while (round >= oldestSpending
         || (spec.staleness() != null && round == start.getPreviousRound())
-        || (spec.needsBase() && !task.hasNewestResult())
+        || ((spec.needsBase() || checksBase) && !task.hasNewestResult())
         || (needsState && !task.hasNewestState())) {
       Manifest earlier = manifests.apply(round);
       takeModels(earlier);
@@ -84,6 +85,14 @@ final class Inheritance {
     counted.addAll(earlier.getMembersList());
     accepted.addAll(earlier.getMembersList());
     accepted.addAll(earlier.getDroppedList());
+  }
+
+  void checkBase(LaneRange range) {
+    if (range.hasBaseSha256()
+        && !range.getBaseSha256().equals(task.getNewestResult().getResult().getSha256())) {
+      throw Replay.mismatch(
+          "the manifest holds updates to a base that is not the task's previous result");
+    }
   }
 
   void giveTo(Publisher publisher) {

@@ -140,7 +140,9 @@ public final class Replay {
     }
     Inheritance inheritance =
         new Inheritance(
-            startMarker(published, published.getLanes(0), source), evidence.manifests());
+            startMarker(published, published.getLanes(0), source),
+            evidence.manifests(),
+            published.getLanesList().stream().anyMatch(LaneRange::hasBaseSha256));
     Publisher publisher =
         new Publisher(
             newState(),
@@ -157,7 +159,12 @@ public final class Replay {
       }
       Marker start = startMarker(published, range, source);
       Lane lane = new Lane(newState(), wiring, source);
-      lane.replay(published.getTask(), widened(range, start), start.getPredecessorOffset());
+      inheritance.checkBase(range);
+      lane.replay(
+          published.getTask(),
+          published.getRound(),
+          widened(range, start),
+          start.getPredecessorOffset());
       inheritance.giveTo(lane, partition);
       lane.wake(0);
     }

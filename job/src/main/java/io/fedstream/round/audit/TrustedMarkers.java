@@ -10,6 +10,7 @@ import io.fedstream.round.machine.LogRecord;
 import io.fedstream.round.machine.Signer;
 import io.fedstream.round.proto.Marker;
 import io.fedstream.wire.Encoding;
+import io.fedstream.wire.FormatVersion;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -56,7 +57,7 @@ public final class TrustedMarkers implements Function<LogRecord, LaneInput> {
               + ", but there is none");
     }
     Marker.Builder marker = Encoding.PROTOBUF.decode(record.value(), Marker.newBuilder());
-    Signer.checkVersion(marker.getVersion());
+    FormatVersion.check(marker.getVersion());
     return marker;
   }
 

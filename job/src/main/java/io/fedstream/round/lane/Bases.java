@@ -5,6 +5,7 @@ import io.fedstream.proto.Cause;
 import io.fedstream.proto.Code;
 import io.fedstream.round.machine.StateStore;
 import io.fedstream.round.proto.Declared;
+import io.fedstream.round.proto.LaneState;
 import io.fedstream.round.spec.RoundSpec;
 import java.util.OptionalLong;
 
@@ -21,19 +22,22 @@ final class Bases {
   }
 
   /** Returns its version, in an asynchronous round. */
-  OptionalLong check(RoundSpec spec, long round, String client, Declared declared)
+  OptionalLong check(RoundSpec spec, LaneState.Builder lane, String client, Declared declared)
       throws Rejection {
+    long round = lane.getRound();
     String named = declared.getBase();
     if (declared.getFault() != Cause.NO_CAUSE) {
       throw Rejection.ofFault(declared);
     }
     if (spec.staleness() == null) {
-      if (spec.base().isDigest() && !named.isEmpty() && !named.equals(spec.base().text())) {
+      String base =
+          spec.base().isDigest() ? spec.base().text() : lane.getOpenOrBuilder().getBaseSha256();
+      if (!base.isEmpty() && !named.isEmpty() && !named.equals(base)) {
         throw stale(
             "the update was trained from "
                 + Text.quote(named)
                 + ", and the round's base is "
-                + spec.base().text());
+                + base);
       }
       return OptionalLong.empty();
     }

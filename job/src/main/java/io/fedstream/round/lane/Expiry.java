@@ -18,24 +18,43 @@ import java.util.Map;
 final class Expiry {
   private static final long FORGET_AFTER_MS = Duration.ofHours(1).toMillis();
   private static final long PROMPT_MARKER_MS = Duration.ofMinutes(5).toMillis();
-  private static final long CHECK_INTERVAL_MS = Duration.ofMinutes(5).toMillis();
+  private static final long CHECK_INTERVAL_MS = Duration.ofMinutes(1).toMillis();
 
   private final Map<Integer, Long> timeOfPartition = new HashMap<>();
+  private final Map<Integer, Long> lastActiveMs = new HashMap<>();
   private final Outbox out;
   private final UpdateLog log;
+  private final UnstartedTasks unstarted;
 
-  Expiry(Outbox out, UpdateLog log) {
+  Expiry(Outbox out, UpdateLog log, UnstartedTasks unstarted) {
+    this.unstarted = unstarted;
     this.out = out;
     this.log = log;
   }
 
   void sawRecord(int partition, long timestampMs) {
     timeOfPartition.put(partition, timestampMs);
+    lastActiveMs.put(partition, out.nowMs());
   }
 
-  /** Makes sure of a later check, if the task has had no marker. */
+  /**
+   * Whether a Start's marker would have come by now: the partition is quiet, or read up to date.
+   */
+  boolean isUpToDate(int partition) {
+    long recentMs = out.nowMs() - CHECK_INTERVAL_MS;
+    return lastActiveMs.computeIfAbsent(partition, unused -> out.nowMs()) <= recentMs
+        || timeOfPartition.getOrDefault(partition, 0L) > recentMs;
+  }
+
+  /** Updates before this time have waited too long, with a margin for the broker's clock. */
+  long overdueBeforeMs() {
+    return out.nowMs() - Lane.EARLY_WINDOW_MS - CHECK_INTERVAL_MS;
+  }
+
+  /** Makes sure of a later check, if the task has had no marker or updates wait for one. */
   void watch(LaneState.Builder lane) {
-    if (!lane.hasLastMarkerOffset() && !lane.hasExpiryCheckMs()) {
+    boolean isNeeded = !lane.hasLastMarkerOffset() || OverdueUpdates.anyUntold(lane);
+    if (isNeeded && !lane.hasExpiryCheckMs()) {
       lane.setExpiryCheckMs(out.nowMs() + CHECK_INTERVAL_MS);
       out.wakeAt(lane.getExpiryCheckMs());
     }
@@ -43,6 +62,8 @@ final class Expiry {
 
   boolean hasExpired(LaneState.Builder lane) {
     return !lane.hasLastMarkerOffset()
+        && !OverdueUpdates.anyUntold(lane)
+        && unstarted.mayForget(lane.getPartition(), expiredBeforeMs(lane.getPartition()))
         && lane.getEarly().getNewestTimestampMs() < expiredBeforeMs(lane.getPartition());
   }
 
@@ -52,15 +73,13 @@ final class Expiry {
 
   /** At the task's first marker: widens the early updates by any that may have been forgotten. */
   void recall(LaneState.Builder lane, Signed start) {
-    if (lane.hasExpiryCheckMs()) {
-      out.cancelWake(lane.getExpiryCheckMs());
-      lane.clearExpiryCheckMs();
-    }
+
     long commandMs = start.marker().getCommandTimestampMs();
-    if (start.timestampMs() - commandMs <= PROMPT_MARKER_MS) {
+    long oldestMs = commandMs - Lane.EARLY_WINDOW_MS;
+    if (start.timestampMs() - commandMs <= PROMPT_MARKER_MS
+        && !unstarted.hasOverflowedSince(lane.getPartition(), oldestMs)) {
       return;
     }
-    long oldestMs = commandMs - Lane.EARLY_WINDOW_MS;
     long first =
         Math.max(
             start.marker().getFirstUpdateOffset(), log.offsetAt(lane.getPartition(), oldestMs));

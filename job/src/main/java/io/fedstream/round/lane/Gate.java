@@ -10,13 +10,13 @@ import io.fedstream.round.spec.Roster;
 import io.fedstream.wire.SignedHeaders;
 import java.security.PublicKey;
 import java.util.EnumSet;
-import java.util.HashSet;
+import java.util.HashMap;
+import java.util.Map;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** Holds each record to the round's roster. It looks at headers only, and keeps nothing of them. */
 final class Gate {
-  private static final int MAX_REMEMBERED = 1024;
 
   /** Faults that only the signer can cause, since they are judged on what the signature covers. */
   private static final Set<Cause> SIGNERS_OWN =
@@ -26,18 +26,19 @@ final class Gate {
           Cause.WRONG_DTYPE,
           Cause.WRONG_SHAPE,
           Cause.NOT_FINITE,
+          Cause.NOT_TIED,
           Cause.BAD_WEIGHT,
           Cause.CLIENT_FAILED);
 
-  private record Verified(SignedHeaders headers, String signature) {}
-
   private final Roster roster;
+  private final boolean namesSuspects;
 
-  /** Saves checking the same signature for every chunk. */
-  private final Set<Verified> verified = new HashSet<>();
+  /** Each client's last good signature, with what it covered. It saves a check for every chunk. */
+  private final Map<String, String> verified = new HashMap<>();
 
   Gate(Start start) {
     this.roster = Roster.of(start);
+    this.namesSuspects = start.getResolved().getNamesSuspects();
   }
 
   /** Null if the record may be judged. */
@@ -47,6 +48,10 @@ final class Gate {
     return refusal != null && record.declared().getFault() != Cause.NO_CAUSE
         ? Rejection.ofFault(record.declared())
         : refusal;
+  }
+
+  boolean hasRoster() {
+    return !roster.seats().isEmpty();
   }
 
   double maxWeight(String client) {
@@ -88,30 +93,30 @@ final class Gate {
               + who(record)
               + ", so each record needs a signature and a sha256");
     }
-    Verified claim =
-        new Verified(
-            new SignedHeaders(
-                record.task(),
-                declared.getIsCurrent()
-                    ? SignedHeaders.current(declared.getBase())
-                    : Long.toString(record.round()),
-                record.client(),
-                declared.getWeightText(),
-                record.chunk().count(),
-                declared.getSha256()),
-            declared.getSignature());
-    if (!verified.contains(claim) && !claim.headers().isSignedBy(key, claim.signature())) {
+    SignedHeaders headers =
+        new SignedHeaders(
+            record.task(),
+            declared.getIsCurrent()
+                ? SignedHeaders.current(declared.getBase())
+                : Long.toString(record.round()),
+            record.client(),
+            declared.getWeightText(),
+            record.chunk().count(),
+            declared.getSha256(),
+            record.upload().strip(),
+            declared.getFormatText(),
+            declared.getBase(),
+            declared.getMetrics());
+    String claim = headers.digest() + declared.getSignature();
+    if (!claim.equals(verified.get(record.client()))
+        && !headers.isSignedBy(key, declared.getSignature())) {
       return unsigned(
           "the signature is not that of the roster's key for "
               + who(record)
-              + " over this task, round, weight, chunk count and sha256");
+              + " over this task, round, weight, chunk count and sha256"
+              + (namesSuspects ? ", and its upload, format, base and metrics" : ""));
     }
-    if (verified.size() == MAX_REMEMBERED) {
-      verified.clear();
-    }
-    if (record.chunk().count() > 1) {
-      verified.add(claim);
-    }
+    verified.put(record.client(), claim);
     return null;
   }
 

@@ -20,6 +20,7 @@ import io.fedstream.round.proto.Remarks;
 import io.fedstream.round.proto.Settlement;
 import io.fedstream.round.proto.SumsOrigin;
 import io.fedstream.round.proto.Upload;
+import io.fedstream.round.spec.Allowance;
 import io.fedstream.tensor.Bytes;
 import java.util.List;
 import java.util.Objects;
@@ -125,6 +126,7 @@ final class Intake {
             report);
       }
     } catch (Rejection e) {
+      caps.capBytes(lane, round.allowance());
       // As in FCP, a message with no input in it is not yet the client's one attempt.
       boolean isAttempt = round.spec().isFcp() && e.reason() != Cause.NO_INPUT;
       boolean closes =
@@ -132,11 +134,13 @@ final class Intake {
               && !update.client().isEmpty()
               && round.gate().mayClose(update.client(), e.reason());
       if (closes) {
-        settle(lane, update.client(), CLOSED);
+        settle(lane, update.client(), CLOSED, 0);
       }
       report.accept(
           rejected(e, update.receipt().setClosesClient(closes))
               .setTimestampMs(update.timestampMs()));
+    } finally {
+      round.check().forgetIfPadded();
     }
   }
 
@@ -150,6 +154,16 @@ final class Intake {
           : new Rejection(Cause.CLIENT_CLOSED, Code.FAILED_PRECONDITION, who + " was closed");
     }
     long limit = round.limits().getClientsPerRound();
+    boolean isOpenToAll = !round.gate().hasRoster() && !lane.getOpenOrBuilder().hasClients();
+    if (isOpenToAll && lane.getOpenOrBuilder().getClientBytes() > round.allowance().forClients()) {
+      return new Rejection(
+          Cause.OVER_LIMIT,
+          Code.RESOURCE_EXHAUSTED,
+          "the round has "
+              + lane.getOpenOrBuilder().getSettledClients()
+              + " clients in this partition, which fill its share of the state budget: give the"
+              + " Start a goal, or raise --state-budget");
+    }
     if (lane.getOpenOrBuilder().getSettledClients() >= limit) {
       return new Rejection(
           Cause.OVER_LIMIT,
@@ -178,12 +192,19 @@ final class Intake {
         }
         Bytes bytes = uploads.join(lane.getPartition(), upload);
         report.accept(
-            judge(lane, round, chunk, bytes, upload.getDeclared(), () -> uploads.offsets(upload)));
+            judge(
+                lane,
+                round,
+                chunk,
+                bytes,
+                uploads.declared(upload, chunk),
+                () -> uploads.offsets(upload)));
       } finally {
         caps.remove(lane, upload);
       }
     }
     caps.capChunks(lane, round.limits());
+    caps.capBytes(lane, round.allowance());
   }
 
   private Upload store(LaneState.Builder lane, Limits limits, Upload before, Update chunk)
@@ -226,10 +247,10 @@ final class Intake {
       Declared declared,
       Supplier<List<Long>> offsets)
       throws Rejection {
-    OptionalLong base = bases.check(round.spec(), lane.getRound(), last.client(), declared);
+    OptionalLong base = bases.check(round.spec(), lane, last.client(), declared);
     UpdateCheck.Valid valid =
         round.check().check(bytes, declared, round.gate().maxWeight(last.client()));
-    Statement statement = affordable(lane, valid.statement());
+    Statement statement = affordable(lane, round.allowance(), valid.statement());
     if (!round.spec().gathers() && valid.weights()[0] > 0 && !isLeftOut.test(last.client())) {
       if (uploads.exceedsCache(bytes.size())) {
         accumulators.foldInFileOrder(round.slices(), valid);
@@ -238,7 +259,7 @@ final class Intake {
       }
       bytesFolded.addAndGet(bytes.size());
     }
-    settle(lane, last.client(), ACCEPTED);
+
     Judgement.Builder judgement =
         Judgement.newBuilder()
             .setReceipt(last.receipt().setAccepted(true).setClosesClient(true))
@@ -262,11 +283,19 @@ final class Intake {
       base.ifPresent(version -> bases.spent().add(last.client(), version));
       remarks = remarks.toBuilder().setOrigin(origin).build();
     }
+    settle(lane, last.client(), ACCEPTED, remarks.getSerializedSize());
     return remarks.getSerializedSize() == 0 ? judgement : judgement.setRemarks(remarks);
   }
 
   /** The ledger keeps each client's metrics, and its entries have to stay small. */
-  private static Statement affordable(LaneState.Builder lane, Statement statement) {
+  private static Statement affordable(
+      LaneState.Builder lane, Allowance allowance, Statement statement) {
+    long held =
+        lane.getOpenOrBuilder().getClientBytes()
+            + Allowance.ofSettled("", statement.remarks().getSerializedSize());
+    if (statement.remarks().hasMetrics() && held > allowance.forClientsWithMetrics()) {
+      return statement.withoutMetrics();
+    }
     int surplus = statement.remarks().getSerializedSize() - FREE_METRIC_BYTES;
     if (surplus <= 0) {
       return statement;
@@ -279,9 +308,12 @@ final class Intake {
     return statement;
   }
 
-  private void settle(LaneState.Builder lane, String client, Settlement settlement) {
+  private void settle(
+      LaneState.Builder lane, String client, Settlement settlement, int remarkBytes) {
     settled.put(client, settlement);
-    lane.getOpenBuilder().setSettledClients(lane.getOpenOrBuilder().getSettledClients() + 1);
+    LaneState.OpenRound.Builder open = lane.getOpenBuilder();
+    open.setSettledClients(open.getSettledClients() + 1)
+        .setClientBytes(open.getClientBytes() + Allowance.ofSettled(client, remarkBytes));
   }
 
   private Upload begin(LaneState.Builder lane, Limits limits, Update chunk) {

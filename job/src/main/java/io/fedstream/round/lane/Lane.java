@@ -68,6 +68,9 @@ public final class Lane implements Machine<LaneInput>, Measured.FromState, Holdi
   /** Counted for each record that is read again, so that a step of tiny ones ends too. */
   private static final int RECORD_OVERHEAD_BYTES = 2048;
 
+  /** In place of the bytes that a step read: the next record waits for a notice of the base. */
+  private static final int HELD_UP = -1;
+
   private static final String CELL = "lane";
   private static final LaneState NONE = LaneState.getDefaultInstance();
 
@@ -75,28 +78,37 @@ public final class Lane implements Machine<LaneInput>, Measured.FromState, Holdi
   private final StateStore.Table<Position> clientMarkers;
   private final Outbox out;
   private final Source source;
+  private final boolean isLive;
   private final Intake intake;
   private final Admission admission;
   private final Expiry expiry;
+  private final OverdueUpdates overdue;
+  private final DefaultBases bases;
   private final Holdings holdings = new Holdings();
+  private final UnstartedTasks unstarted = new UnstartedTasks();
 
   public Lane(StateStore store, Outbox out, Source source) {
-    this(store, out, source, client -> false);
+    this(store, out, source, client -> false, /* isLive= */ true);
   }
 
-  Lane(StateStore store, Outbox out, Source source, Predicate<String> isLeftOut) {
+  /** One that is not live only replays, and sets no timer but to give way. */
+  Lane(StateStore store, Outbox out, Source source, Predicate<String> isLeftOut, boolean isLive) {
+    this.isLive = isLive;
     this.state = store.cell(CELL, Codec.of(NONE));
     this.clientMarkers = store.table("client-markers", Codec.of(Position.getDefaultInstance()));
     this.out = out;
     this.source = source;
     this.intake = new Intake(store, out, source, isLeftOut);
     this.admission = new Admission(intake, out);
-    this.expiry = new Expiry(out, source.log());
+    this.expiry = new Expiry(out, source.log(), unstarted);
+    this.overdue = new OverdueUpdates(out, source);
+    this.bases = new DefaultBases(store);
   }
 
   @Override
   public void handle(LaneInput input) {
     expiry.sawRecord(input.partition(), input.timestampMs());
+    unstarted.sawRecord(input);
     if (input instanceof Stray stray) {
       Judgement.Builder judgement =
           Judgement.newBuilder().setReceipt(stray.receipt()).setOutsideRound(true);
@@ -108,24 +120,41 @@ public final class Lane implements Machine<LaneInput>, Measured.FromState, Holdi
         stored == null
             ? LaneState.newBuilder().setTask(input.task()).setPartition(input.partition())
             : stored.toBuilder();
-    if (isBehind(lane)) {
+    if (input instanceof Signed signed && signed.marker().hasBaseSha256()) {
+      bases.hear(lane, signed.marker());
+      catchUp(lane);
+    } else if (isBehind(lane) || bases.holdsUp(lane, input)) {
       long first = lane.hasBacklog() ? lane.getBacklog().getNextOffset() : input.offset();
       lane.setBacklog(Backlog.newBuilder().setNextOffset(first).setLastOffset(input.offset()));
     } else {
       apply(lane, input);
       catchUp(lane);
     }
-    save(stored == null ? NONE : stored, lane.setNextOffset(input.offset() + 1));
+    if (stored != null
+        || lane.hasLastMarkerOffset()
+        || !unstarted.overflowsWith(input, expiry.expiredBeforeMs(input.partition()))) {
+      save(stored == null ? NONE : stored, lane.setNextOffset(input.offset() + 1));
+    }
   }
 
   @Override
   public void wake(long timeMs) {
-    LaneState stored = state.require();
-    LaneState.Builder lane = stored.toBuilder().clearExpiryCheckMs();
-    if (expiry.hasExpired(lane)) {
-      holdings.change(stored, NONE);
-      state.clear();
-      return;
+    LaneState stored = state.get();
+    if (stored == null) {
+      return; // It was forgotten while it had another timer.
+    }
+    LaneState.Builder lane = stored.toBuilder();
+    if (lane.hasExpiryCheckMs() && timeMs >= lane.getExpiryCheckMs()) {
+      lane.clearExpiryCheckMs();
+      if (!isBehind(lane) && expiry.hasExpired(lane)) {
+        holdings.change(stored, NONE);
+        unstarted.change(stored, NONE);
+        state.clear();
+        return;
+      }
+      if (!isBehind(lane) && expiry.isUpToDate(lane.getPartition())) {
+        overdue.begin(lane, expiry.overdueBeforeMs());
+      }
     }
     catchUp(lane);
     save(stored, lane);
@@ -139,6 +168,7 @@ public final class Lane implements Machine<LaneInput>, Measured.FromState, Holdi
   @Override
   public void recount() {
     holdings.change(NONE, state.require());
+    unstarted.restored(state.require());
   }
 
   @Override
@@ -158,17 +188,21 @@ public final class Lane implements Machine<LaneInput>, Measured.FromState, Holdi
   public void beforeCheckpoint(Holds holds) {
     LaneState lane = state.require();
     LaneHolds.report(lane, expiry.expiredBeforeMs(lane.getPartition()), source.log(), holds);
+    unstarted.reportHolds(lane.getPartition(), expiry.expiredBeforeMs(lane.getPartition()), holds);
   }
 
   private void save(LaneState before, LaneState.Builder lane) {
-    expiry.watch(lane);
+    if (isLive) {
+      expiry.watch(lane);
+    }
     LaneState after = lane.build();
     holdings.change(before, after);
+    unstarted.change(before, after);
     state.set(after);
   }
 
   /** Begins to judge a closed round again, from the log alone. Each {@link #wake} goes on. */
-  public void replay(String task, LaneRange range, long predecessorOffset) {
+  public void replay(String task, long round, LaneRange range, long predecessorOffset) {
     LaneState.Builder lane =
         LaneState.newBuilder()
             .setTask(task)
@@ -180,6 +214,10 @@ public final class Lane implements Machine<LaneInput>, Measured.FromState, Holdi
                     .setLastOffset(range.getCutOffset()));
     if (range.getFirstOffset() < range.getStartOffset()) {
       lane.setEarly(EarlyUpdates.anyBetween(range.getFirstOffset(), range.getStartOffset() - 1));
+    }
+    if (range.hasBaseSha256()) {
+      bases.hear(
+          lane, Marker.newBuilder().setRound(round).setBaseSha256(range.getBaseSha256()).build());
     }
     state.set(lane.build());
   }
@@ -213,13 +251,14 @@ public final class Lane implements Machine<LaneInput>, Measured.FromState, Holdi
   }
 
   void forget() {
+    bases.forget(state.require().getRound());
     intake.close(state.require().toBuilder());
     clientMarkers.clear();
     state.clear();
   }
 
   private static boolean isBehind(LaneState.Builder lane) {
-    return lane.hasRescan() || lane.hasBacklog();
+    return lane.hasOverdue() || lane.hasRescan() || lane.hasBacklog();
   }
 
   private void catchUp(LaneState.Builder lane) {
@@ -228,7 +267,14 @@ public final class Lane implements Machine<LaneInput>, Measured.FromState, Holdi
         out.wakeAt(out.nowMs() + 1);
         return;
       }
-      read += lane.hasRescan() ? stepRescan(lane) : stepBacklog(lane);
+      int bytes =
+          lane.hasOverdue()
+              ? overdue.step(lane)
+              : lane.hasRescan() ? stepRescan(lane) : stepBacklog(lane);
+      if (bytes == HELD_UP) {
+        return;
+      }
+      read += bytes;
     }
   }
 
@@ -241,12 +287,15 @@ public final class Lane implements Machine<LaneInput>, Measured.FromState, Holdi
         lane.clearRescan();
         return 0;
       }
-      rescan.setNextOffset(record.offset() + 1);
       if (record.timestampMs() >= rescan.getOldestTimestampMs()
           && source.parser().apply(record) instanceof Update update
           && update.task().equals(lane.getTask())) {
+        if (bases.holdsUp(lane, update)) {
+          return HELD_UP;
+        }
         admission.revisit(lane, update);
       }
+      rescan.setNextOffset(record.offset() + 1);
       return record.value().length;
     } catch (UpdateLog.Deleted e) {
       // Later rounds may have lost updates too, and must find out in their turn.
@@ -264,9 +313,13 @@ public final class Lane implements Machine<LaneInput>, Measured.FromState, Holdi
       lane.clearBacklog();
       return 0;
     }
-    lane.setBacklog(backlog.toBuilder().setNextOffset(record.offset() + 1));
     LaneInput input = source.parser().apply(record);
-    if (input.task().equals(lane.getTask())) {
+    boolean isOwn = input.task().equals(lane.getTask());
+    if (isOwn && bases.holdsUp(lane, input)) {
+      return HELD_UP;
+    }
+    lane.setBacklog(backlog.toBuilder().setNextOffset(record.offset() + 1));
+    if (isOwn) {
       apply(lane, input);
     }
     return record.value().length;
@@ -277,7 +330,7 @@ public final class Lane implements Machine<LaneInput>, Measured.FromState, Holdi
   }
 
   private void apply(LaneState.Builder lane, LaneInput input) {
-    if (input instanceof Signed signed) {
+    if (input instanceof Signed signed && !signed.marker().hasBaseSha256()) {
       mark(lane, signed);
     } else if (input instanceof Update update) {
       try {
@@ -301,6 +354,7 @@ public final class Lane implements Machine<LaneInput>, Measured.FromState, Holdi
     if (marker.getPredecessorOffset() != last) {
       return; // A repeat, or out of turn. The sequencer sends again whatever was lost before it.
     }
+    overdue.begin(lane, marker.getCommandTimestampMs() - EARLY_WINDOW_MS);
     if (!lane.hasLastMarkerOffset()) {
       expiry.recall(lane, signed);
     }
@@ -357,7 +411,8 @@ public final class Lane implements Machine<LaneInput>, Measured.FromState, Holdi
         lane.getOpen().toBuilder()
             .setStartCommandOffset(marker.getCommandOffset())
             .setStartOffset(signed.offset())
-            .setFirstOffset(signed.offset());
+            .setFirstOffset(signed.offset())
+            .setChecksBase(marker.getCommand().getStart().getResolved().getChecksBase());
     if (marker.getCommand().getStart().hasClients()) {
       open.setClients(marker.getCommand().getStart().getClients());
     }
@@ -411,12 +466,14 @@ public final class Lane implements Machine<LaneInput>, Measured.FromState, Holdi
     if (lane.getEarly().getHighestRound() <= lane.getRound()) {
       lane.clearEarly();
     }
+    bases.forget(lane.getRound());
+    LaneRange.Builder range = LaneRange.newBuilder();
     LaneSummary.Builder summary = LaneSummary.newBuilder();
     return (open.hasCarriedOffset() ? summary.setCarriedOffset(open.getCarriedOffset()) : summary)
         .setSentSums(sentSums)
         .setDataLoss(open.getDataLoss())
         .setRange(
-            LaneRange.newBuilder()
+            (open.hasBaseSha256() ? range.setBaseSha256(open.getBaseSha256()) : range)
                 .setPartition(lane.getPartition())
                 .setFirstOffset(open.getFirstOffset())
                 .setStartOffset(open.getStartOffset())

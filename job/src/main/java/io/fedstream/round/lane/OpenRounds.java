@@ -6,6 +6,7 @@ import io.fedstream.round.machine.Codec;
 import io.fedstream.round.machine.StateStore;
 import io.fedstream.round.proto.LaneState;
 import io.fedstream.round.proto.Marker;
+import io.fedstream.round.spec.Allowance;
 import io.fedstream.round.spec.RoundSpec;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -15,7 +16,13 @@ import java.util.Map;
 final class OpenRounds {
   private static final int MAX_CACHED = 1024;
 
-  record Round(Limits limits, RoundSpec spec, List<Slice> slices, UpdateCheck check, Gate gate) {}
+  record Round(
+      Limits limits,
+      RoundSpec spec,
+      List<Slice> slices,
+      UpdateCheck check,
+      Gate gate,
+      Allowance allowance) {}
 
   private final StateStore.Cell<Marker> start;
   private final Map<Long, Round> byCommandOffset = new LinkedHashMap<>(16, 0.75f, true);
@@ -51,6 +58,7 @@ final class OpenRounds {
         spec,
         spec.gathers() ? List.of() : spec.plan().slices(),
         new UpdateCheck(spec, limits.getWeight()),
-        new Gate(start.getCommand().getStart()));
+        new Gate(start.getCommand().getStart()),
+        Allowance.of(start.getCommand().getStart()));
   }
 }

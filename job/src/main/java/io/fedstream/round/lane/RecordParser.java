@@ -15,6 +15,7 @@ import io.fedstream.round.proto.Declared;
 import io.fedstream.round.proto.Marker;
 import io.fedstream.wire.Chunk;
 import io.fedstream.wire.Encoding;
+import io.fedstream.wire.FormatVersion;
 import io.fedstream.wire.Headers;
 import io.fedstream.wire.Ids;
 import io.fedstream.wire.Metrics;
@@ -47,7 +48,7 @@ public final class RecordParser {
   public LaneInput parse(LogRecord record) {
     if (Signer.claimsSignature(record) && markers.verifies(record)) {
       Marker marker = Encoding.PROTOBUF.decode(record.value(), Marker.newBuilder()).build();
-      Signer.checkVersion(marker.getVersion());
+      FormatVersion.check(marker.getVersion());
       return marker.getCommandOffset() >= firstCommandOffset
           ? new LaneInput.Signed(record.partition(), record.offset(), record.timestampMs(), marker)
           : stray(record, "", invalid("the record copies a marker that --from-now left behind"));
@@ -128,7 +129,10 @@ public final class RecordParser {
         declared.setWeight(weight(weight));
       }
       if (signature != null && signature.length() <= MAX_SIGNATURE_CHARACTERS) {
-        declared.setSignature(signature).setWeightText(Objects.toString(weight, ""));
+        declared
+            .setSignature(signature)
+            .setWeightText(Objects.toString(weight, ""))
+            .setFormatText(Objects.toString(record.text(Headers.FORMAT), ""));
       }
     } catch (FedstreamException e) {
       declared.setFault(fault).setFaultMessage(e.getMessage());

@@ -28,7 +28,13 @@ public final class Refold implements Machine<Note> {
     this.order = state.cell("order", Codec.of(Note.getDefaultInstance()));
     this.leftOut = state.table("left-out", Codec.of(Exclusion.getDefaultInstance()));
     this.out = out;
-    this.lane = new Lane(state, new SumsOnly(), source, client -> leftOut.get(client) != null);
+    this.lane =
+        new Lane(
+            state,
+            new SumsOnly(),
+            source,
+            client -> leftOut.get(client) != null,
+            /* isLive= */ false);
   }
 
   @Override
@@ -37,7 +43,8 @@ public final class Refold implements Machine<Note> {
     refold.getWithoutClientsList().forEach(c -> leftOut.put(c, Exclusion.getDefaultInstance()));
     if (refold.hasRange()) {
       order.set(note);
-      lane.replay(note.getTask(), refold.getRange(), refold.getPredecessorOffset());
+      lane.replay(
+          note.getTask(), note.getRound(), refold.getRange(), refold.getPredecessorOffset());
       wake(out.nowMs());
     }
   }

@@ -9,6 +9,7 @@ import io.fedstream.format.FlowerGeneration;
 import io.fedstream.format.Report;
 import io.fedstream.proto.Cause;
 import io.fedstream.round.proto.Declared;
+import io.fedstream.round.proto.Peak;
 import io.fedstream.round.proto.Remarks;
 import io.fedstream.round.spec.RoundSpec;
 import io.fedstream.wire.Metrics;
@@ -93,6 +94,10 @@ record Statement(double weight, double loss, Remarks remarks, boolean isAbridged
     } catch (FedstreamException e) {
       throw Rejection.invalid(Cause.BAD_HEADER, e.getMessage());
     }
+  }
+
+  Statement with(Peak peak) {
+    return new Statement(weight, loss, remarks.toBuilder().setPeak(peak).build(), isAbridged);
   }
 
   Statement withoutMetrics() {

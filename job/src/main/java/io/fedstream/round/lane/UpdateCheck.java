@@ -3,6 +3,7 @@ package io.fedstream.round.lane;
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
 import io.fedstream.aggregate.Finite;
+import io.fedstream.aggregate.FloatViews;
 import io.fedstream.aggregate.Plan;
 import io.fedstream.aggregate.analytics.Analysis;
 import io.fedstream.aggregate.analytics.UnfitColumns;
@@ -12,8 +13,8 @@ import io.fedstream.format.Formats;
 import io.fedstream.format.Layout;
 import io.fedstream.format.NoInputException;
 import io.fedstream.proto.Cause;
-import io.fedstream.proto.Code;
 import io.fedstream.round.proto.Declared;
+import io.fedstream.round.proto.Peak;
 import io.fedstream.round.spec.RoundSpec;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.tensor.Spool;
@@ -23,12 +24,9 @@ import io.fedstream.tensor.TensorSpec;
 import io.fedstream.wire.Sha256;
 import java.security.MessageDigest;
 import java.util.Arrays;
-import java.util.Comparator;
 import java.util.HashMap;
-import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /** Validates the whole of an update against one round, before any of it is added. */
@@ -47,25 +45,32 @@ final class UpdateCheck {
       Statement statement,
       Format format) {}
 
-  /** A layout that suits the round, and where each of the round's inputs is in it. */
-  @SuppressWarnings("ArrayRecordComponent")
-  private record Binding(
-      Format format,
-      Layout layout,
-      int[] tensorOfInput,
-      int[] inputsInFileOrder,
-      int[] placeByOutput) {}
+  /** A layout holds the bytes between tensors, so one is kept only if those are few. */
+  private static final long KEPT_BYTES_PER_TENSOR = 1024;
+
+  private static final long KEPT_BYTES = 16 << 10;
+
+  /** Below this share of its range, no number of clients makes a sum overflow. */
+  private static final double HARMLESS_SHARE = 0x1p-32;
 
   private final RoundSpec spec;
   private final Plan plan;
   private final double maxWeight;
+  private final List<Plan.Output> summed;
   private final MessageDigest digest = Sha256.newDigest();
   private @Nullable Binding last;
+  private boolean isPadded;
 
   UpdateCheck(RoundSpec spec, double maxWeight) {
     this.spec = spec;
     this.plan = spec.plan();
     this.maxWeight = maxWeight;
+    this.summed =
+        !spec.resolved().getNamesSuspects() || spec.isNoisy()
+            ? List.of()
+            : plan.outputs().stream()
+                .filter(output -> !output.rule().needsWeight() && output.spec().dtype().isFloat())
+                .toList();
   }
 
   /** Digest, checksums and values share one reading of the update, from front to back. */
@@ -111,27 +116,51 @@ final class UpdateCheck {
     Bytes[] inputs = new Bytes[plan.inputs().size()];
     long[] violations = new long[inputs.length];
     for (int input : binding.inputsInFileOrder()) {
-      inputs[input] = binding.layout().content(binding.tensorOfInput()[input], update);
+      inputs[input] = input(binding, input, update);
       violations[input] = Finite.firstViolation(plan.inputs().get(input).dtype(), inputs[input]);
     }
     double[] weights = weights(inputs, statement.weight(), clientsMaxWeight);
     for (int i = 0; i < inputs.length; i++) {
       if (violations[i] >= 0) {
-        throw notFinite(plan.inputs().get(i), inputs[i], violations[i]);
+        throw notFinite(plan.inputs().get(i), binding.tensor(i, update), violations[i]);
       }
+      binding.checkTies(i, update);
     }
     if (spec.analysis() != null) {
       checkColumns(spec.analysis(), columns(binding.layout(), update));
     }
-    return byOutput(inputs, weights, binding, statement);
+    return byOutput(inputs, weights, binding, withPeak(statement, inputs));
+  }
+
+  private Bytes input(Binding binding, int index, Bytes update) {
+    TensorSpec wanted = plan.inputs().get(index);
+    return FloatViews.ofUpdate(
+        binding.dtype(index),
+        binding.content(index, update),
+        wanted.dtype(),
+        spec.declarations().infinitiesOf(wanted.name()),
+        spec.recipe() != null && spec.recipe().deltas());
+  }
+
+  /** So that a sum which overflows can name the client behind it. */
+  private Statement withPeak(Statement statement, Bytes[] inputs) {
+    Peak.Builder peak = Peak.newBuilder().setShare(HARMLESS_SHARE);
+    for (Plan.Output output : summed) {
+      TensorSpec tensor = plan.inputs().get(output.input());
+      double value = FloatViews.peak(tensor.dtype(), inputs[output.input()]);
+      double share = FloatViews.share(tensor.dtype(), value);
+      if (share > peak.getShare()) {
+        peak.setTensor(tensor.name()).setValue(value).setShare(share);
+      }
+    }
+    return peak.getValue() == 0 ? statement : statement.with(peak.build());
   }
 
   /** Finds the tensors again in an update that has passed. */
   MemberReader.Contents reread(Bytes update, String format) throws Rejection {
     Binding binding = binding(update, format);
     Bytes[] inputs = new Bytes[plan.inputs().size()];
-    Arrays.setAll(
-        inputs, input -> binding.layout().content(binding.tensorOfInput()[input], update));
+    Arrays.setAll(inputs, input -> input(binding, input, update));
     return new MemberReader.Contents(
         plan.outputs().stream().map(output -> inputs[output.input()]).toList(),
         columns(binding.layout(), update));
@@ -181,65 +210,31 @@ final class UpdateCheck {
         binding.layout().release();
         last = null;
       }
-      binding = bind(format, format.layout(update, plan.inputs()));
+      binding = Binding.of(format, format.layout(update, spec.declarations().inputs()), spec);
       last = binding;
+      isPadded = isPadded(binding, update);
     }
     return binding;
   }
 
-  /** Matches tensors by name, never by position. */
-  private Binding bind(Format format, Layout layout) throws Rejection {
-    List<TensorSpec> found = layout.tensors();
-    Map<String, Integer> unclaimed = new LinkedHashMap<>();
-    for (int i = 0; i < found.size(); i++) {
-      unclaimed.putIfAbsent(found.get(i).name(), i);
+  /**
+   * After each update. A writer may have padded it to where keeping its layout would cost memory.
+   */
+  void forgetIfPadded() {
+    if (last != null && isPadded) {
+      last.layout().release();
+      last = null;
     }
-    int[] tensorOfInput = new int[plan.inputs().size()];
-    for (int i = 0; i < tensorOfInput.length; i++) {
-      TensorSpec wanted = plan.inputs().get(i);
-      Integer index = unclaimed.remove(wanted.name());
-      if (index == null) {
-        throw new Rejection(Cause.MISSING_TENSOR, Code.NOT_FOUND, name(wanted) + " is missing");
-      }
-      checkSpec(found.get(index), wanted);
-      tensorOfInput[i] = index;
-    }
-    if (!spec.isFcp() && !unclaimed.isEmpty()) {
-      String extra = Text.quote(unclaimed.keySet().iterator().next());
-      throw Rejection.invalid(Cause.UNEXPECTED_TENSOR, "the round has no tensor " + extra);
-    }
-    int[] inFileOrder = inFileOrder(layout, tensorOfInput);
-    return new Binding(format, layout, tensorOfInput, inFileOrder, placeByOutput(inFileOrder));
   }
 
-  private static int[] inFileOrder(Layout layout, int[] tensorOfInput) {
-    long[] positions = Arrays.stream(tensorOfInput).mapToLong(layout::position).toArray();
-    return IntStream.range(0, positions.length)
-        .boxed()
-        .sorted(Comparator.comparingLong(input -> positions[input]))
-        .mapToInt(Integer::intValue)
-        .toArray();
-  }
-
-  private int[] placeByOutput(int[] inputsInFileOrder) {
-    int[] placeByInput = new int[inputsInFileOrder.length];
-    for (int place = 0; place < placeByInput.length; place++) {
-      placeByInput[inputsInFileOrder[place]] = place;
-    }
-    return plan.outputs().stream().mapToInt(output -> placeByInput[output.input()]).toArray();
-  }
-
-  private static void checkSpec(TensorSpec found, TensorSpec wanted) throws Rejection {
-    if (found.dtype() != wanted.dtype()) {
-      throw Rejection.invalid(
-          Cause.WRONG_DTYPE,
-          name(found) + " is " + found.dtype() + ", but the round takes " + wanted.dtype());
-    }
-    if (!found.shape().equals(wanted.shape())) {
-      throw Rejection.invalid(
-          Cause.WRONG_SHAPE,
-          name(found) + " has shape " + found.shape() + ", but the round takes " + wanted.shape());
-    }
+  private boolean isPadded(Binding binding, Bytes update) {
+    long useful =
+        Arrays.stream(binding.tensorsOfInput())
+            .flatMapToInt(Arrays::stream)
+            .mapToLong(
+                index -> binding.layout().tensors().get(index).byteSize() + KEPT_BYTES_PER_TENSOR)
+            .sum();
+    return update.size() > useful + KEPT_BYTES;
   }
 
   private double[] weights(Bytes[] inputs, double declared, double clientsMaxWeight)
@@ -278,13 +273,16 @@ final class UpdateCheck {
     return weight;
   }
 
-  private static Rejection notFinite(TensorSpec tensor, Bytes content, long index) {
-    double value = Tensor.of(tensor.dtype(), tensor.shape(), content).doubleAt(index);
-    return Rejection.invalid(
-        Cause.NOT_FINITE, name(tensor) + " holds " + value + " at element " + index);
-  }
-
-  private static String name(TensorSpec tensor) {
-    return "tensor " + Text.quote(tensor.name());
+  private Rejection notFinite(TensorSpec wanted, Tensor found, long index) {
+    double value = found.doubleAt(index);
+    double declared = spec.declarations().infinitiesOf(wanted.name()).at(index);
+    String holds = Binding.name(wanted) + " holds " + value + " at element " + index;
+    if (declared != 0) {
+      return Rejection.invalid(Cause.NOT_FINITE, holds + ", where the round has " + declared);
+    }
+    return Double.isFinite(value)
+        ? Rejection.invalid(
+            Cause.WRONG_DTYPE, holds + ", which does not fit the round's " + wanted.dtype())
+        : Rejection.invalid(Cause.NOT_FINITE, holds);
   }
 }

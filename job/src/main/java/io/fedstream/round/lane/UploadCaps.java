@@ -10,6 +10,7 @@ import io.fedstream.round.machine.Outbox;
 import io.fedstream.round.machine.Stage;
 import io.fedstream.round.proto.LaneState;
 import io.fedstream.round.proto.Upload;
+import io.fedstream.round.spec.Allowance;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
@@ -51,6 +52,13 @@ final class UploadCaps {
   void capChunks(LaneState.Builder lane, Limits limits) {
     LongSupplier held = lane.getOpenBuilder()::getHeldChunks;
     evict(lane, "chunks of unfinished uploads", held, limits.getChunksPerLane());
+  }
+
+  void capBytes(LaneState.Builder lane, Allowance allowance) {
+    LaneState.OpenRound.Builder open = lane.getOpenBuilder();
+    LongSupplier held =
+        () -> Allowance.ofUploads(open.getUnfinishedUploads(), open.getHeldChunks());
+    evict(lane, "bytes of the state budget in unfinished uploads", held, allowance.forUploads());
   }
 
   void remove(LaneState.Builder lane, Upload upload) {

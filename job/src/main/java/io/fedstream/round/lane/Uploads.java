@@ -1,5 +1,8 @@
 package io.fedstream.round.lane;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
+
 import io.fedstream.proto.Cause;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.Limits;
@@ -12,6 +15,8 @@ import io.fedstream.round.proto.Declared;
 import io.fedstream.round.proto.StoredChunk;
 import io.fedstream.round.proto.Upload;
 import io.fedstream.tensor.Bytes;
+import io.fedstream.wire.Headers;
+import io.fedstream.wire.Sha256;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.LinkedHashMap;
@@ -22,6 +27,8 @@ import org.jspecify.annotations.Nullable;
 
 /** Joins chunks. Kafka keeps their bytes, and state only their offsets. */
 final class Uploads {
+  private static final int MAX_HELD_METRICS = 256;
+
   private final StateStore.Table<Upload> uploads;
   private final StateStore.Table<StoredChunk> chunks;
   private final UpdateLog log;
@@ -77,7 +84,17 @@ final class Uploads {
     if (chunk.chunk().count() != upload.getChunks()) {
       throw conflict("the number of chunks");
     }
-    upload.setDeclared(merge(upload.getDeclared(), chunk.declared()));
+    Declared merged = merge(upload.getDeclared(), chunk.declared());
+    String metrics = chunk.declared().getMetrics();
+    if (upload.hasMetricsOffset()) {
+      if (!metrics.isEmpty() && !digest(metrics).equals(upload.getMetricsSha256())) {
+        throw conflict("the metrics");
+      }
+    } else if (metrics.length() > MAX_HELD_METRICS) {
+      upload.setMetricsOffset(chunk.offset()).setMetricsSha256(digest(metrics));
+    }
+    upload.setDeclared(
+        upload.hasMetricsOffset() ? merged.toBuilder().clearMetrics().build() : merged);
     String key = chunkKey(upload.getFirstOffset(), chunk.chunk().index());
     StoredChunk earlier = chunks.get(key);
     if (earlier != null) {
@@ -124,7 +141,29 @@ final class Uploads {
     if (differ(known.getMetrics(), more.getMetrics())) {
       throw conflict("the metrics");
     }
-    return more.toBuilder().mergeFrom(known).clearSignature().clearWeightText().build();
+    return more.toBuilder()
+        .mergeFrom(known)
+        .clearSignature()
+        .clearWeightText()
+        .clearFormatText()
+        .build();
+  }
+
+  private static String digest(String metrics) {
+    return Sha256.of(metrics.getBytes(UTF_8));
+  }
+
+  /** What the headers of a complete upload say, of which {@code last} is the last chunk to come. */
+  Declared declared(Upload upload, Update last) {
+    if (!upload.hasMetricsOffset()) {
+      return upload.getDeclared();
+    }
+    String metrics = last.declared().getMetrics();
+    if (metrics.isEmpty()) {
+      metrics =
+          requireNonNull(record(last.partition(), upload.getMetricsOffset()).text(Headers.METRICS));
+    }
+    return upload.getDeclared().toBuilder().setMetrics(metrics).build();
   }
 
   private static boolean differ(String known, String more) {
@@ -217,14 +256,15 @@ final class Uploads {
 
   private byte[] bytes(int partition, long offset) {
     byte[] cached = cache.get(partition, offset);
-    if (cached != null) {
-      return cached;
-    }
+    return cached != null ? cached : record(partition, offset).value();
+  }
+
+  private LogRecord record(int partition, long offset) {
     LogRecord record = log.next(partition, offset, offset);
     if (record == null) {
       throw new UpdateLog.Deleted(partition, offset);
     }
-    return record.value();
+    return record;
   }
 
   private static String key(String client, String upload, boolean isCurrent) {

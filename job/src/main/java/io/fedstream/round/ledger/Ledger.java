@@ -27,6 +27,7 @@ import io.fedstream.round.proto.MarkerSeen;
 import io.fedstream.round.proto.Note;
 import io.fedstream.round.proto.Passage;
 import io.fedstream.round.proto.Tally;
+import io.fedstream.round.spec.Allowance;
 import io.fedstream.round.spec.Roster;
 import io.fedstream.round.spec.RoundSpec;
 import io.fedstream.wire.EventTypes;
@@ -264,6 +265,10 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
       if (Attendance.expectsRoster(settings)) {
         round.setClients(Roster.admitted(settings).size());
       }
+      long listed = Allowance.of(settings).listedRejections();
+      if (listed < Rejections.LISTED_PER_LANE) {
+        round.setListedPerLane((int) listed);
+      }
       new Closing(marker, out).begin(round);
       start.set(marker);
       tally.set(round.build());
@@ -315,11 +320,20 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
     if (marker.hasDeadlineMs()) {
       opened.setDeadlineMs(marker.getDeadlineMs());
     }
-    out.send(
+    Note.Builder note =
         Stage.note(marker.getTask(), marker.getRound())
             .setOpened(opened)
-            .setAccount(opening.getAccount())
-            .build());
+            .setAccount(opening.getAccount());
+    if (marker.getCommand().getStart().getResolved().getChecksBase()) {
+      note.setOpening(
+          Marker.newBuilder()
+              .setVersion(marker.getVersion())
+              .setTask(marker.getTask())
+              .setRound(marker.getRound())
+              .setCommandOffset(marker.getCommandOffset())
+              .setPreviousRound(marker.getPreviousRound()));
+    }
+    out.send(note.build());
   }
 
   private void closeClient(CloseClient close) {

@@ -28,7 +28,7 @@ final class Rejections {
     count(tally, receipt.getCause(), 1);
     int partition = receipt.getPosition().getPartition();
     int size = tally.getListedByPartitionOrDefault(partition, 0);
-    if (size < LISTED_PER_LANE) {
+    if (size < (tally.hasListedPerLane() ? tally.getListedPerLane() : LISTED_PER_LANE)) {
       listed.put(key(receipt.getPosition()), receipt);
       tally.putListedByPartition(partition, size + 1);
     }

@@ -19,6 +19,7 @@ import io.fedstream.round.proto.LaneSummary;
 import io.fedstream.round.proto.Marker;
 import io.fedstream.round.proto.MemberRemarks;
 import io.fedstream.round.proto.Note;
+import io.fedstream.round.proto.Peak;
 import io.fedstream.round.proto.RefoldOrder;
 import io.fedstream.round.proto.RoundVerdict;
 import io.fedstream.round.proto.SliceVerdict;
@@ -27,9 +28,9 @@ import io.fedstream.round.proto.Tally;
 import io.fedstream.round.spec.RoundSpec;
 import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.Collection;
 import java.util.Comparator;
 import java.util.List;
+import java.util.SortedMap;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -41,7 +42,7 @@ final class Verdict {
   private final Marker closing;
   private final Tally tally;
   private final List<Member> members;
-  private final Collection<Claim> remarked;
+  private final SortedMap<String, Claim> remarked;
   private final Claims claims;
   private final Outbox out;
   private final RoundSpec spec;
@@ -53,7 +54,7 @@ final class Verdict {
     this.closing = closing;
     this.tally = tally;
     this.members = claims.members(); // In log order, which fixes the rounding of the total weight.
-    this.remarked = claims.remarked().values();
+    this.remarked = claims.remarked();
     this.claims = claims;
     this.out = out;
     this.spec = RoundSpec.of(start.getCommand().getStart());
@@ -112,13 +113,20 @@ final class Verdict {
     inBatches(claims.dropped(), batch -> sendPart(Manifest.newBuilder().addAllDropped(batch)));
     sendPart(head);
     int resultSlices = abort == null ? slices.size() : 0;
-    long maps = remarked.stream().filter(claim -> claim.getRemarks().getIsFlowerMaps()).count();
+    long maps =
+        remarked.values().stream().filter(claim -> claim.getRemarks().getIsFlowerMaps()).count();
     RoundVerdict.Builder verdict =
         RoundVerdict.newBuilder()
             .setSlices(resultSlices)
             .setOpenedNext(closing.hasNext())
             .addAllNeeded(lanes.stream().map(Verdict::firstNeeded).toList())
             .setIsFlowerMaps(2 * maps > members.size());
+    remarked.entrySet().stream()
+        .filter(
+            claim -> claim.getValue().getRemarks().hasPeak() && claim.getValue().getWeights(0) > 0)
+        .map(claim -> claim.getValue().getRemarks().getPeak().toBuilder().setClient(claim.getKey()))
+        .max(Comparator.comparingDouble(Peak.Builder::getShare))
+        .ifPresent(verdict::setPeak);
     if (start.hasPreviousRound()) {
       verdict.setPreviousRound(start.getPreviousRound());
     }
@@ -147,7 +155,7 @@ final class Verdict {
     }
     Struct metrics =
         MetricMeans.of(
-            remarked.stream()
+            remarked.values().stream()
                 .map(
                     claim ->
                         new MetricMeans.Weighted(

@@ -3,8 +3,7 @@ package io.fedstream.round.machine;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.google.protobuf.Message;
-import io.fedstream.FedstreamException;
-import io.fedstream.proto.Code;
+import io.fedstream.round.proto.Marker;
 import io.fedstream.wire.Topic;
 import java.security.GeneralSecurityException;
 import java.security.MessageDigest;
@@ -12,6 +11,8 @@ import java.util.ArrayList;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Function;
+import java.util.stream.IntStream;
 import javax.crypto.Mac;
 import javax.crypto.spec.SecretKeySpec;
 
@@ -21,9 +22,6 @@ import javax.crypto.spec.SecretKeySpec;
  */
 public final class Signer {
   public static final String HEADER = "fedstream-mac";
-
-  /** Of markers and charters. A reader fails on a signed record of a later version. */
-  public static final int FORMAT_VERSION = 1;
 
   private static final String ALGORITHM = "HmacSHA256";
 
@@ -57,14 +55,6 @@ public final class Signer {
     return false;
   }
 
-  public static void checkVersion(int version) {
-    if (version != FORMAT_VERSION) {
-      throw new FedstreamException(
-          Code.FAILED_PRECONDITION,
-          "the log holds a record of format " + version + ", written by a later fedstream");
-    }
-  }
-
   /** Also accepts what an earlier secret signed, but only before these offsets, by partition. */
   public void acceptRetired(byte[] secret, List<Long> ends) {
     retired.add(new Retired(new Signer(secret, topicId), ends));
@@ -74,6 +64,14 @@ public final class Signer {
     byte[] value = message.toByteArray();
     return new OutRecord(
         topic, partition, key, value, List.of(Map.entry(HEADER, signature(partition, value))));
+  }
+
+  /** Gives a marker's record for each partition of the updates topic. */
+  public Function<Marker, List<OutRecord>> forEveryLane(int partitions) {
+    return marker ->
+        IntStream.range(0, partitions)
+            .mapToObj(partition -> sign(Topic.UPDATES, partition, marker.getTask(), marker))
+            .toList();
   }
 
   public boolean verifies(LogRecord record) {

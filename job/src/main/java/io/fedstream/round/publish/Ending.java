@@ -65,7 +65,8 @@ record Ending(OutputLog log, Reports reports, Exports exports) {
     Format format = finished.format();
     ChunkedFile result;
     try {
-      result = ResultEncoder.encode(format, finished.result(), manifest, verdict);
+      result =
+          ResultEncoder.encode(format, finished.result(), finished.metadata(), manifest, verdict);
     } catch (Spool.Failure e) {
       throw e;
     } catch (FedstreamException e) {
@@ -74,7 +75,7 @@ record Ending(OutputLog log, Reports reports, Exports exports) {
     }
     if (!finished.state().isEmpty()) {
       ChunkedFile state =
-          ResultEncoder.encode(Formats.SAFETENSORS, finished.state(), manifest, verdict);
+          ResultEncoder.encode(Formats.SAFETENSORS, finished.state(), Map.of(), manifest, verdict);
       manifest.setState(ResultEncoder.summary(Formats.SAFETENSORS, state));
       state.appendResult(
           log,

@@ -24,6 +24,8 @@ import io.fedstream.round.lane.MemberReader;
 import io.fedstream.round.lane.UpdateLog;
 import io.fedstream.round.ledger.Members;
 import io.fedstream.round.ledger.MetricMeans;
+import io.fedstream.round.machine.Holds;
+import io.fedstream.round.proto.Peak;
 import io.fedstream.round.proto.Remarks;
 import io.fedstream.round.spec.RoundSpec;
 import io.fedstream.tensor.Bytes;
@@ -35,7 +37,6 @@ import io.fedstream.wire.Chunk;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
-import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -49,6 +50,32 @@ import java.util.function.Function;
  * after a restore it starts again, and gets the same.
  */
 final class Finisher implements AutoCloseable {
+  /**
+   * Where it keeps what it works on. On the heap, a robust rule reads its members several times.
+   */
+  enum Storage {
+    ANY,
+    HEAP
+  }
+
+  enum Progress {
+    DONE(1),
+    UNDER_WAY(1),
+    WAITING_FOR_TURN(50),
+    /** The temporary file failed, which says nothing about the log. It has to begin again. */
+    NO_SPACE(2_000);
+
+    private final long pauseMs;
+
+    Progress(long pauseMs) {
+      this.pauseMs = pauseMs;
+    }
+
+    long pauseMs() {
+      return pauseMs;
+    }
+  }
+
   /** Keys what a round without noise draws by chance, which anyone may then repeat. */
   private static final byte[] PUBLIC_KEY = {0};
 
@@ -60,10 +87,16 @@ final class Finisher implements AutoCloseable {
   private final Sources sources;
   private final Map<String, Remarks> remarks;
   private final Spool spool;
+  private final long fileBytes;
+  private final long comparedAtOnce;
+  private final Peak peak;
   private final Work work = new Work();
   private final List<Receipt> rejections = new ArrayList<>();
   private final Map<String, Tensor> result = new HashMap<>();
   private Map<String, Tensor> state = Map.of();
+  private Map<String, String> baseMetadata = Map.of();
+  private boolean hasTurn;
+  private BiConsumer<Integer, MemberReader.Contents> addMember = (index, contents) -> {};
 
   /**
    * @param remarks by client, if the round gathers
@@ -74,7 +107,10 @@ final class Finisher implements AutoCloseable {
       TaskState task,
       Map<String, Remarks> remarks,
       Function<Plan, Reduced> merged,
-      Sources sources) {
+      Peak peak,
+      Sources sources,
+      Storage storage) {
+    this.peak = peak;
     this.manifest = manifest;
     this.spec = RoundSpec.of(manifest.getStart());
     this.sources = sources;
@@ -84,7 +120,13 @@ final class Finisher implements AutoCloseable {
         recipe == null
             ? spec.plan().accumulatorBytes().doubleValue()
             : recipe.room(manifest.getMembersCount());
-    this.spool = Spool.suiting((long) (HEAP_SHARES * room));
+    long heap = Runtime.getRuntime().maxMemory();
+    boolean staysOnHeap =
+        storage == Storage.HEAP && (recipe == null ? room : recipe.room(0)) < heap / 3.0;
+    this.spool = staysOnHeap ? Spool.onHeap() : Spool.suiting((long) (HEAP_SHARES * room));
+    this.comparedAtOnce = staysOnHeap ? heap / 8 : Long.MAX_VALUE;
+    this.fileBytes = spool.usesFile() || staysOnHeap ? (long) room : 0;
+    manifest.addAllKeptTensors(spec.keptTensors());
     work.then(
         0,
         () -> {
@@ -107,18 +149,31 @@ final class Finisher implements AutoCloseable {
     return rejections;
   }
 
-  /** Returns whether it is done. If the round has to abort, the manifest then says so. */
-  boolean advance() {
+  /** If the round has to abort, the manifest says so once it is done. */
+  Progress advance() {
+    if (manifest.getCode() != Code.OK) {
+      return Progress.DONE;
+    }
+    hasTurn = hasTurn || TemporarySpace.take(fileBytes, manifest.getLimits().getComparedBytes());
+    if (!hasTurn) {
+      return Progress.WAITING_FOR_TURN;
+    }
     try {
-      return manifest.getCode() != Code.OK || work.run(sources.stepBytes());
+      return work.run(sources.stepBytes()) ? Progress.DONE : Progress.UNDER_WAY;
     } catch (UpdateLog.Deleted e) {
       manifest.setCode(Code.DATA_LOSS).setMessage(e.getMessage());
     } catch (Spool.Failure e) {
-      throw e; // A full disk says nothing about the log.
+      System.getLogger(Finisher.class.getName())
+          .log(
+              System.Logger.Level.WARNING,
+              Holds.round(manifest.getTask(), manifest.getRound())
+                  + " begins again: "
+                  + e.getMessage());
+      return Progress.NO_SPACE;
     } catch (FedstreamException e) {
       manifest.setCode(e.code()).setMessage(e.getMessage());
     }
-    return true;
+    return Progress.DONE;
   }
 
   Format format() {
@@ -126,11 +181,12 @@ final class Finisher implements AutoCloseable {
   }
 
   Map<String, Tensor> result() {
-    Map<String, Tensor> ordered = new LinkedHashMap<>();
-    spec.results().stream()
-        .map(TensorSpec::name)
-        .forEach(name -> ordered.put(name, Objects.requireNonNull(result.get(name))));
-    return ordered;
+    return spec.declarations().result(result);
+  }
+
+  Map<String, String> metadata() {
+    Map<String, String> given = manifest.getStart().getMetadataMap();
+    return given.isEmpty() ? baseMetadata : given;
   }
 
   /** Empty if the rule has none. */
@@ -149,6 +205,10 @@ final class Finisher implements AutoCloseable {
 
   @Override
   public void close() {
+    if (hasTurn) {
+      hasTurn = false;
+      TemporarySpace.giveBack(fileBytes);
+    }
     spool.close();
   }
 
@@ -183,6 +243,7 @@ final class Finisher implements AutoCloseable {
     work.then(
         0,
         () -> {
+          baseMetadata = start.metadata();
           if (spec.gathers()) {
             gather(recipe, start.base(), finish);
           } else {
@@ -202,8 +263,14 @@ final class Finisher implements AutoCloseable {
               + " bytes of updates in a temporary file, and the limit is "
               + limit);
     }
-    Cohort cohort = new Cohort(recipe, base, manifest.getMembersCount(), spool);
-    readMembers(
+    Cohort cohort =
+        new Cohort(
+            recipe,
+            base,
+            manifest.getMembersCount(),
+            spool,
+            new Gathering.Room(comparedAtOnce, this::addAllAgain));
+    addMember =
         (index, contents) -> {
           Member member = manifest.getMembers(index);
           double discount =
@@ -220,7 +287,8 @@ final class Finisher implements AutoCloseable {
           if (recipe.clips() && !recipe.isNoisy()) {
             manifest.setMembers(index, member.toBuilder().setNorm(norm));
           }
-        });
+        };
+    readMembers(work, addMember);
     work.then(
         0,
         () ->
@@ -233,11 +301,18 @@ final class Finisher implements AutoCloseable {
                 }));
   }
 
+  private void addAllAgain() {
+    Work again = new Work();
+    readMembers(again, addMember);
+    again.run(Long.MAX_VALUE);
+  }
+
   private void analyse(Analysis analysis) {
     Analysis.Run run = analysis.begin(noise());
     RunningSums sums = new RunningSums(spec.plan(), spool);
     List<Receipt> overLimit = new ArrayList<>();
     readMembers(
+        work,
         (index, contents) -> {
           Member member = manifest.getMembers(index);
           try {
@@ -272,7 +347,7 @@ final class Finisher implements AutoCloseable {
                 }));
   }
 
-  private void readMembers(BiConsumer<Integer, MemberReader.Contents> reader) {
+  private void readMembers(Work work, BiConsumer<Integer, MemberReader.Contents> reader) {
     MemberReader members = new MemberReader(spec, sources.updates());
     long bytesEach =
         Math.max(
@@ -326,6 +401,17 @@ final class Finisher implements AutoCloseable {
     return spec.isNoisy() ? sources.noise().apply(context) : Noise.of(PUBLIC_KEY, context);
   }
 
+  private String suspect() {
+    return peak.getClient().isEmpty()
+        ? ""
+        : ": client "
+            + Text.quote(peak.getClient())
+            + " sent the largest value, "
+            + peak.getValue()
+            + " in "
+            + Text.quote(peak.getTensor());
+  }
+
   /** An infinity in a model is as ruinous as a NaN, so none is published. */
   private void take(Reduced reduced) {
     List<String> names = List.copyOf(reduced.tensors().keySet());
@@ -336,7 +422,7 @@ final class Finisher implements AutoCloseable {
         String advice = dtype == DType.FLOAT64 ? "" : "; outputDtype can widen it";
         throw new FedstreamException(
             Code.OUT_OF_RANGE,
-            "tensor " + Text.quote(names.get(output)) + " overflows " + dtype + advice);
+            "tensor " + Text.quote(names.get(output)) + " overflows " + dtype + suspect() + advice);
       }
       manifest.addWrappedTensors(names.get(output));
     }

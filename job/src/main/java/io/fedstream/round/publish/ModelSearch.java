@@ -23,7 +23,7 @@ import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
 /** Finds a file in the results topic by its digest: where it should be, then ever further back. */
-final class ModelSearch {
+public final class ModelSearch {
   private static final List<Duration> LOOK_BACK =
       List.of(Duration.ofMinutes(2), Duration.ofHours(1), Duration.ofDays(1));
 
@@ -51,7 +51,7 @@ final class ModelSearch {
   private @Nullable Bytes found;
 
   /** A chunk with a timestamp after {@code newestMs} is passed over. */
-  ModelSearch(
+  public ModelSearch(
       ResultLog log,
       String sha256,
       @Nullable Position hint,
@@ -74,7 +74,7 @@ final class ModelSearch {
   }
 
   /** Takes all the steps at once. */
-  Optional<Bytes> finish() {
+  public Optional<Bytes> finish() {
     boolean goesOn = true;
     while (goesOn) {
       goesOn = step();

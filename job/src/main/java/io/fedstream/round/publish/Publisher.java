@@ -36,7 +36,7 @@ import java.util.stream.Stream;
  * Ends the rounds of one task, in order, since each may start from the one before. It does not wait
  * for a checkpoint: a replay writes the same bytes.
  */
-public final class Publisher implements Machine<Note>, Holding, Measured {
+public final class Publisher implements Machine<Note>, Holding, Measured, AutoCloseable {
   private static final String TASK_CELL = "task";
 
   private final StateStore.Cell<TaskState> taskState;
@@ -45,6 +45,7 @@ public final class Publisher implements Machine<Note>, Holding, Measured {
   private final SpentBases spent;
   private final Deletions deletions;
   private final Renewal renewal;
+  private final BaseNotices notices;
   private final EndingCounts counts = new EndingCounts();
   private final Outbox out;
   private final OutputLog log;
@@ -59,6 +60,7 @@ public final class Publisher implements Machine<Note>, Holding, Measured {
     this.spent = new SpentBases(state);
     this.deletions = new Deletions(state);
     this.renewal = new Renewal(log, sources);
+    this.notices = new BaseNotices(state, log, sources.toLanes());
     this.out = out;
     this.log = log;
     this.reports = reports;
@@ -74,6 +76,10 @@ public final class Publisher implements Machine<Note>, Holding, Measured {
   @Override
   public void handle(Note note) {
     if (note.hasOpened()) {
+      if (note.hasOpening()) {
+        notices.add(note.getOpening());
+        notices.writeDue(taskState.orElse(TaskState.getDefaultInstance()));
+      }
       announce(note);
     } else if (note.hasDeleted()) {
       deletions.add(note.getDeleted());
@@ -174,6 +180,7 @@ public final class Publisher implements Machine<Note>, Holding, Measured {
   private void recover(TaskState recovered) {
     publish(
         TaskStates.merge(recovered, taskState.orElse(TaskState.getDefaultInstance())), "recovered");
+    notices.writeDue(taskState.require());
     deleteIfDue();
     advance();
   }
@@ -204,24 +211,35 @@ public final class Publisher implements Machine<Note>, Holding, Measured {
       return;
     }
     Finisher finisher =
-        underWayByTask.computeIfAbsent(task.getTask(), unused -> begin(next.getAsLong(), task));
-    if (finisher.advance()) {
+        underWayByTask.computeIfAbsent(
+            task.getTask(), unused -> begin(next.getAsLong(), task, Finisher.Storage.ANY));
+    Finisher.Progress progress = finisher.advance();
+    if (progress == Finisher.Progress.DONE) {
       underWayByTask.remove(task.getTask());
       try (finisher) {
         end(finisher, inherited(task, finisher.manifest()));
       }
+      notices.writeDue(taskState.require());
       deleteIfDue();
+    } else if (progress == Finisher.Progress.NO_SPACE) {
+      finisher.close();
+      underWayByTask.put(task.getTask(), begin(next.getAsLong(), task, Finisher.Storage.HEAP));
     }
     if (assemblies.next(taskState.require()).isPresent()) {
-      out.wakeAt(out.nowMs() + 1);
+      out.wakeAt(out.nowMs() + progress.pauseMs());
     }
+  }
+
+  @Override
+  public void close() {
+    underWayByTask.values().forEach(Finisher::close);
   }
 
   private static TaskState.Builder inherited(TaskState task, Manifest.Builder manifest) {
     return manifest.getFollowsDeletion() ? Deletions.withoutModels(task) : task.toBuilder();
   }
 
-  private Finisher begin(long round, TaskState task) {
+  private Finisher begin(long round, TaskState task, Finisher.Storage storage) {
     Manifest.Builder manifest = assemblies.manifest(round);
     Finisher finisher =
         new Finisher(
@@ -229,7 +247,9 @@ public final class Publisher implements Machine<Note>, Holding, Measured {
             inherited(task, manifest).build(),
             assemblies.remarks(manifest),
             plan -> assemblies.merged(round, plan),
-            sources);
+            assemblies.verdict(round).getPeak(),
+            sources,
+            storage);
     // A lane knows only of the bases that were spent in its own partition.
     List<Member> repeats =
         manifest.getMembersList().stream()

@@ -18,9 +18,13 @@ final class ResultEncoder {
 
   /** Throws a {@link FedstreamException} if the format cannot hold the tensors. */
   static ChunkedFile encode(
-      Format format, Map<String, Tensor> tensors, Manifest.Builder manifest, RoundVerdict verdict) {
+      Format format,
+      Map<String, Tensor> tensors,
+      Map<String, String> metadata,
+      Manifest.Builder manifest,
+      RoundVerdict verdict) {
     if (!format.equals(Formats.FLOWER)) {
-      return new ChunkedFile(out -> format.write(tensors, out));
+      return new ChunkedFile(out -> format.write(tensors, metadata, out));
     }
     FlowerGeneration ofMembers =
         verdict.getIsFlowerMaps() ? FlowerGeneration.MAPS : FlowerGeneration.ITEMS;

@@ -4,6 +4,8 @@ import io.fedstream.FedstreamException;
 import io.fedstream.Text;
 import io.fedstream.aggregate.FinalStep;
 import io.fedstream.aggregate.Finite;
+import io.fedstream.aggregate.FloatViews;
+import io.fedstream.aggregate.Infinities;
 import io.fedstream.aggregate.Recipe;
 import io.fedstream.aggregate.Work;
 import io.fedstream.format.Formats;
@@ -11,6 +13,7 @@ import io.fedstream.proto.Code;
 import io.fedstream.proto.Manifest;
 import io.fedstream.proto.TaskState;
 import io.fedstream.proto.TaskState.EndedRound;
+import io.fedstream.round.spec.Declarations;
 import io.fedstream.round.spec.ModelName;
 import io.fedstream.round.spec.RoundSpec;
 import io.fedstream.tensor.Bytes;
@@ -34,6 +37,7 @@ final class StartingPoint {
   private final Spool spool;
   private final Map<String, Tensor> base = new HashMap<>();
   private final Map<String, Tensor> state = new HashMap<>();
+  private Map<String, String> metadata = Map.of();
 
   StartingPoint(
       Manifest.Builder manifest, RoundSpec spec, TaskState task, ResultLog log, Spool spool) {
@@ -54,6 +58,11 @@ final class StartingPoint {
     return state;
   }
 
+  /** The base's. */
+  Map<String, String> metadata() {
+    return metadata;
+  }
+
   void load(Work work) {
     if (!recipe.needsBase()) {
       return;
@@ -68,9 +77,12 @@ final class StartingPoint {
         spec.base(),
         result,
         work,
-        (sha256, tensors) -> {
+        (sha256, file) -> {
           manifest.setBaseSha256(sha256);
-          takeBase(tensors);
+          takeBase(tensors(file));
+          if (spec.resolved().getKeepsBaseMetadata()) {
+            metadata = Formats.detect(file).metadata(file);
+          }
         });
     if (recipe.hasState()) {
       load(
@@ -78,9 +90,9 @@ final class StartingPoint {
           spec.state(),
           task.hasNewestState() ? Optional.of(task.getNewestState()) : Optional.empty(),
           work,
-          (sha256, tensors) -> {
+          (sha256, file) -> {
             manifest.setPreviousStateSha256(sha256);
-            takeState(tensors);
+            takeState(tensors(file));
           });
     }
   }
@@ -90,7 +102,7 @@ final class StartingPoint {
       ModelName name,
       Optional<EndedRound> newest,
       Work work,
-      BiConsumer<String, Map<String, Tensor>> receiver) {
+      BiConsumer<String, Bytes> receiver) {
     Optional<EndedRound> own =
         newest.filter(
             ended ->
@@ -134,7 +146,7 @@ final class StartingPoint {
                                       + " was not in the results topic when the round closed:"
                                       + " upload it with fedstream model put"));
           try {
-            receiver.accept(sha256, Formats.detect(file).read(file));
+            receiver.accept(sha256, file);
           } catch (Spool.Failure e) {
             throw e;
           } catch (FedstreamException e) {
@@ -149,15 +161,24 @@ final class StartingPoint {
         && ended.getRound() >= spec.staleness().firstRound().orElse(manifest.getRound());
   }
 
+  private Map<String, Tensor> tensors(Bytes file) {
+    Map<String, Tensor> tensors = Formats.detect(file).read(file);
+    tensors.forEach((name, tensor) -> spec.checkReadable(tensor.spec(name)));
+    return tensors;
+  }
+
   private void takeBase(Map<String, Tensor> file) {
     for (Recipe.Part part : recipe.parts()) {
       TensorSpec wanted = part.input();
-      if (wanted.dtype().isFloat() || recipe.deltas()) {
-        Tensor found = file.get(wanted.name());
-        if (found == null) {
-          throw unfit("it lacks tensor " + Text.quote(wanted.name()));
-        }
-        base.put(wanted.name(), checked(found, wanted));
+      if (wanted.dtype().isFloat() || recipe.deltas() || part.isKept()) {
+        Tensor found =
+            spec.declarations().namesOf(wanted.name()).stream()
+                .map(file::get)
+                .filter(Objects::nonNull)
+                .findFirst()
+                .orElseThrow(() -> unfit("it lacks tensor " + Text.quote(wanted.name())));
+        base.put(
+            wanted.name(), checked(found, wanted, spec.declarations().infinitiesOf(wanted.name())));
       }
     }
   }
@@ -167,7 +188,7 @@ final class StartingPoint {
     for (TensorSpec wanted : FinalStep.stateSpecs(recipe)) {
       Tensor found = file.get(wanted.name());
       if (found != null) {
-        state.put(wanted.name(), checked(found, wanted));
+        state.put(wanted.name(), checked(found, wanted, Infinities.NONE));
       }
     }
     if (state.isEmpty() && spec.state().isDigest()) {
@@ -175,18 +196,21 @@ final class StartingPoint {
     }
   }
 
-  private static Tensor checked(Tensor found, TensorSpec wanted) {
+  private Tensor checked(Tensor found, TensorSpec wanted, Infinities infinities) {
     String name = "tensor " + Text.quote(wanted.name());
+    TensorSpec has = found.spec(wanted.name());
+    TensorSpec real = spec.resolved().getConvertsFloats() ? Declarations.real(has) : has;
     boolean suits =
-        wanted.dtype().isFloat() ? found.dtype().isFloat() : found.dtype() == wanted.dtype();
-    if (!suits || !found.shape().equals(wanted.shape())) {
+        wanted.dtype().isFloat() ? real.dtype().isFloat() : real.dtype() == wanted.dtype();
+    if (!suits || !real.shape().equals(wanted.shape())) {
       throw unfit(
           name + " is " + found + ", and the round has " + wanted.dtype() + " " + wanted.shape());
     }
-    if (Finite.firstViolation(found.dtype(), found.content()) >= 0) {
+    Bytes content = FloatViews.withoutInfinities(real.dtype(), found.content(), infinities);
+    if (Finite.firstViolation(real.dtype(), content) >= 0) {
       throw unfit(name + " holds NaN or infinity");
     }
-    return found;
+    return Tensor.of(real.dtype(), real.shape(), content);
   }
 
   private static FedstreamException unfit(String message) {

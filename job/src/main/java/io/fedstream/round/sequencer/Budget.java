@@ -9,21 +9,25 @@ import io.fedstream.aggregate.FinalStep;
 import io.fedstream.aggregate.Plan;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.Limits;
+import io.fedstream.proto.Start;
 import io.fedstream.round.proto.Usage;
+import io.fedstream.round.spec.Allowance;
 import io.fedstream.round.spec.RoundSpec;
 import io.fedstream.tensor.TensorSpec;
 import java.math.BigInteger;
 import java.util.List;
 import java.util.Locale;
+import java.util.stream.LongStream;
 
 /** Keeps the open rounds of all tasks within the job's limits. */
 record Budget(Limits limits, Usage.Builder used, int partitions) {
   private static final long MAX_RESULT_BYTES = 80L << 30; // Leaves room for the file's header.
+  private static final long FEW_CLIENTS = 8;
 
   /** Returns the bytes that it set aside. */
   long reserve(RoundSpec spec) {
     Plan plan = spec.plan();
-    checkTensors(plan.inputs());
+    checkTensors(spec.declarations().inputs());
     if (used.getOpenRounds() >= limits.getOpenRounds()) {
       throw exhausted(
           "%d rounds are open, and the limit is %d", used.getOpenRounds(), limits.getOpenRounds());
@@ -43,6 +47,27 @@ record Budget(Limits limits, Usage.Builder used, int partitions) {
     }
     change(1, needed.longValueExact());
     return needed.longValueExact();
+  }
+
+  /**
+   * What writers may make one lane of a new round hold. A lane decides from its own records alone,
+   * so it cannot draw on a common pool: each round gets a share of the state budget that shrinks
+   * with the number of open rounds, and such that all shares together stay within it. To that comes
+   * room for the clients that the Start itself expects.
+   */
+  long allowance(Start start, RoundSpec spec) {
+    double rank = used.getOpenRounds() + 1;
+    double harmonic = 1 + StrictMath.log((double) limits.getOpenRounds());
+    double share = 0.8 / (rank * (rank + 1)) + 0.2 / (rank * harmonic);
+    long clients =
+        LongStream.of(
+                start.getGoal(), start.getClients(), start.getRosterCount(), spec.minClients())
+            .reduce(FEW_CLIENTS, Math::max);
+    double updateBytes =
+        spec.plan().inputs().stream().mapToDouble(tensor -> (double) tensor.byteSize()).sum();
+    return (long)
+        ((double) limits.getStateBytes() * share / partitions
+            + (double) clients * Allowance.ofClient(updateBytes));
   }
 
   void release(long bytes) {

@@ -15,9 +15,12 @@ import io.fedstream.proto.Event;
 import io.fedstream.round.machine.LogRecord;
 import io.fedstream.round.machine.Signer;
 import io.fedstream.wire.Encoding;
+import io.fedstream.wire.FormatVersion;
 import io.fedstream.wire.Headers;
 import io.fedstream.wire.Ids;
 import io.fedstream.wire.Oversize;
+import io.fedstream.wire.PackedTensors;
+import io.fedstream.wire.WrittenJson;
 import java.io.IOException;
 import java.io.StringReader;
 import java.util.List;
@@ -25,8 +28,6 @@ import java.util.regex.Pattern;
 
 /** Reads a record of the commands topic, and checks all that does not depend on the task's past. */
 final class CommandReader {
-  /** A Start travels in a marker and in the tasks topic, as JSON too, and must fit one record. */
-  static final int MAX_COMMAND_BYTES = 900_000;
 
   /** As it was written, with white space. Compression lets more than 1 MB past a broker. */
   private static final int MAX_RECORD_BYTES = 8 << 20;
@@ -43,7 +44,7 @@ final class CommandReader {
    *
    * @throws FedstreamException naming what is wrong with the record
    */
-  static Command read(LogRecord record) {
+  static Command read(LogRecord record, int version) {
     if (record.isOversize()) {
       throw invalid(Oversize.MESSAGE);
     }
@@ -52,7 +53,8 @@ final class CommandReader {
     }
     checkSize(record.value().length, MAX_RECORD_BYTES);
     boolean isJson = Encoding.ofContentType(record.text(Headers.CONTENT_TYPE)) == Encoding.JSON;
-    Command parsed = isJson ? parseJson(record.value()) : parseBinary(record.value());
+    Message parsed =
+        isJson ? parseJson(record.value(), version) : parseBinary(record.value(), version);
     // JSON can spell text that UTF-8 cannot. Decide on what a reader of the marker will see.
     Command.Builder command = Encoding.PROTOBUF.decode(parsed.toByteArray(), Command.newBuilder());
 
@@ -68,10 +70,17 @@ final class CommandReader {
     if (!command.getCommandId().isEmpty()) {
       Ids.check("the commandId", command.getCommandId());
     }
-    Command checked = command.build();
-    checkSize(checked.getSerializedSize(), MAX_COMMAND_BYTES);
-    checkSize(Encoding.JSON.encode(checked).length, MAX_COMMAND_BYTES);
-    return checked;
+    if (command.hasStart() && version > FormatVersion.FIRST) {
+      command.setStart(PackedTensors.pack(command.getStart()));
+    }
+    checkFits(command.build(), PackedTensors.MAX_COMMAND_BYTES);
+    return command.build();
+  }
+
+  /** A Start travels in a marker and in the tasks topic, as JSON too, and must fit one record. */
+  static void checkFits(Message command, int limit) {
+    checkSize(command.getSerializedSize(), limit);
+    checkSize(Encoding.JSON.encode(command).length, limit);
   }
 
   /** As much of task, round and command id as can be made out, to address a refusal. */
@@ -91,13 +100,18 @@ final class CommandReader {
     return command.hasRound() ? event.setRound(command.getRound()) : event;
   }
 
-  private static Command parseJson(byte[] value) {
-    Command command = Encoding.JSON.decodeStrictly(value, Command.newBuilder()).build();
-    if (!holdsOneValue(new String(value, UTF_8))) {
-      throw invalid("there is more text after the command, and a record holds only one");
+  private static Message parseJson(byte[] value, int version) {
+    Message.Builder command = FormatVersion.newCommand(version);
+    if (version > FormatVersion.FIRST) {
+      WrittenJson.read(new String(value, UTF_8), command);
+    } else {
+      Encoding.JSON.decodeStrictly(value, command);
+      if (!holdsOneValue(new String(value, UTF_8))) {
+        throw invalid("there is more text after the command, and a record holds only one");
+      }
     }
-    checkStructure(command, 0);
-    return command;
+    checkStructure(command.build(), 0);
+    return command.build();
   }
 
   /** Protobuf's parser stops after the first value, so a second command would be lost unseen. */
@@ -111,9 +125,9 @@ final class CommandReader {
     }
   }
 
-  private static Command parseBinary(byte[] value) {
+  private static Message parseBinary(byte[] value, int version) {
     try {
-      Command command = Encoding.PROTOBUF.decode(value, Command.newBuilder()).build();
+      Message command = Encoding.PROTOBUF.decode(value, FormatVersion.newCommand(version)).build();
       checkStructure(command, 0);
       return command;
     } catch (FedstreamException e) {

@@ -25,6 +25,7 @@ import io.fedstream.round.proto.Usage;
 import io.fedstream.round.spec.DefaultLimits;
 import io.fedstream.wire.Encoding;
 import io.fedstream.wire.EventTypes;
+import io.fedstream.wire.FormatVersion;
 import io.fedstream.wire.Topic;
 import java.util.List;
 
@@ -42,26 +43,32 @@ public final class Sequencer implements Machine<LogRecord>, Holding, Measured.Fr
   private final StateStore.Table<TaskHistory> tasks;
   private final StateStore.Cell<Charter> equipment;
   private final StateStore.Table<Start> runs;
+  private final StateStore.Table<Start> keptSettings;
   private final Outbox out;
   private final Reports reports;
   private final Signer charters;
   private final Signer markers;
   private final int partitions;
+  private final int firstVersion;
   private volatile Usage shown = Usage.getDefaultInstance();
 
+  /** {@code firstVersion} judges the commands before the first charter. */
   public Sequencer(
       StateStore state,
       Outbox out,
       Reports reports,
       Signer charters,
       Signer markers,
-      int partitions) {
+      int partitions,
+      int firstVersion) {
+    this.firstVersion = firstVersion;
     this.limits = state.cell("limits", Codec.of(Limits.getDefaultInstance()));
     this.origin = state.cell("origin", Codec.of(Charter.getDefaultInstance()));
     this.usage = state.cell(USAGE_CELL, Codec.of(Usage.getDefaultInstance()));
     this.tasks = state.table("tasks", Codec.of(TaskHistory.getDefaultInstance()));
     this.equipment = state.cell("equipment", Codec.of(Charter.getDefaultInstance()));
     this.runs = state.table("runs", Codec.of(Start.getDefaultInstance()));
+    this.keptSettings = state.table("kept-settings", Codec.of(Start.getDefaultInstance()));
     this.out = out;
     this.reports = reports;
     this.charters = charters;
@@ -71,7 +78,7 @@ public final class Sequencer implements Machine<LogRecord>, Holding, Measured.Fr
 
   public static Charter readCharter(LogRecord signed) {
     Charter charter = Encoding.PROTOBUF.decode(signed.value(), Charter.newBuilder()).build();
-    Signer.checkVersion(charter.getVersion());
+    FormatVersion.check(charter.getVersion());
     return charter;
   }
 
@@ -91,7 +98,7 @@ public final class Sequencer implements Machine<LogRecord>, Holding, Measured.Fr
     }
     Command command;
     try {
-      command = CommandReader.read(record);
+      command = CommandReader.read(record, version());
     } catch (FedstreamException e) {
       refuse(CommandReader.address(record), record, e);
       return;
@@ -132,22 +139,33 @@ public final class Sequencer implements Machine<LogRecord>, Holding, Measured.Fr
 
   private void adopt(Charter charter) {
     limits.set(charter.getLimits());
-    Charter abilities =
+    equipment.set(
         Charter.newBuilder()
+            .setVersion(charter.getVersion())
             .setNoiseFingerprint(charter.getNoiseFingerprint())
             .setExports(charter.getExports())
             .setSoftwareVersion(charter.getSoftwareVersion())
-            .build();
-    if (abilities.getSerializedSize() == 0) {
-      equipment.clear();
-    } else {
-      equipment.set(abilities);
-    }
+            .build());
+    charter.getKeptSettingsMap().forEach(this::keep);
     if (charter.getFirstUpdateOffsetsCount() > 0) {
       origin.set(
           Charter.newBuilder()
               .addAllFirstUpdateOffsets(charter.getFirstUpdateOffsetsList())
               .build());
+    }
+  }
+
+  /** State of format 1 holds no version, and goes with topics that began in that format. */
+  private int version() {
+    int logged = equipment.orElse(Charter.getDefaultInstance()).getVersion();
+    return logged == 0 ? firstVersion : logged;
+  }
+
+  private void keep(String task, Start settings) {
+    if (settings.getSerializedSize() == 0) {
+      keptSettings.remove(task);
+    } else {
+      keptSettings.put(task, settings);
     }
   }
 
@@ -171,10 +189,11 @@ public final class Sequencer implements Machine<LogRecord>, Holding, Measured.Fr
             .setRound(round)
             .setType(EventTypes.RECOVERED)
             .setCommandOffset(charter.offset());
-    mark(
-        Marker.newBuilder().setRecovered(task).setCommandTimestampMs(charter.timestampMs()),
-        answer,
-        history);
+    mark(newMarker(charter).setRecovered(task), answer, history);
+  }
+
+  private Marker.Builder newMarker(LogRecord command) {
+    return Marker.newBuilder().setVersion(version()).setCommandTimestampMs(command.timestampMs());
   }
 
   private TaskHistory.Builder history(String task) {
@@ -185,9 +204,14 @@ public final class Sequencer implements Machine<LogRecord>, Holding, Measured.Fr
     TaskHistory.Builder history = history(given.getTask());
     Usage.Builder used = usage.orElse(Usage.getDefaultInstance()).toBuilder();
     Budget budget = new Budget(limits.orElse(DefaultLimits.LIMITS), used, partitions);
-    Marker.Builder marker = Marker.newBuilder().setCommandTimestampMs(record.timestampMs());
+    Marker.Builder marker = newMarker(record);
     TaskRounds rounds =
-        new TaskRounds(history, budget, equipment.orElse(Charter.getDefaultInstance()), marker);
+        new TaskRounds(
+            history,
+            budget,
+            equipment.orElse(Charter.getDefaultInstance()),
+            keptSettings.orElse(given.getTask(), Start.getDefaultInstance()),
+            marker);
     Command command = rounds.addressed(given);
     Event.Builder answer = answerTo(command).setCommandOffset(record.offset());
     TaskRounds.Effect effect = rounds.apply(command, answer);
@@ -195,8 +219,13 @@ public final class Sequencer implements Machine<LogRecord>, Holding, Measured.Fr
       return;
     }
     if (effect == TaskRounds.Effect.MARK) {
-      marker.setCommand(command);
-      followRun(command, rounds, answer);
+      followRun(marker.getCommand(), rounds, answer);
+      Start start = marker.getCommand().getStart();
+      if (start.hasResolved() || command.hasDeleteTask()) {
+        keep(command.getTask(), KeptSettings.of(start));
+      }
+    } else {
+      marker.clearCommand();
     }
     usage.set(used.build());
     recount();
@@ -205,7 +234,6 @@ public final class Sequencer implements Machine<LogRecord>, Holding, Measured.Fr
 
   private void mark(Marker.Builder marker, Event.Builder answer, TaskHistory.Builder history) {
     marker
-        .setVersion(Signer.FORMAT_VERSION)
         .setTask(answer.getTask())
         .setRound(answer.getRound())
         .setCommandOffset(answer.getCommandOffset())

@@ -19,11 +19,12 @@ import io.fedstream.round.proto.TaskHistory;
 import io.fedstream.round.proto.TaskHistory.Round;
 import io.fedstream.round.proto.TaskHistory.Round.Phase;
 import io.fedstream.round.spec.ClientNumbers;
-import io.fedstream.round.spec.Roster;
 import io.fedstream.round.spec.RoundSpec;
 import io.fedstream.wire.EventTypes;
 import io.fedstream.wire.Ids;
 import java.time.Instant;
+import java.util.List;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -50,6 +51,9 @@ final class TaskRounds {
   /** Repeats of older rounds' commands are refused, so that state does not grow with rounds. */
   private static final int REMEMBERED_ROUNDS = 8;
 
+  private static final int SHOWN_TENSORS = 5;
+  private static final int LISTED_TENSORS = 100;
+
   private static final long LATEST_DEADLINE_MS =
       Instant.parse("9999-12-31T23:59:59Z").toEpochMilli();
 
@@ -57,9 +61,19 @@ final class TaskRounds {
   private final Budget budget;
   private final Charter equipment;
   private final Marker.Builder marker;
+  private final Start kept;
 
-  /** What a command adds to its marker goes into {@code marker}, which has the command's time. */
-  TaskRounds(TaskHistory.Builder history, Budget budget, Charter equipment, Marker.Builder marker) {
+  /**
+   * What a command adds to its marker goes into {@code marker}, which has the command's time and
+   * version. {@code kept} are the task's {@link KeptSettings}.
+   */
+  TaskRounds(
+      TaskHistory.Builder history,
+      Budget budget,
+      Charter equipment,
+      Start kept,
+      Marker.Builder marker) {
+    this.kept = kept;
     this.equipment = equipment;
     this.marker = marker;
     this.history = history;
@@ -102,7 +116,7 @@ final class TaskRounds {
             .setAsync(async.toBuilder().setFirstRound(newest().getRunFirstRound()))
             .build();
     try {
-      begin(complete.getRound() + 1, next, RoundSpec.of(next));
+      begin(complete.getRound() + 1, next, RoundSpec.of(next), StartDigests.of(next));
     } catch (FedstreamException e) {
       answer.setMessage("no further round opens: " + e.getMessage());
       return false;
@@ -111,7 +125,9 @@ final class TaskRounds {
     return true;
   }
 
+  /** Leaves the command in the marker, with a Start's defaults filled in. */
   Effect apply(Command command, Event.Builder answer) {
+    marker.setCommand(command);
     return switch (command.getKindCase()) {
       case START -> start(command.getRound(), command.getStart(), answer);
       case ADD_CLIENTS -> addClients(command, answer);
@@ -125,20 +141,24 @@ final class TaskRounds {
     };
   }
 
-  private Effect start(long number, Start start, Event.Builder answer) {
-    Roster.of(start);
-    RoundSpec spec = RoundSpec.of(start);
+  private Effect start(long number, Start given, Event.Builder answer) {
     answer.setType(EventTypes.STARTED);
-    if (start.hasClients()) {
-      answer.setClients(ClientRange.newBuilder().setCount(start.getClients()));
+    if (given.hasClients()) {
+      answer.setClients(ClientRange.newBuilder().setCount(given.getClients()));
     }
-
+    StartDigests digests = StartDigests.of(given);
     Round.Builder same = find(number);
+    if (same != null && same.getStartSha256().equals(digests.whole())) {
+      return Effect.REPEAT;
+    }
+    StartResolver.Resolution resolved =
+        new StartResolver(marker.getVersion(), kept, followsRound(), budget).resolve(given);
     if (same != null) {
-      if (same.getStartSha256().equals(RoundSpec.digest(start))) {
-        return Effect.REPEAT;
-      }
-      throw notNow("round " + number + " was already started, with other settings");
+      throw notNow(
+          "round "
+              + number
+              + " was already started, with other settings"
+              + differences(same, digests));
     }
     if (history.hasHighestRoundLeftBehind() && number <= history.getHighestRoundLeftBehind()) {
       throw mustRise(history.getHighestRoundLeftBehind());
@@ -150,9 +170,36 @@ final class TaskRounds {
       }
       requireClosed(last);
     }
-    checkPrerequisites(number, start, spec);
-    begin(number, start, spec);
+    checkPrerequisites(number, resolved.start(), resolved.spec());
+    begin(number, resolved.start(), resolved.spec(), digests);
+    marker.getCommandBuilder().setStart(resolved.start());
+    nameKeptTensors(resolved.spec().keptTensors(), answer);
     return Effect.MARK;
+  }
+
+  private boolean followsRound() {
+    return history.getRecentCount() > 0 || (!history.getDeleted() && history.hasRoundLeftBehind());
+  }
+
+  private static String differences(Round.Builder first, StartDigests second) {
+    return first.getStartFieldDigestsCount() == 0
+        ? ""
+        : " for " + String.join(", ", second.differingFrom(first.getStartFieldDigestsMap()));
+  }
+
+  private static void nameKeptTensors(List<String> names, Event.Builder answer) {
+    if (!names.isEmpty()) {
+      String shown =
+          names.stream().limit(SHOWN_TENSORS).map(Text::quote).collect(Collectors.joining(", "));
+      answer
+          .addAllKeptTensors(names.stream().limit(LISTED_TENSORS).toList())
+          .setMessage(
+              "noise covers only floats, so the base's values stay in "
+                  + shown
+                  + (names.size() > SHOWN_TENSORS
+                      ? " and " + (names.size() - SHOWN_TENSORS) + " more"
+                      : ""));
+    }
   }
 
   private void checkPrerequisites(long number, Start start, RoundSpec spec) {
@@ -162,10 +209,7 @@ final class TaskRounds {
     if (start.getAsync().hasLastRound() && start.getAsync().getLastRound() < number) {
       throw invalid("async.lastRound must not be below the round's own number, " + number);
     }
-    if (spec.needsBase()
-        && spec.base().isDefault()
-        && history.getRecentCount() == 0
-        && (history.getDeleted() || !history.hasRoundLeftBehind())) {
+    if (spec.needsBase() && spec.base().isDefault() && !followsRound()) {
       throw notNow(
           "the round starts from a model, and the task has no earlier result: upload one with"
               + " fedstream model put and give its SHA-256 as base, or give base none for zeros");
@@ -179,16 +223,19 @@ final class TaskRounds {
   }
 
   /** Changes nothing if it throws. */
-  private void begin(long number, Start start, RoundSpec spec) {
+  private void begin(long number, Start start, RoundSpec spec, StartDigests digests) {
     long clientLimit = budget.limits().getClientsPerRound();
     Budget.checkClients(0, start.getClients(), clientLimit);
     PrivacyAccount account = Accountant.charge(history.getPrivacy(), start.getPrivacy(), spec);
     Round.Builder round =
         Round.newBuilder()
             .setRound(number)
-            .setStartSha256(RoundSpec.digest(start))
+            .setStartSha256(digests.whole())
             .setClientLimit(clientLimit)
             .setStateBytes(budget.reserve(spec));
+    if (start.hasResolved()) {
+      round.putAllStartFieldDigests(digests.byField());
+    }
     if (spec.staleness() != null) {
       round.setRunFirstRound(spec.staleness().firstRound().orElse(number));
     }

@@ -16,21 +16,23 @@ import io.fedstream.proto.TensorDeclaration;
 import io.fedstream.proto.TensorRule;
 import io.fedstream.tensor.DType;
 import io.fedstream.tensor.Limits;
-import io.fedstream.tensor.Shape;
 import io.fedstream.tensor.TensorSpec;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.function.UnaryOperator;
 
 /** Reads a Start that has tensors and rules. */
 final class Recipes {
   private static final int MAX_TENSOR_RULES = 100;
+  private static final NamePattern EVERY_NAME = NamePattern.of("*");
 
-  private record Choice(NamePattern pattern, Rule rule) {}
+  /**
+   * @param isForBuffers whether the pattern matches nothing else, and so means them
+   */
+  private record Choice(NamePattern pattern, Rule rule, boolean isForBuffers) {}
 
   private Recipes() {}
 
-  static Recipe of(Start start, UnaryOperator<DType> widen) {
+  static Recipe of(Start start, Declarations declarations) {
     if (start.getTensorsCount() == 0) {
       throw invalid("a Start needs tensors, or an FCP configuration");
     }
@@ -40,16 +42,24 @@ final class Recipes {
     Rule usual = RoundSpec.about("the rule", () -> Rules.of(start.getRule()));
     List<Choice> choices = choices(start);
     List<Recipe.Part> parts = new ArrayList<>();
-    for (TensorDeclaration declared : start.getTensorsList()) {
-      Rule rule =
-          choices.stream()
-              .filter(choice -> choice.pattern().matches(declared.getName()))
-              .map(Choice::rule)
-              .findFirst()
-              .orElse(usual);
-      parts.add(
-          RoundSpec.about(
-              "tensor " + Text.quote(declared.getName()), () -> part(declared, rule, widen)));
+    for (int i = 0; i < start.getTensorsCount(); i++) {
+      TensorDeclaration declared = start.getTensors(i);
+      TensorSpec input = declarations.inputs().get(i);
+      TensorSpec result = declarations.results().get(i);
+      if (declared.getSameAs().isEmpty()) {
+        Choice choice =
+            choices.stream()
+                .filter(
+                    given ->
+                        declarations.namesOf(input.name()).stream()
+                            .anyMatch(given.pattern()::matches))
+                .findFirst()
+                .orElse(new Choice(EVERY_NAME, usual, false));
+        parts.add(
+            RoundSpec.about(
+                "tensor " + Text.quote(input.name()),
+                () -> part(start, declared, input, result, choice)));
+      }
     }
     Privacy privacy = start.getPrivacy();
     Recipe recipe =
@@ -59,7 +69,8 @@ final class Recipes {
             start.getReproducible(),
             clipNorm(privacy),
             noiseMultiplier(privacy),
-            start.hasAsync());
+            start.hasAsync(),
+            start.getResolved().getExactMeans());
     boolean scalesWholeModels = recipe.scales() && !recipe.deltas();
     parts.forEach(part -> checkCombination(part, recipe.isNoisy(), scalesWholeModels));
     if (recipe.isNoisy() && parts.stream().noneMatch(part -> part.input().dtype().isFloat())) {
@@ -94,24 +105,39 @@ final class Recipes {
     if (rule instanceof Selector || rule instanceof Reweighting) {
       throw invalid(rule.name() + " judges whole updates, so it can only be the round's rule");
     }
-    if (start.getTensorsList().stream().noneMatch(tensor -> pattern.matches(tensor.getName()))) {
+    List<TensorDeclaration> matched =
+        start.getTensorsList().stream()
+            .filter(tensor -> pattern.matches(tensor.getName()))
+            .toList();
+    if (matched.isEmpty()) {
       throw invalid("it matches no tensor; a pattern covers the whole name, with * for any text");
     }
-    return new Choice(pattern, rule);
+    return new Choice(pattern, rule, matched.stream().allMatch(TensorDeclaration::getBuffer));
   }
 
   private static Recipe.Part part(
-      TensorDeclaration declared, Rule rule, UnaryOperator<DType> widen) {
-    DType dtype = DType.named(declared.getDtype());
-    if (!dtype.isFloat() && !dtype.isInteger() && dtype != DType.BOOL) {
+      Start start, TensorDeclaration declared, TensorSpec input, TensorSpec result, Choice choice) {
+    Rule rule = choice.rule();
+    DType dtype = input.dtype();
+    boolean isFloat = Declarations.real(dtype).isFloat();
+    boolean isPlainFloat = dtype.isFloat() && dtype.size() > 1;
+    boolean hasOrder = !Declarations.isComplex(dtype);
+    if (!(isPlainFloat
+            || (isFloat && start.getResolved().getConvertsFloats())
+            || dtype.isInteger()
+            || dtype == DType.BOOL)
+        || (!hasOrder && Rules.isExtreme(rule))) {
       throw invalid("there is no " + rule.name() + " of " + dtype + " values");
     }
-    Shape shape = Shape.of(declared.getShapeList());
-    boolean needsFloats = rule instanceof Optimizer || rule instanceof Reweighting;
+    boolean isTrained = isFloat && (!declared.getBuffer() || choice.isForBuffers());
+    boolean needsTraining = rule instanceof Optimizer || rule instanceof Reweighting;
+    boolean isNoisy = start.getPrivacy().getNoiseMultiplier() > 0;
     return new Recipe.Part(
-        new TensorSpec(declared.getName(), dtype, shape),
-        new TensorSpec(declared.getName(), widen.apply(dtype), shape),
-        needsFloats && !dtype.isFloat() ? Rules.MEAN : rule);
+        Declarations.real(input),
+        Declarations.real(result),
+        needsTraining && !isTrained ? Rules.MEAN : rule,
+        declared.getVariance() && dtype.isFloat(),
+        isNoisy && !isFloat && start.getResolved().getKeepsUnnoised());
   }
 
   private static double clipNorm(Privacy privacy) {

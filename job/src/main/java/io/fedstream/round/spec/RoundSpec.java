@@ -18,13 +18,16 @@ import io.fedstream.format.Format;
 import io.fedstream.format.Formats;
 import io.fedstream.proto.Export;
 import io.fedstream.proto.Privacy;
+import io.fedstream.proto.Resolved;
 import io.fedstream.proto.Start;
 import io.fedstream.tensor.DType;
 import io.fedstream.tensor.TensorSpec;
+import io.fedstream.wire.PackedTensors;
 import io.fedstream.wire.Sha256;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Supplier;
@@ -51,7 +54,8 @@ public record RoundSpec(
     String weightKey,
     @Nullable Recipe recipe,
     @Nullable Analysis analysis,
-    List<TensorSpec> results,
+    Declarations declarations,
+    Resolved resolved,
     ModelName base,
     ModelName state,
     @Nullable Staleness staleness,
@@ -65,18 +69,23 @@ public record RoundSpec(
    *
    * @throws FedstreamException naming what is wrong with it
    */
-  public static RoundSpec of(Start start) {
+  public static RoundSpec of(Start given) {
+    Start start = PackedTensors.unpack(given);
     boolean isFcp = !start.getConfiguration().isEmpty();
     if (isFcp && (start.getTensorsCount() > 0 || start.hasRule())) {
       throw invalid("a Start takes either a configuration, or tensors and a rule, but not both");
     }
     UnaryOperator<DType> widen = widening(start.getOutputDtype());
-    Recipe recipe = isFcp ? null : Recipes.of(start, widen);
+    Declarations declarations = Declarations.of(start, widen);
+    Recipe recipe = isFcp ? null : Recipes.of(start, declarations);
     FcpPlans.Planned planned =
         recipe == null
             ? FcpPlans.of(start, widen)
-            : new FcpPlans.Planned(
-                recipe.plan(), null, recipe.parts().stream().map(Recipe.Part::result).toList());
+            : new FcpPlans.Planned(recipe.plan(), null, declarations.results());
+    if (isFcp) {
+      declarations =
+          new Declarations(planned.plan().inputs(), planned.results(), Map.of(), Map.of());
+    }
 
     Format input = format("inputFormat", start.getInputFormat());
     Format output = format("outputFormat", start.getOutputFormat());
@@ -108,7 +117,8 @@ public record RoundSpec(
         weightKey,
         recipe,
         planned.analysis(),
-        results,
+        declarations,
+        start.getResolved(),
         ModelName.of("base", start.getBase()),
         ModelName.of("state", start.getState()),
         start.hasAsync() ? Staleness.of(start) : null,
@@ -117,6 +127,32 @@ public record RoundSpec(
         recipe != null
             ? recipe.isNoisy()
             : planned.analysis() != null && planned.analysis().isNoisy());
+  }
+
+  public List<TensorSpec> results() {
+    return declarations.results();
+  }
+
+  /** Those that noise does not cover, which keep the base's values. */
+  public List<String> keptTensors() {
+    return recipe == null
+        ? List.of()
+        : recipe.parts().stream()
+            .filter(Recipe.Part::isKept)
+            .flatMap(part -> declarations.namesOf(part.input().name()).stream())
+            .toList();
+  }
+
+  /** To a round that converts no floats, a file with 8-bit ones is in no known format. */
+  public void checkReadable(TensorSpec found) {
+    if (found.dtype().isFloat() && found.dtype().size() == 1 && !resolved.getConvertsFloats()) {
+      throw invalid(
+          "tensor "
+              + Text.quote(found.name())
+              + " is "
+              + found.dtype()
+              + ", which this round cannot read");
+    }
   }
 
   public boolean needsBase() {

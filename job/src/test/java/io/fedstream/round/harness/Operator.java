@@ -3,6 +3,7 @@ package io.fedstream.round.harness;
 import io.fedstream.round.machine.Holding;
 import io.fedstream.round.machine.Holds;
 import io.fedstream.round.machine.Machine;
+import io.fedstream.round.machine.Measured;
 import io.fedstream.round.machine.OutRecord;
 import io.fedstream.round.machine.Outbox;
 import io.fedstream.round.machine.StateStore;
@@ -41,6 +42,12 @@ final class Operator<I> implements Outbox {
     this.state = saved.state().copy();
     this.timers.addAll(saved.timers());
     this.machine = factory.apply(state, this);
+    if (machine instanceof Measured.FromState measured) {
+      for (String key : state.keysWith(measured.countedCell())) {
+        select(key);
+        measured.recount();
+      }
+    }
   }
 
   void watch(Watcher watcher) {

@@ -15,11 +15,13 @@ import io.fedstream.round.machine.Stage;
 import io.fedstream.round.machine.StateStore;
 import io.fedstream.round.proto.Hold;
 import io.fedstream.round.proto.Note;
+import io.fedstream.round.publish.Exports;
 import io.fedstream.round.publish.Merge;
 import io.fedstream.round.publish.Publisher;
 import io.fedstream.round.publish.ResultLog;
 import io.fedstream.round.publish.Sources;
 import io.fedstream.round.sequencer.Sequencer;
+import io.fedstream.wire.FormatVersion;
 import io.fedstream.wire.Topic;
 import java.util.ArrayList;
 import java.util.EnumMap;
@@ -81,7 +83,14 @@ public final class Pipeline {
         add(
             SEQUENCER,
             (state, out) ->
-                new Sequencer(state, out, reports, Settings.charters(), Settings.markers(), lanes));
+                new Sequencer(
+                    state,
+                    out,
+                    reports,
+                    Settings.charters(),
+                    Settings.markers(),
+                    lanes,
+                    FormatVersion.CURRENT));
     lane = add("lane", (state, out) -> new Lane(state, out, source));
     addStage(Stage.LEDGER, (state, out) -> new Ledger(state, out, reports, lanes));
     addStage(Stage.REFOLD, (state, out) -> new Refold(state, out, source));
@@ -94,7 +103,14 @@ public final class Pipeline {
                 out,
                 new MemoryOutputLog(broker),
                 reports,
-                new Sources(source.log(), results, Settings::noise, settings.stepBytes())));
+                new Sources(
+                    source.log(),
+                    results,
+                    Settings::noise,
+                    settings.stepBytes(),
+                    Exports.NONE,
+                    partition -> 0,
+                    Settings.markers().forEveryLane(lanes))));
   }
 
   /** Everything that could happen next, sources last. Taking one step voids the others. */

@@ -11,12 +11,12 @@ import io.fedstream.round.audit.Replay;
 import io.fedstream.round.audit.TrustedMarkers;
 import io.fedstream.round.lane.RecordParser;
 import io.fedstream.round.machine.LogRecord;
-import io.fedstream.round.machine.Signer;
 import io.fedstream.round.proto.Charter;
 import io.fedstream.round.proto.Hold;
 import io.fedstream.round.spec.DefaultLimits;
 import io.fedstream.tensor.Tensor;
 import io.fedstream.wire.Encoding;
+import io.fedstream.wire.FormatVersion;
 import io.fedstream.wire.Headers;
 import io.fedstream.wire.Sha256;
 import io.fedstream.wire.Topic;
@@ -103,9 +103,14 @@ public final class Rig {
 
   /** Logs the default limits with this change, as submitting the job does. */
   public void limit(UnaryOperator<Limits.Builder> change) {
+    submit(FormatVersion.CURRENT, change);
+  }
+
+  /** Logs the settings of a job that writes this format. */
+  public void submit(int version, UnaryOperator<Limits.Builder> change) {
     Charter charter =
         Charter.newBuilder()
-            .setVersion(Signer.FORMAT_VERSION)
+            .setVersion(version)
             .setLimits(change.apply(DefaultLimits.LIMITS.toBuilder()))
             .setPartitions(broker.lanes())
             .setNoiseFingerprint("any")
@@ -245,6 +250,7 @@ public final class Rig {
             "sequencer/usage",
             "sequencer/equipment",
             "sequencer/tasks",
+            "sequencer/kept-settings",
             "lane/lane",
             "publish/task",
             "publish/statuses");

@@ -91,6 +91,8 @@ final class Endings {
       result.check(manifest);
       round.counted = round.members();
     }
+    round.hasManifest = true;
+    model.catchUp();
     coverage.countIf(!isCompleted && round.hasQuorum(), Situation.BASE_UNUSABLE);
     coverage.countIf(!round.repeats().isEmpty(), Situation.BASE_SPENT_IN_OTHER_LANE);
     coverage.count(isCompleted ? Situation.COMPLETED_ROUND : Situation.ABORTED_ROUND);
@@ -153,7 +155,10 @@ final class Endings {
   }
 
   private static void checkBounds(RoundModel round, Manifest manifest) {
-    COMMANDS_ONLY.require(manifest.getStart().equals(round.start), round, "has another Start");
+    COMMANDS_ONLY.require(
+        manifest.getStart().toBuilder().clearResolved().build().equals(round.start),
+        round,
+        "has another Start");
     JUDGED.require(manifest.getLanesCount() == round.lanes.size(), round, "lacks a lane");
     for (LaneRange range : manifest.getLanesList()) {
       LaneModel lane = round.lanes.get(range.getPartition());

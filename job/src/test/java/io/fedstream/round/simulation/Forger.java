@@ -15,6 +15,7 @@ import io.fedstream.round.proto.Marker;
 import io.fedstream.round.spec.DefaultLimits;
 import io.fedstream.wire.Encoding;
 import io.fedstream.wire.EventTypes;
+import io.fedstream.wire.FormatVersion;
 import io.fedstream.wire.Topic;
 import java.util.List;
 import java.util.random.RandomGenerator;
@@ -63,7 +64,7 @@ final class Forger {
     }
     Marker.Builder marker =
         Marker.newBuilder()
-            .setVersion(Signer.FORMAT_VERSION)
+            .setVersion(FormatVersion.CURRENT)
             .setTask(round.getTask())
             .setRound(round.getRound())
             .setCommandOffset(broker.partition(Topic.COMMANDS, 0).endOffset())

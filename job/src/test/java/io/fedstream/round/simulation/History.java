@@ -13,6 +13,7 @@ import io.fedstream.proto.Start;
 import io.fedstream.round.harness.Draft;
 import io.fedstream.round.harness.Rig;
 import io.fedstream.round.simulation.RandomStarts.Theme;
+import io.fedstream.wire.FormatVersion;
 import io.fedstream.wire.Headers;
 import io.fedstream.wire.Topic;
 import java.util.ArrayList;
@@ -20,6 +21,7 @@ import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.UnaryOperator;
 import java.util.random.RandomGenerator;
 
 /**
@@ -39,6 +41,7 @@ final class History {
   private final int clients;
   private final List<Write> writes = new ArrayList<>();
   private int uploads;
+  private int version = FormatVersion.CURRENT;
 
   History(Rig rig, Model model, int clients, RandomGenerator random) {
     this.rig = rig;
@@ -50,12 +53,17 @@ final class History {
   }
 
   List<Runnable> draw() {
-    if (!oneIn(10)) {
+    if (oneIn(4)) {
+      at(-200, () -> submit(FormatVersion.FIRST));
+      at(random.nextInt(3 * ROUND_TICKS), () -> submit(FormatVersion.CURRENT));
+    } else if (!oneIn(10)) {
       at(-100, rig::allowNoise);
     }
     while (oneIn(4)) {
       long limit = random.nextInt(1, 3);
-      at(random.nextInt(-50, 200), () -> rig.limit(limits -> limits.setUploadsPerLane(limit)));
+      at(
+          random.nextInt(-50, 200),
+          () -> rig.submit(version, limits -> limits.setUploadsPerLane(limit)));
     }
     int tasks = oneIn(6) ? 2 : 1;
     for (int task = 0; task < tasks; task++) {
@@ -67,6 +75,11 @@ final class History {
 
   void complete(RoundModel round) {
     write(last(Command.newBuilder().setTask(round.task).setRound(round.number).build()).build());
+  }
+
+  private void submit(int format) {
+    version = format;
+    rig.submit(format, UnaryOperator.identity());
   }
 
   private void addTask(String task) {
@@ -199,8 +212,11 @@ final class History {
     if (start.hasAsync() || oneIn(100)) {
       at(tick - 1, () -> chooseVersion(newest(round).getRound(), version));
     } else if (!rule.isFcp() && oneIn(5)) {
-      boolean isRight = Shelf.upload(start.getBase()) != null && oneIn(2);
-      headers.put(Headers.BASE, isRight ? start.getBase() : Shelf.drawUpload(random).sha256());
+      boolean isRight = oneIn(2);
+      String other = Shelf.drawUpload(random).sha256();
+      at(
+          tick - 1,
+          () -> version.put(Headers.BASE, isRight ? knownBase(round, start, other) : other));
     }
     headers.put(Headers.FORMAT, payload.format());
     headers.put(Headers.WEIGHT, weight());
@@ -227,6 +243,14 @@ final class History {
           partition,
           tick);
     }
+  }
+
+  /** The newest result may still be on its way, and this one then turns out stale. */
+  private String knownBase(Command round, Start start, String otherwise) {
+    RoundModel newest =
+        model.round(round.getTask(), model.newestRound(round.getTask(), round.getRound()));
+    String base = start.getBase().length() == 64 ? start.getBase() : newest.newestResult();
+    return base.isEmpty() ? otherwise : base;
   }
 
   /** A client of an asynchronous task sees which round is open when it begins to train. */

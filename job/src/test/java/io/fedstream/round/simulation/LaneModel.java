@@ -18,7 +18,7 @@ import org.jspecify.annotations.Nullable;
 
 /** What one partition means for one round. It keeps every byte, and never crashes. */
 final class LaneModel {
-  private static final long EARLY_MS = 600_000;
+  static final long EARLY_MS = 600_000;
 
   /** The record that accepted a client here, or closed it if {@code payload} is null. */
   record Claim(Sent last, @Nullable Payload payload, double weight, long base) {}
@@ -40,6 +40,12 @@ final class LaneModel {
 
   long startOffset = -1;
   long cutOffset = -1;
+
+  /** The times of the records that came before their round, by offset. */
+  final Map<Long, Long> earlyTimestamps = new HashMap<>();
+
+  /** Those that were too old at the Start. Their receipts must come, unless they were pruned. */
+  final List<Verdict> expired = new ArrayList<>();
 
   private final RoundModel round;
   private final Coverage coverage;
@@ -81,12 +87,24 @@ final class LaneModel {
     next.start(commandTimestampMs, offset);
   }
 
+  /** Whether a marker could admit an update that has to wait for the round's base. */
+  boolean hasBaseWaiting() {
+    return waiting.stream().anyMatch(sent -> !sent.base().isEmpty());
+  }
+
   boolean takesCurrent() {
     return cutOffset < 0 && round.start.hasAsync();
   }
 
   private void start(long commandTimestampMs, long offset) {
     startOffset = offset;
+    waiting.stream()
+        .filter(
+            sent ->
+                sent.timestampMs() < commandTimestampMs - EARLY_MS
+                    && sent.index() == 0
+                    && !sent.isMalformed())
+        .forEach(sent -> expired.add(sent.verdict(Cause.EXPIRED)));
     admit(round.start.hasClients() ? round.start.getClients() : Long.MAX_VALUE, commandTimestampMs);
     waiting.forEach(this::turnAway);
   }
@@ -109,6 +127,9 @@ final class LaneModel {
     } else if (startOffset >= 0 && sent.isMalformed()) {
       verdicts.add(sent.verdict(Cause.BAD_WEIGHT));
     } else {
+      if (startOffset < 0) {
+        earlyTimestamps.put(sent.offset(), sent.timestampMs());
+      }
       waiting.add(sent);
       turnAway(sent);
     }
@@ -258,9 +279,11 @@ final class LaneModel {
 
   private Cause faultOfBase(Sent last) {
     if (!round.start.hasAsync()) {
-      String named = round.start.getBase();
+      String named = round.checksBase ? round.previous.newestResult() : round.start.getBase();
       boolean differs =
           named.length() == 64 && !last.base().isEmpty() && !last.base().equals(named);
+      coverage.countIf(round.checksBase && named.equals(last.base()), Situation.DEFAULT_BASE_NAMED);
+      coverage.countIf(round.checksBase && differs, Situation.DEFAULT_BASE_STALE);
       return differs ? Cause.STALE : Cause.NO_CAUSE;
     }
     long base = version(last);

@@ -3,6 +3,7 @@ package io.fedstream.round.simulation;
 import io.fedstream.proto.Async;
 import io.fedstream.proto.Cause;
 import io.fedstream.proto.Command;
+import io.fedstream.proto.Privacy;
 import io.fedstream.proto.Start;
 import io.fedstream.round.harness.Settings;
 import io.fedstream.round.machine.LogRecord;
@@ -12,13 +13,17 @@ import io.fedstream.round.proto.Marker;
 import io.fedstream.round.simulation.Coverage.Situation;
 import io.fedstream.round.spec.DefaultLimits;
 import io.fedstream.wire.Encoding;
+import io.fedstream.wire.FormatVersion;
 import io.fedstream.wire.Headers;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Queue;
+import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -27,6 +32,8 @@ import org.jspecify.annotations.Nullable;
  */
 final class Model {
   private record Accepted(Command command, long timestampMs, @Nullable RoundModel next) {}
+
+  private record Pending(BooleanSupplier mustWait, Runnable action) {}
 
   /** The receipts that must come for records of no round. */
   final List<Verdict> strays = new ArrayList<>();
@@ -41,6 +48,12 @@ final class Model {
   private final Map<Long, Accepted> acceptedByOffset = new HashMap<>();
   private final Map<String, Long> lastMarkers = new HashMap<>();
   private final Map<String, LaneModel> newestLanes = new HashMap<>();
+  private final Map<String, Privacy> keptPrivacy = new HashMap<>();
+
+  /** By partition and task: what waits behind an update whose base is not known yet. */
+  private final Map<String, Queue<Pending>> queues = new HashMap<>();
+
+  private int version = FormatVersion.CURRENT;
   private boolean allowsNoise;
   private long uploadsPerLane = DefaultLimits.LIMITS.getUploadsPerLane();
 
@@ -78,6 +91,7 @@ final class Model {
 
   void readCharter(LogRecord record) {
     Charter.Builder charter = Encoding.PROTOBUF.decode(record.value(), Charter.newBuilder());
+    version = charter.getVersion();
     uploadsPerLane = charter.getLimits().getUploadsPerLane();
     allowsNoise = !charter.getNoiseFingerprint().isEmpty();
   }
@@ -118,6 +132,19 @@ final class Model {
       return false;
     }
     Start start = command.getStart();
+    if (version == FormatVersion.FIRST && start.getResetCount() > 0) {
+      coverage.count(Situation.REFUSED_FOR_LATER_FIELD);
+      return false;
+    }
+    Privacy kept = start.getResetCount() > 0 ? null : keptPrivacy.get(round.task);
+    start = start.toBuilder().clearReset().build();
+    if (kept != null) {
+      start = start.toBuilder().setPrivacy(kept.toBuilder().mergeFrom(start.getPrivacy())).build();
+      if (!suitsPrivacy(start)) {
+        return false;
+      }
+      coverage.countIf(!command.getStart().hasPrivacy(), Situation.PRIVACY_KEPT);
+    }
     int needed = SimulatedRule.of(start).clientsNeeded(SimulatedRule.parameters(start));
     if ((start.getGoal() > 0 && start.getGoal() < needed)
         || (before == null && RoundModel.needsBase(start) && start.getBase().isEmpty())
@@ -129,7 +156,42 @@ final class Model {
       return false;
     }
     open(round, start, timestampMs);
+    if (version > FormatVersion.FIRST) {
+      round.checksBase =
+          before != null && !round.rule.isFcp() && !start.hasAsync() && start.getBase().isEmpty();
+      Privacy privacy = start.getPrivacy().toBuilder().clearMaxEpsilon().build();
+      keptPrivacy.compute(round.task, (task, old) -> privacy.hasClipNorm() ? privacy : null);
+    }
+    coverage.countIf(version == FormatVersion.FIRST, Situation.ROUND_OF_FIRST_FORMAT);
     return true;
+  }
+
+  private static boolean suitsPrivacy(Start start) {
+    SimulatedRule rule = SimulatedRule.of(start);
+    return !rule.isFcp()
+        && (rule != SimulatedRule.SUM || start.getDeltas())
+        && (start.getPrivacy().getNoiseMultiplier() == 0 || RandomStarts.NOISY.contains(rule));
+  }
+
+  /** Whether the job may have judged records that the model has not. */
+  boolean isBehind() {
+    return queues.values().stream().anyMatch(queue -> !queue.isEmpty());
+  }
+
+  void catchUp() {
+    for (Queue<Pending> queue : queues.values()) {
+      while (!queue.isEmpty() && !queue.element().mustWait().getAsBoolean()) {
+        queue.remove().action().run();
+      }
+    }
+  }
+
+  private void inTurn(LogRecord record, String task, BooleanSupplier mustWait, Runnable action) {
+    queues
+        .computeIfAbsent(record.partition() + "/" + task, unused -> new ArrayDeque<>())
+        .add(new Pending(mustWait, action));
+    catchUp();
+    coverage.countIf(isBehind(), Situation.WAITED_FOR_BASE);
   }
 
   private @Nullable RoundModel openNext(RoundModel closed) {
@@ -204,10 +266,24 @@ final class Model {
   void readUpdate(LogRecord record) {
     String task = record.text(Headers.TASK);
     if (Headers.ROUND_CURRENT.equals(record.text(Headers.ROUND))) {
-      readCurrent(newestLanes.get(record.partition() + "/" + task), Sent.of(record));
+      inTurn(
+          record,
+          task,
+          () -> false,
+          () -> readCurrent(newestLanes.get(record.partition() + "/" + task), Sent.of(record)));
     } else if (task != null) {
       RoundModel round = round(task, Long.parseLong(record.text(Headers.ROUND)));
-      round.lanes.get(record.partition()).arrive(Sent.of(record));
+      LaneModel lane = round.lanes.get(record.partition());
+      Sent sent = Sent.of(record);
+      inTurn(
+          record,
+          task,
+          () ->
+              lane.startOffset >= 0
+                  && lane.cutOffset < 0
+                  && !sent.base().isEmpty()
+                  && round.awaitsBase(),
+          () -> lane.arrive(sent));
     } else if (markers.verifies(record)) {
       readMarker(Encoding.PROTOBUF.decode(record.value(), Marker.newBuilder()).build(), record);
     } else {
@@ -226,6 +302,9 @@ final class Model {
 
   /** A marker only says where a command takes effect. What it does is in the commands topic. */
   private void readMarker(Marker marker, LogRecord record) {
+    if (marker.hasBaseSha256()) {
+      return;
+    }
     long last = lastMarker(marker.getTask(), record.partition());
     if (marker.getPredecessorOffset() != last) {
       boolean isAhead = marker.getPredecessorOffset() > last;
@@ -238,7 +317,17 @@ final class Model {
       return;
     }
     Command command = accepted.command();
-    LaneModel lane = round(command.getTask(), command.getRound()).lanes.get(record.partition());
+    RoundModel round = round(command.getTask(), command.getRound());
+    LaneModel lane = round.lanes.get(record.partition());
+    inTurn(
+        record,
+        round.task,
+        () -> round.awaitsBase() && lane.hasBaseWaiting(),
+        () -> mark(lane, accepted, record));
+  }
+
+  private void mark(LaneModel lane, Accepted accepted, LogRecord record) {
+    Command command = accepted.command();
     if (accepted.next() != null) {
       LaneModel next = accepted.next().lanes.get(record.partition());
       lane.rollInto(next, accepted.timestampMs(), record.offset());

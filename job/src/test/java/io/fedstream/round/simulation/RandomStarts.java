@@ -17,7 +17,7 @@ record RandomStarts(int clients, RandomGenerator random) {
           .filter(rule -> rule != SimulatedRule.GROUP_BY)
           .filter(rule -> rule.isFcp() || rule == SimulatedRule.SUM || rule == SimulatedRule.MEAN)
           .toList();
-  private static final List<SimulatedRule> NOISY =
+  static final List<SimulatedRule> NOISY =
       RULES.stream()
           .filter(
               rule -> rule.isOptimiser() || rule == SimulatedRule.SUM || rule == SimulatedRule.MEAN)
@@ -66,6 +66,9 @@ record RandomStarts(int clients, RandomGenerator random) {
       if (rule.isOptimiser() && oneIn(6)) {
         start.setState("none");
       }
+    }
+    if (rule.isFcp() ? oneIn(2) : oneIn(6)) {
+      start.addReset("privacy");
     }
     return oneIn(8) ? start.setReceipts("rejections") : start;
   }

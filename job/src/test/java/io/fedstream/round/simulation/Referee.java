@@ -19,6 +19,7 @@ import io.fedstream.round.simulation.LaneModel.Claim;
 import io.fedstream.wire.Encoding;
 import io.fedstream.wire.EventTypes;
 import io.fedstream.wire.Topic;
+import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
@@ -31,6 +32,7 @@ final class Referee {
   private final Coverage coverage;
   private final Set<Verdict> receipts = new HashSet<>();
   private final Set<Long> asked = new HashSet<>();
+  private final List<Runnable> postponed = new ArrayList<>();
   private final Set<Long> answered = new HashSet<>();
 
   Referee(Model model, Endings endings, Coverage coverage) {
@@ -44,12 +46,20 @@ final class Referee {
       case COMMANDS -> readCommand(record);
       case UPDATES -> model.readUpdate(record);
       case RECEIPTS ->
-          check(Encoding.PROTOBUF.decode(record.value(), Receipt.newBuilder()).build());
+          postponed.add(
+              () ->
+                  check(
+                      Encoding.PROTOBUF.decode(record.value(), Receipt.newBuilder()).build(),
+                      record.timestampMs()));
       case EVENTS ->
           check(Encoding.PROTOBUF.decode(record.value(), Event.newBuilder()).build(), record);
       case RESULTS -> endings.readResult(record);
       case MANIFESTS -> endings.readManifest(record);
       case TASKS -> {}
+    }
+    if (!model.isBehind()) {
+      postponed.forEach(Runnable::run);
+      postponed.clear();
     }
   }
 
@@ -64,7 +74,10 @@ final class Referee {
     if (trigger == Complete.Trigger.COORDINATOR) {
       asked.add(record.offset());
     } else {
-      COMMANDS_ONLY.require(isDue(round, trigger, record), round, "has not reached its", trigger);
+      postponed.add(
+          () ->
+              COMMANDS_ONLY.require(
+                  isDue(round, trigger, record), round, "has not reached its", trigger));
     }
     model.readCommand(command, record);
   }
@@ -91,13 +104,14 @@ final class Referee {
       case EventTypes.STARTED -> COMMANDS_ONLY.require(round.start != null, round, "started");
       case EventTypes.REFUSED ->
           COMMANDS_ONLY.require(!model.accepts(event.getCommandOffset()), "the job gave", event);
-      case EventTypes.CLOSING -> COMMANDS_ONLY.require(round.isCut(), round, "is closing");
+      case EventTypes.CLOSING ->
+          postponed.add(() -> COMMANDS_ONLY.require(round.isCut(), round, "is closing"));
       case EventTypes.COMPLETED, EventTypes.ABORTED -> endings.readFinalEvent(event, record);
       default -> {}
     }
   }
 
-  private void check(Receipt receipt) {
+  private void check(Receipt receipt, long timeMs) {
     if (!receipt.hasPosition()) {
       RoundModel round = model.round(receipt.getTask(), receipt.getRound());
       COMMANDS_ONLY.require(round.isCut(), round, "gave up on a client");
@@ -109,11 +123,12 @@ final class Referee {
         new Verdict(receipt.getPosition().getPartition(), receipt.getPosition().getOffset(), cause);
     if (receipts.add(verdict)) {
       coverage.count(cause);
-      promiseOf(cause).require(isJustified(receipt, verdict), "the log does not give", verdict);
+      promiseOf(cause)
+          .require(isJustified(receipt, verdict, timeMs), "the log does not give", verdict);
     }
   }
 
-  private boolean isJustified(Receipt receipt, Verdict verdict) {
+  private boolean isJustified(Receipt receipt, Verdict verdict, long timeMs) {
     if (model.strays.contains(verdict)) {
       return true;
     }
@@ -126,6 +141,9 @@ final class Referee {
         || switch (verdict.cause()) {
           case DUPLICATE -> corrections(round).contains(verdict);
           case LATE -> round.start == null; // Its number was skipped.
+          case EXPIRED ->
+              lane.earlyTimestamps.getOrDefault(verdict.offset(), timeMs)
+                  < timeMs - LaneModel.EARLY_MS;
           case BAD_WEIGHT -> lane.malformedOffsets.contains(verdict.offset());
           default -> false;
         };
@@ -157,13 +175,16 @@ final class Referee {
   }
 
   /** For when the job is idle, and every round is closed. */
-  void checkNothingIsOwed() {
+  void checkNothingIsOwed(boolean hasPruned) {
     LIVENESS.require(answered.containsAll(asked), "of commands", asked, "it answered", answered);
     model.strays.forEach(this::requireReceipt);
     for (RoundModel round : model.rounds()) {
       if (round.start != null) {
         LIVENESS.require(endings.hasEnded(round), round, "never ended");
         checkReceipts(round);
+        if (!hasPruned) {
+          round.lanes.forEach(lane -> lane.expired.forEach(this::requireReceipt));
+        }
         countTrigger(round.closing.getComplete().getTrigger());
       }
     }

@@ -27,6 +27,11 @@ final class RoundModel {
   @Nullable Command lastAddition;
   @Nullable Command closing;
   long closedAtMs;
+  boolean hasManifest;
+
+  /** Whether base headers must name the task's newest result. */
+  boolean checksBase;
+
   @Nullable RoundModel previous;
 
   /** Its own number, unless it continues an asynchronous run. */
@@ -49,6 +54,17 @@ final class RoundModel {
 
   boolean isOpen() {
     return start != null && closing == null;
+  }
+
+  boolean awaitsBase() {
+    return checksBase && !previous.hasManifest;
+  }
+
+  /** The digest of the newest result up to this round, or empty. */
+  String newestResult() {
+    return result != null && hasManifest
+        ? result.sha256()
+        : previous == null ? "" : previous.newestResult();
   }
 
   boolean isCut() {

@@ -142,7 +142,7 @@ final class Simulation implements Watcher {
       crash();
       settle();
     }
-    referee.checkNothingIsOwed();
+    referee.checkNothingIsOwed(hasPruned);
     blame(Promise.SMALL_STATE, rig::assertNoRoundIsHeld);
     if (oneIn(5) && !hasPruned) {
       stopFailures();

@@ -20,6 +20,7 @@ class SimulationTest {
           Cause.EXCLUDED,
           Cause.BAD_SIGNATURE,
           Cause.WRONG_DTYPE,
+          Cause.NOT_TIED,
           Cause.NO_INPUT,
           Cause.OVER_LIMIT,
           Cause.CLIENT_FAILED);

@@ -39,15 +39,16 @@ final class StateBounds {
   private Bound bound(String operator, String table) {
     return switch (table) {
       case "settled", "left-out" -> new Bound(clients, SMALL_BYTES);
-      case "claims" -> new Bound(clients, 4 * SMALL_BYTES);
+      case "claims" -> new Bound(clients, 5 * SMALL_BYTES);
       case "spent-bases" -> new Bound(clients * (RandomStarts.MAX_STALENESS + 1), SMALL_BYTES);
-      case "remark-parts" -> new Bound(commands, clients * 4 * SMALL_BYTES);
+      case "remark-parts" -> new Bound(commands, clients * 5 * SMALL_BYTES);
       case "superseded", "dropped" -> new Bound(clients * (lanes - 1), RECEIPT_BYTES);
       case "chunks" -> new Bound(updates, SMALL_BYTES);
       case "uploads", "rejected" -> new Bound(updates, RECEIPT_BYTES + SMALL_BYTES);
       case "client-markers" -> new Bound(commands, SMALL_BYTES);
       case "passages" -> new Bound(commands, RECEIPT_BYTES);
-      case "tasks", "runs", "assemblies", "slices", "statuses" -> new Bound(commands, OTHER_BYTES);
+      case "tasks", "runs", "kept-settings", "base-notices", "assemblies", "slices", "statuses" ->
+          new Bound(commands, OTHER_BYTES);
       case "manifest-parts" -> new Bound(5 * commands, OTHER_BYTES + updates * RECEIPT_BYTES);
       case "sums" -> new Bound(operator.equals("merge") ? 2 * lanes : 1, 4 * SMALL_BYTES);
       default -> new Bound(1, OTHER_BYTES);

@@ -1,0 +1,74 @@
+package io.fedstream.round.sequencer;
+
+import static io.fedstream.FedstreamException.invalid;
+
+import io.fedstream.Text;
+import io.fedstream.proto.Start;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+
+/**
+ * The settings that protect a task, which hold until a Start replaces or resets them: its roster,
+ * its exclusions, and its clipping and noise. They are held as a Start with nothing else.
+ */
+public final class KeptSettings {
+  private static final String ROSTER = "roster";
+  private static final String EXCLUDE = "exclude";
+  private static final String PRIVACY = "privacy";
+  private static final List<String> NAMES = List.of(ROSTER, EXCLUDE, PRIVACY);
+
+  private KeptSettings() {}
+
+  /** What later rounds take over from this one. The budget is the {@link Accountant}'s. */
+  public static Start of(Start start) {
+    Start.Builder kept =
+        Start.newBuilder()
+            .addAllRoster(start.getRosterList())
+            .addAllExclude(start.getExcludeList());
+    if (start.getPrivacy().hasClipNorm()) {
+      kept.setPrivacy(start.getPrivacy().toBuilder().clearDelta().clearMaxEpsilon());
+    }
+    return kept.build();
+  }
+
+  /** Privacy is merged by field, so that a new clipNorm alone does not turn the noise off. */
+  static Start.Builder inherit(Start given, Start kept) {
+    List<String> inherited = inherited(given, kept);
+    Start.Builder start = given.toBuilder().clearReset();
+    if (inherited.contains(ROSTER)) {
+      start.addAllRoster(kept.getRosterList());
+    }
+    if (inherited.contains(EXCLUDE)) {
+      start.addAllExclude(kept.getExcludeList());
+    }
+    if (inherited.contains(PRIVACY)) {
+      start.setPrivacy(kept.getPrivacy().toBuilder().mergeFrom(given.getPrivacy()));
+    }
+    return start;
+  }
+
+  /** The names of the settings that this Start takes over. */
+  static List<String> inherited(Start given, Start kept) {
+    List<String> names = new ArrayList<>();
+    if (given.getRosterCount() == 0 && kept.getRosterCount() > 0) {
+      names.add(ROSTER);
+    }
+    if (given.getExcludeCount() == 0 && kept.getExcludeCount() > 0) {
+      names.add(EXCLUDE);
+    }
+    if (kept.hasPrivacy()) {
+      names.add(PRIVACY);
+    }
+    given.getResetList().stream().map(KeptSettings::known).forEach(names::remove);
+    return names;
+  }
+
+  private static String known(String given) {
+    String name = given.strip().toLowerCase(Locale.ROOT);
+    if (!NAMES.contains(name)) {
+      throw invalid("reset takes roster, exclude and privacy, and not " + Text.quote(given));
+    }
+    return name;
+  }
+}

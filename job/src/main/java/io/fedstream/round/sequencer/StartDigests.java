@@ -1,0 +1,42 @@
+package io.fedstream.round.sequencer;
+
+import com.google.protobuf.Descriptors.FieldDescriptor;
+import io.fedstream.proto.Start;
+import io.fedstream.round.spec.RoundSpec;
+import io.fedstream.wire.PackedTensors;
+import java.util.HexFormat;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.TreeMap;
+
+/** Tells whether a Start repeats an earlier one and, if not, in which fields it differs. */
+record StartDigests(String whole, Map<Integer, Integer> byField) {
+  private static final int HEX_DIGITS = 8;
+
+  /** Of the Start as it was given, since what it inherits may have changed by the repeat. */
+  static StartDigests of(Start given) {
+    Start start = PackedTensors.unpack(given).toBuilder().clearResolved().build();
+    Map<Integer, Integer> byField = new TreeMap<>();
+    start
+        .getAllFields()
+        .forEach(
+            (field, value) ->
+                byField.put(
+                    field.getNumber(),
+                    HexFormat.fromHexDigits(
+                        RoundSpec.digest(Start.newBuilder().setField(field, value).build()),
+                        0,
+                        HEX_DIGITS)));
+    return new StartDigests(RoundSpec.digest(start), byField);
+  }
+
+  /** The fields' names in JSON. */
+  List<String> differingFrom(Map<Integer, Integer> other) {
+    return Start.getDescriptor().getFields().stream()
+        .filter(
+            field -> !Objects.equals(byField.get(field.getNumber()), other.get(field.getNumber())))
+        .map(FieldDescriptor::getJsonName)
+        .toList();
+  }
+}

@@ -1,0 +1,72 @@
+package io.fedstream.round.sequencer;
+
+import io.fedstream.FedstreamException;
+import io.fedstream.proto.Resolved;
+import io.fedstream.proto.Start;
+import io.fedstream.round.spec.Roster;
+import io.fedstream.round.spec.RoundSpec;
+import io.fedstream.wire.FormatVersion;
+import io.fedstream.wire.PackedTensors;
+import java.util.List;
+
+/**
+ * Fills in a Start's defaults, by the format version that judges it. This is the only place where a
+ * version changes how a round runs: later stages follow the marker.
+ *
+ * @param kept the task's {@link KeptSettings}
+ * @param followsRound whether the task has an earlier round, whose result may be this one's base
+ */
+record StartResolver(int version, Start kept, boolean followsRound, Budget budget) {
+  /** What the job adds may take a Start beyond the limit of a command, but not of a record. */
+  private static final int MAX_RESOLVED_BYTES = PackedTensors.MAX_COMMAND_BYTES + 20_000;
+
+  record Resolution(Start start, RoundSpec spec) {}
+
+  /** Throws a {@link FedstreamException} that names what is wrong with the Start. */
+  Resolution resolve(Start given) {
+    if (version == FormatVersion.FIRST) {
+      return checked(given);
+    }
+    Start unpacked = PackedTensors.unpack(given);
+    List<String> inherited = KeptSettings.inherited(given, kept);
+    try {
+      return withDefaults(KeptSettings.inherit(unpacked, kept));
+    } catch (FedstreamException e) {
+      if (inherited.isEmpty()) {
+        throw e;
+      }
+      withDefaults(unpacked.toBuilder()); // A fault of the Start's own comes first.
+      throw new FedstreamException(
+          e.code(),
+          String.format(
+              "%s; the task keeps its %s from an earlier round, unless the Start has \"reset\":"
+                  + " [\"%s\"]",
+              e.getMessage(), String.join(" and ", inherited), String.join("\", \"", inherited)),
+          e);
+    }
+  }
+
+  private Resolution withDefaults(Start.Builder start) {
+    RunningStatistics.mark(start.getTensorsBuilderList());
+    boolean hasTensors = start.getConfiguration().isEmpty();
+    start.setResolved(
+        Resolved.newBuilder()
+            .setConvertsFloats(hasTensors)
+            .setExactMeans(hasTensors)
+            .setChecksBase(
+                hasTensors && followsRound && start.getBase().isBlank() && !start.hasAsync())
+            .setKeepsBaseMetadata(hasTensors)
+            .setKeepsUnnoised(hasTensors)
+            .setNamesSuspects(true));
+    RoundSpec spec = checked(start.build()).spec();
+    start.getResolvedBuilder().setHeldBytes(budget.allowance(start.build(), spec));
+    Start packed = PackedTensors.pack(start.build());
+    CommandReader.checkFits(packed, MAX_RESOLVED_BYTES);
+    return new Resolution(packed, spec);
+  }
+
+  private static Resolution checked(Start start) {
+    Roster.of(start);
+    return new Resolution(start, RoundSpec.of(start));
+  }
+}
