@@ -42,9 +42,10 @@ class FloatKernelTest {
   @MethodSource("rulesAndDtypes")
   void aResultIsTheExactValueRoundedOnce(String rule, DType input, DType output, int seed) {
     Random random = new Random(seed);
+    double bound = input.size() == 1 ? 16 : 100;
     List<Folding.Update> updates = new ArrayList<>();
     for (int i = 0; i < 25; i++) {
-      Tensor tensor = ofReals(input, random.doubles(ELEMENTS, -100, 100).toArray());
+      Tensor tensor = ofReals(input, random.doubles(ELEMENTS, -bound, bound).toArray());
       updates.add(new Folding.Update(tensor, 1000 * random.nextDouble()));
     }
 

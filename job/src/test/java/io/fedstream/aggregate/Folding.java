@@ -4,11 +4,12 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.fedstream.tensor.Bytes;
 import io.fedstream.tensor.DType;
-import io.fedstream.tensor.HalfFloats;
+import io.fedstream.tensor.Floats;
 import io.fedstream.tensor.Shape;
 import io.fedstream.tensor.Tensor;
 import io.fedstream.tensor.TensorSpec;
 import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -64,12 +65,9 @@ final class Folding {
   }
 
   private static long bits(DType dtype, double value) {
-    return switch (dtype) {
-      case FLOAT16 -> HalfFloats.toFloat16(value);
-      case BFLOAT16 -> HalfFloats.toBfloat16(value);
-      case FLOAT32 -> Float.floatToRawIntBits((float) value);
-      default -> Double.doubleToRawLongBits(value);
-    };
+    ByteBuffer bits = ByteBuffer.allocate(Long.BYTES).order(ByteOrder.LITTLE_ENDIAN);
+    Floats.put(dtype, value, bits);
+    return bits.getLong(0);
   }
 
   private static Sums restored(Sums sums) {

@@ -7,6 +7,7 @@ import io.fedstream.aggregate.Sums;
 import io.fedstream.proto.Position;
 import io.fedstream.round.machine.OutRecord;
 import io.fedstream.round.proto.Note;
+import io.fedstream.wire.FormatVersion;
 import io.fedstream.wire.Topic;
 import java.io.IOException;
 import java.nio.ByteBuffer;
@@ -68,9 +69,12 @@ class CodecSerializerTest {
   void stateOfALaterVersionIsRefused() {
     var in = new DataInputDeserializer(new byte[0]);
 
-    assertThatThrownBy(() -> new CodecSerializer.Snapshot<>().readSnapshot(2, in, loader))
+    assertThatThrownBy(
+            () ->
+                new CodecSerializer.Snapshot<>()
+                    .readSnapshot(FormatVersion.CURRENT + 1, in, loader))
         .isInstanceOf(IOException.class)
-        .hasMessageContaining("format 2");
+        .hasMessageContaining("format " + (FormatVersion.CURRENT + 1));
   }
 
   @Test

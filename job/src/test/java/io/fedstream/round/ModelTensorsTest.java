@@ -91,8 +91,8 @@ class ModelTensorsTest {
         "steps|'buffer': true|'rule': 'fedYogi'|true",
         "running_var|'buffer': false|'rule': 'fedYogi'|false",
         "running_var|'variance': false|'tensorRules': [{'pattern': '*', 'rule': 'fedYogi'}]|true",
-        "running_var|'variance': false|'tensorRules': [{'pattern': 'running_*', 'rule':"
-            + " 'fedYogi'}]|false",
+        "running_var|'variance': false|'rule': 'fedYogi', 'tensorRules': [{'pattern': 'running_*',"
+            + " 'rule': 'fedYogi'}]|false",
         "mean|'variance': false|'rule': 'fedYogi'|false"
       },
       quoteCharacter = '"')

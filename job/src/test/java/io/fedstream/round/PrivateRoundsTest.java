@@ -123,7 +123,7 @@ class PrivateRoundsTest {
     assertThat(rig.ask(4, noisy("")).getCode()).isEqualTo(Code.RESOURCE_EXHAUSTED);
     assertThat(rig.ask(4, noisy(", 'maxEpsilon': 100")).getMessage()).contains("only lower");
     assertThat(rig.ask(4, noisy(", 'delta': 0.5")).getMessage()).contains("only lower");
-    assertThat(rig.ask(4, start(1)).getMessage()).contains("needs noise");
+    assertThat(rig.ask(4, start(1, "'reset': ['privacy']")).getMessage()).contains("needs noise");
   }
 
   @Test

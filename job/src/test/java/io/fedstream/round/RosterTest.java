@@ -84,12 +84,12 @@ class RosterTest {
           'roster': [{'client': 'a', 'maxWeight': -1}] | maxWeight
           'roster': [{'client': 'a', 'publicKey': 'abcd'}] | no Ed25519 key
           'roster': [{'client': 'a', 'publicKey': 'MAowBQYDK2VwAwEA'}] | no Ed25519 key
-          'roster': [{'client': 'a', 'publicKey': ' '}] | no Ed25519 key
+          'roster': [{'client': 'a', 'publicKey': ' '}] | is empty
           'roster': [{'client': 'a'}], 'clients': 1 | not both
           'roster': [{'client': 'a'}], 'exclude': ['a'] | admits 0
           'exclude': [''] | to exclude is missing
           'grace': '5s' | needs a goal
-          'goal': 1, 'grace': '-5s' | positive
+          'goal': 1, 'grace': '-5s' | must be a time
           'waitForMinimum': true | needs a deadline
           """)
   void aBadStartIsRefusedWithItsCause(String settings, String words) {

@@ -263,13 +263,15 @@ class StagingRulesTest {
   void rule9_aRescanBeginsAtTheFirstEarlyOffsetOrTenMinutesBackWhicheverIsLater() {
     for (int minute = 0; minute < 100; minute++) {
       rig.send(update("minute " + minute, 1));
+      rig.run();
       rig.broker().advance(60_000);
     }
+    long before = rig.log().reads();
     rig.command(1, sum());
     rig.ask(1, COMPLETE);
 
     assertThat(rig.out().value(1)).isEqualTo(10);
-    assertThat(rig.log().reads()).isLessThan(20);
+    assertThat(rig.log().reads() - before).isLessThan(20);
   }
 
   @Test

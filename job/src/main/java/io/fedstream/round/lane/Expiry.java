@@ -57,6 +57,10 @@ final class Expiry {
     if (isNeeded && !lane.hasExpiryCheckMs()) {
       lane.setExpiryCheckMs(out.nowMs() + CHECK_INTERVAL_MS);
       out.wakeAt(lane.getExpiryCheckMs());
+    } else if (!isNeeded && lane.getExpiryCheckMs() > out.nowMs() + 1) {
+      // An earlier timer may also be the one by which the lane gives way.
+      out.cancelWake(lane.getExpiryCheckMs());
+      lane.clearExpiryCheckMs();
     }
   }
 
