@@ -10,6 +10,7 @@ import io.fedstream.round.harness.Outputs;
 import io.fedstream.round.harness.Rig;
 import io.fedstream.round.machine.LogRecord;
 import io.fedstream.wire.EventTypes;
+import io.fedstream.wire.FormatVersion;
 import io.fedstream.wire.Topic;
 import java.util.List;
 
@@ -21,7 +22,11 @@ final class FuzzedRound {
   private Event answer;
 
   FuzzedRound() {
-    rig.limit(limits -> limits.setStateBytes(STATE_BYTES));
+    this(FormatVersion.CURRENT);
+  }
+
+  FuzzedRound(int version) {
+    rig.submit(version, limits -> limits.setStateBytes(STATE_BYTES));
   }
 
   /** Returns whether the round is open. */

@@ -164,4 +164,19 @@ class RobustRulesTest {
 
     assertThat(rig.out().manifest(1).getCode()).isEqualTo(Code.DATA_LOSS);
   }
+
+  @Test
+  void krumDoesNotChooseSoManyThatAnAttackerIsAmongThem() {
+    Rig few = new Rig(1);
+    few.command(
+        1,
+        Starts.like(
+            Map.of("w", Tensors.floats(0)), "'rule': {'krum': {'malicious': 1, 'select': 5}}"));
+    for (int i = 0; i < 5; i++) {
+      few.send(Draft.update("c" + i, i == 0 ? 1e6f : 1));
+    }
+    few.ask(1, Rig.COMPLETE);
+
+    Expect.assertAborted(few, Code.FAILED_PRECONDITION, "5 client(s) counted, and minClients is 6");
+  }
 }

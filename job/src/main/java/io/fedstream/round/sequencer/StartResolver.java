@@ -2,6 +2,7 @@ package io.fedstream.round.sequencer;
 
 import io.fedstream.FedstreamException;
 import io.fedstream.proto.Resolved;
+import io.fedstream.proto.Rule;
 import io.fedstream.proto.Start;
 import io.fedstream.round.spec.Roster;
 import io.fedstream.round.spec.RoundSpec;
@@ -58,6 +59,13 @@ record StartResolver(int version, Start kept, boolean followsRound, Budget budge
             .setKeepsBaseMetadata(hasTensors)
             .setKeepsUnnoised(hasTensors)
             .setNamesSuspects(true));
+    Rule.Krum krum = start.getRule().getKrum();
+    if (!start.hasMinClients()
+        && krum.getMalicious() > 0
+        && krum.getSelect() > krum.getMalicious() + 3) {
+      // With fewer, Krum would have to choose some of those that it is meant to leave out.
+      start.setMinClients((long) krum.getSelect() + krum.getMalicious());
+    }
     RoundSpec spec = checked(start.build()).spec();
     start.getResolvedBuilder().setHeldBytes(budget.allowance(start.build(), spec));
     Start packed = PackedTensors.pack(start.build());
