@@ -22,7 +22,7 @@ final class Comparison implements Gathering {
       String client, Map<Integer, Spool.Block> pages, double[] weights, double[] divisors) {}
 
   /** Slices share pages, or else the handles of many clients' thin slices would fill the heap. */
-  private static final int PAGE_BYTES = 1 << 18;
+  private static final int PAGE_BYTES = Room.LEAST_BYTES_EACH;
 
   private record Place(int page, int offset, int length) {}
 

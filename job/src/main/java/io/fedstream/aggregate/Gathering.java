@@ -10,7 +10,9 @@ public interface Gathering {
   record Update(String client, Bytes[] contents, double[] weights, double[] divisors) {}
 
   /** How much of the updates may be kept, and how to have each of them added once more. */
-  record Room(long bytes, Runnable addAllAgain) {}
+  record Room(long bytes, Runnable addAllAgain) {
+    public static final int LEAST_BYTES_EACH = 1 << 18;
+  }
 
   /** The update is not read after this returns. */
   void add(Update update);

@@ -118,6 +118,11 @@ public record Recipe(
     return comparedBytes(clients) + plan().accumulatorBytes().doubleValue() * (hasState() ? 7 : 3);
   }
 
+  /** The least that finishing takes, if compared updates are read again and not kept. */
+  public double leastRoom() {
+    return comparesClients() && !needsBase() ? 2 * comparedBytes(1) : room(0);
+  }
+
   static TensorSpec inFloat64(TensorSpec spec) {
     return spec.dtype().isFloat() ? new TensorSpec(spec.name(), DType.FLOAT64, spec.shape()) : spec;
   }

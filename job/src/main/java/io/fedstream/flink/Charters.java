@@ -3,6 +3,7 @@ package io.fedstream.flink;
 import io.fedstream.Version;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.Limits;
+import io.fedstream.proto.Start;
 import io.fedstream.proto.TaskState;
 import io.fedstream.round.machine.Signer;
 import io.fedstream.round.proto.Charter;
@@ -11,6 +12,7 @@ import io.fedstream.wire.Topic;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Objects;
+import java.util.function.BiConsumer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -53,15 +55,16 @@ record Charters(
         last.toBuilder().clearRecovered().clearKeptSettings().clearIsCopy().setLimits(limits);
     if (last.getVersion() == FormatVersion.FIRST) {
       // Under the old version still, so that a submission which dies here is made up for.
-      appendKeptSettings(charter, StoredTasks.read(kafka, admin));
+      StoredTasks stored = StoredTasks.read(kafka, admin);
+      stored.forEachKeptSettings(keptSettingsWriter(charter));
+      stored.unannouncedSettings(admin).forEach(keptSettingsWriter(charter));
     }
     return append(charter.setVersion(FormatVersion.CURRENT));
   }
 
   /** One charter each, since a roster can fill a record. */
-  private void appendKeptSettings(Charter.Builder charter, StoredTasks tasks) {
-    tasks.forEachKeptSettings(
-        (task, settings) -> append(charter.clone().putKeptSettings(task, settings)));
+  private BiConsumer<String, Start> keptSettingsWriter(Charter.Builder charter) {
+    return (task, settings) -> append(charter.clone().putKeptSettings(task, settings));
   }
 
   /** Each task keeps its round numbers, its privacy account, and its newest model and state. */
@@ -74,7 +77,7 @@ record Charters(
           .addAllFirstUpdateOffsets(updates.firstOffsets());
     }
     StoredTasks stored = StoredTasks.read(kafka, admin);
-    appendKeptSettings(charter, stored);
+    stored.forEachKeptSettings(keptSettingsWriter(charter));
     List<TaskState> tasks = stored.states().stream().map(Charters::withoutOpenRound).toList();
     for (int from = 0; from < tasks.size(); from += TASKS_PER_CHARTER) {
       append(

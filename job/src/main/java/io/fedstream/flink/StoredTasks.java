@@ -12,6 +12,7 @@ import io.fedstream.wire.Encoding;
 import io.fedstream.wire.Headers;
 import io.fedstream.wire.TaskStates;
 import io.fedstream.wire.Topic;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -34,6 +35,32 @@ record StoredTasks(KafkaAccess kafka, List<TaskState> states) {
           }
         });
     return new StoredTasks(kafka, List.copyOf(tasks.values()));
+  }
+
+  /**
+   * By task: the settings of a Start of format 1 that is in the commands topic and not yet in the
+   * tasks topic, as one that was sent while the job was stopped for its upgrade.
+   */
+  Map<String, Start> unannouncedSettings(TopicAdmin admin) {
+    Map<String, Long> started = new HashMap<>();
+    states.forEach(task -> started.put(task.getTask(), TaskStates.lastStarted(task)));
+    Map<String, Start> settings = new TreeMap<>();
+    KafkaLog.scan(
+        kafka,
+        admin,
+        kafka.name(Topic.COMMANDS),
+        record ->
+            KeptSettings.startOfFirstFormat(record)
+                .ifPresent(
+                    command -> {
+                      Start kept = KeptSettings.of(command.getStart());
+                      if (command.getRound() <= started.getOrDefault(command.getTask(), -1L)) {
+                        settings.remove(command.getTask());
+                      } else if (kept.getSerializedSize() > 0) {
+                        settings.put(command.getTask(), kept);
+                      }
+                    }));
+    return settings;
   }
 
   /** By each task's newest Start, for those that keep anything. */

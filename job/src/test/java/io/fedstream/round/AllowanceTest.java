@@ -21,7 +21,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** What writers make the job hold stays within the state budget. */
 class AllowanceTest {
-  private static final long BUDGET = 4 << 20;
+  private static final long BUDGET = 1 << 20;
   private static final String LONG_METRICS =
       "{\"loss\": 2, \"note\": \"" + "x".repeat(15_000) + "\"}";
 
@@ -39,6 +39,8 @@ class AllowanceTest {
 
   @Test
   void theSharesOfAllOpenRoundsTogetherStayWithinTheBudget() {
+    long budget = 1 << 30;
+    rig.limit(limits -> limits.setStateBytes(budget));
     long shares = 0;
     for (int task = 0; task < 60; task++) {
       rig.answer(rig.command("t" + task, 1, Starts.mean()));
@@ -52,7 +54,7 @@ class AllowanceTest {
       shares += allowance - (long) (8 * Allowance.ofClient(4));
     }
 
-    assertThat(shares).isBetween(BUDGET * 3 / 4, BUDGET);
+    assertThat(shares).isBetween(budget * 3 / 4, budget);
   }
 
   @Test
@@ -119,8 +121,7 @@ class AllowanceTest {
     rig.ask(1, COMPLETE);
 
     Manifest manifest = rig.out().manifest(1);
-    assertThat(manifest.getMembersCount())
-        .isBetween(allCount ? 3000 : 1000, allCount ? 3000 : 2999);
+    assertThat(manifest.getMembersCount()).isBetween(allCount ? 3000 : 500, allCount ? 3000 : 2999);
     assertThat(manifest.getRejectedList())
         .allMatch(receipt -> receipt.getMessage().contains("--state-budget"));
   }

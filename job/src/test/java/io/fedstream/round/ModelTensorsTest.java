@@ -31,6 +31,8 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeEach;
@@ -349,5 +351,31 @@ class ModelTensorsTest {
     rig.ask(1, COMPLETE);
 
     assertThat(rig.out().result(1)).isEqualTo(model);
+  }
+
+  @Test
+  void aRejectionUnderNoiseShowsNoValue() {
+    rig.ask(1, Starts.rule("mean", "float16", 1, "'base': 'none'", NOISE));
+
+    assertThat(receipt(rig, Draft.update("a", 70123)).getMessage())
+        .contains("does not fit")
+        .doesNotContain("70123");
+  }
+
+  @Test
+  void tiedCopiesCountTowardTheLimitOfAResult() {
+    String copies =
+        IntStream.range(0, 3000)
+            .mapToObj(
+                i ->
+                    ", {'name': 'c"
+                        + i
+                        + "', 'dtype': 'float32', 'shape': [10000000], 'sameAs': 'w'}")
+            .collect(Collectors.joining());
+
+    assertRefused(
+        rig.ask(1, Starts.rule("mean", "float32", 10_000_000).replace("}],", "}" + copies + "],")),
+        Code.RESOURCE_EXHAUSTED,
+        "the result would have");
   }
 }

@@ -4,7 +4,10 @@ import static io.fedstream.FedstreamException.invalid;
 
 import com.google.protobuf.ByteString;
 import com.google.protobuf.CodedInputStream;
+import com.google.protobuf.Descriptors.FieldDescriptor;
+import com.google.protobuf.WireFormat;
 import io.fedstream.proto.Start;
+import io.fedstream.proto.TensorDeclaration;
 import io.fedstream.tensor.Limits;
 import java.io.IOException;
 import java.io.InputStream;
@@ -19,6 +22,9 @@ public final class PackedTensors {
   public static final int MAX_COMMAND_BYTES = 900_000;
 
   public static final int MAX_UNPACKED_BYTES = 16 << 20;
+
+  /** In all shapes and infinities. */
+  private static final int MAX_NUMBERS = 2_000_000;
 
   /** Leaves room for the command's other fields, and for what the job adds. */
   private static final int MAX_PLAIN_BYTES = MAX_COMMAND_BYTES - 5_000;
@@ -55,7 +61,7 @@ public final class PackedTensors {
         throw invalid(
             "packedTensors holds more than the limit of " + MAX_UNPACKED_BYTES + " bytes");
       }
-      checkCount(bytes);
+      checkCounts(bytes);
       return start.toBuilder()
           .clearPackedTensors()
           .addAllTensors(Start.parseFrom(bytes).getTensorsList())
@@ -65,15 +71,44 @@ public final class PackedTensors {
     }
   }
 
-  /** Two bytes can spell a tensor, so they are counted before they become objects. */
-  private static void checkCount(byte[] start) throws IOException {
+  /** A byte or two can spell an object of a hundred, so all are counted before they are parsed. */
+  private static void checkCounts(byte[] start) throws IOException {
     CodedInputStream in = CodedInputStream.newInstance(start);
-    for (int count = 0; !in.isAtEnd(); count++) {
-      Limits.checkRoom("packed tensors", count, Limits.MAX_TENSORS);
-      int tag = in.readTag();
-      if (tag >>> 3 != Start.TENSORS_FIELD_NUMBER || !in.skipField(tag)) {
+    long numbers = 0;
+    for (int tensors = 0; !in.isAtEnd(); tensors++) {
+      Limits.checkRoom("packed tensors", tensors, Limits.MAX_TENSORS);
+      if (in.readTag()
+          != (Start.TENSORS_FIELD_NUMBER << 3 | WireFormat.WIRETYPE_LENGTH_DELIMITED)) {
         throw invalid("packedTensors must hold nothing but tensors");
       }
+      numbers += countNumbers(in.readBytes().newCodedInput());
+      Limits.check("the count of numbers in packedTensors", numbers, MAX_NUMBERS);
     }
+  }
+
+  private static long countNumbers(CodedInputStream tensor) throws IOException {
+    long numbers = 0;
+    for (int tag = tensor.readTag(); tag != 0; tag = tensor.readTag()) {
+      FieldDescriptor field =
+          TensorDeclaration.getDescriptor().findFieldByNumber(WireFormat.getTagFieldNumber(tag));
+      boolean isPacked =
+          field != null
+              && field.isRepeated()
+              && WireFormat.getTagWireType(tag) == WireFormat.WIRETYPE_LENGTH_DELIMITED;
+      if (isPacked) {
+        for (CodedInputStream list = tensor.readBytes().newCodedInput();
+            !list.isAtEnd();
+            numbers++) {
+          list.readRawVarint64();
+        }
+      } else if (field != null
+          && WireFormat.getTagWireType(tag) == field.getLiteType().getWireType()) {
+        tensor.skipField(tag);
+        numbers += field.isRepeated() ? 1 : 0;
+      } else {
+        throw invalid("a tensor in packedTensors has a field that this release does not know");
+      }
+    }
+    return numbers;
   }
 }

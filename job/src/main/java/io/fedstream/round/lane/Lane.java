@@ -66,7 +66,7 @@ public final class Lane implements Machine<LaneInput>, Measured.FromState, Holdi
   public static final long EARLY_WINDOW_MS = Duration.ofMinutes(10).toMillis();
 
   /** Counted for each record that is read again, so that a step of tiny ones ends too. */
-  private static final int RECORD_OVERHEAD_BYTES = 2048;
+  static final int RECORD_OVERHEAD_BYTES = 2048;
 
   /** In place of the bytes that a step read: the next record waits for a notice of the base. */
   private static final int HELD_UP = -1;
@@ -109,6 +109,7 @@ public final class Lane implements Machine<LaneInput>, Measured.FromState, Holdi
   public void handle(LaneInput input) {
     expiry.sawRecord(input.partition(), input.timestampMs());
     unstarted.sawRecord(input);
+    overdue.sawRecord(input);
     if (input instanceof Stray stray) {
       Judgement.Builder judgement =
           Judgement.newBuilder().setReceipt(stray.receipt()).setOutsideRound(true);

@@ -9,12 +9,36 @@ import io.fedstream.round.machine.Stage;
 import io.fedstream.round.proto.LaneState;
 import io.fedstream.round.proto.LaneState.Early;
 import io.fedstream.round.proto.LaneState.Overdue;
+import java.util.HashMap;
+import java.util.Map;
 
 /**
  * Gives a receipt to each update that has waited too long for its Start. That decides nothing: a
  * rescan passes over such an update whether or not it was told.
+ *
+ * <p>A pass also reads other tasks' records, so a writer with many task names could multiply the
+ * reading. All passes in a partition therefore draw on one credit, which new records refill.
  */
-record OverdueUpdates(Outbox out, Lane.Source source) {
+final class OverdueUpdates {
+  private static final long MAX_CREDIT_BYTES = 1L << 30;
+
+  private final Map<Integer, Long> debtByPartition = new HashMap<>();
+  private final Outbox out;
+  private final Lane.Source source;
+
+  OverdueUpdates(Outbox out, Lane.Source source) {
+    this.out = out;
+    this.source = source;
+  }
+
+  void sawRecord(LaneInput input) {
+    if (!debtByPartition.isEmpty() && input instanceof Update update) {
+      long refill = Lane.RECORD_OVERHEAD_BYTES + update.value().length;
+      debtByPartition.computeIfPresent(
+          input.partition(), (unused, debt) -> debt > refill ? debt - refill : null);
+    }
+  }
+
   /** Whether updates for a round that has not started are waiting, and have not been told. */
   static boolean anyUntold(LaneState.Builder lane) {
     Early early = lane.getEarly();
@@ -44,6 +68,7 @@ record OverdueUpdates(Outbox out, Lane.Source source) {
     try {
       record =
           pass.getNextOffset() > pass.getLastOffset()
+                  || debtByPartition.getOrDefault(lane.getPartition(), 0L) > MAX_CREDIT_BYTES
               ? null
               : source.log().next(lane.getPartition(), pass.getNextOffset(), pass.getLastOffset());
     } catch (UpdateLog.Deleted e) {
@@ -61,6 +86,8 @@ record OverdueUpdates(Outbox out, Lane.Source source) {
       return 0;
     }
     pass.setNextOffset(record.offset() + 1);
+    debtByPartition.merge(
+        lane.getPartition(), (long) Lane.RECORD_OVERHEAD_BYTES + record.value().length, Long::sum);
     if (source.parser().apply(record) instanceof Update update
         && update.task().equals(lane.getTask())
         && update.round() > (pass.hasStartedRound() ? pass.getStartedRound() : Update.CURRENT)

@@ -276,7 +276,9 @@ final class UpdateCheck {
   private Rejection notFinite(TensorSpec wanted, Tensor found, long index) {
     double value = found.doubleAt(index);
     double declared = spec.declarations().infinitiesOf(wanted.name()).at(index);
-    String holds = Binding.name(wanted) + " holds " + value + " at element " + index;
+    boolean isPrivate = spec.isNoisy() && Double.isFinite(value);
+    String holds =
+        Binding.name(wanted) + " holds " + (isPrivate ? "a value" : value + " at element " + index);
     if (declared != 0) {
       return Rejection.invalid(Cause.NOT_FINITE, holds + ", where the round has " + declared);
     }

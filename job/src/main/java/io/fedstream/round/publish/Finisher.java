@@ -122,7 +122,13 @@ final class Finisher implements AutoCloseable {
             : recipe.room(manifest.getMembersCount());
     long heap = Runtime.getRuntime().maxMemory();
     boolean staysOnHeap =
-        storage == Storage.HEAP && (recipe == null ? room : recipe.room(0)) < heap / 3.0;
+        storage == Storage.HEAP
+            && (recipe == null
+                    ? room
+                    : recipe.leastRoom()
+                        + Math.min(recipe.comparedBytes(1), Gathering.Room.LEAST_BYTES_EACH)
+                            * manifest.getMembersCount())
+                < heap / 3.0;
     this.spool = staysOnHeap ? Spool.onHeap() : Spool.suiting((long) (HEAP_SHARES * room));
     this.comparedAtOnce = staysOnHeap ? heap / 8 : Long.MAX_VALUE;
     this.fileBytes = spool.usesFile() || staysOnHeap ? (long) room : 0;

@@ -23,6 +23,7 @@ import java.util.stream.LongStream;
 record Budget(Limits limits, Usage.Builder used, int partitions) {
   private static final long MAX_RESULT_BYTES = 80L << 30; // Leaves room for the file's header.
   private static final long FEW_CLIENTS = 8;
+  private static final long FLOOR_BYTES = 1 << 20;
 
   /** Returns the bytes that it set aside. */
   long reserve(RoundSpec spec) {
@@ -41,7 +42,11 @@ record Budget(Limits limits, Usage.Builder used, int partitions) {
               + " %d bytes, of which open rounds hold %d",
           needed, partitions, limits.getStateBytes(), used.getStateBytes());
     }
-    checkResult("result", plan.outputs().stream().map(Plan.Output::spec).toList());
+    checkResult(
+        "result",
+        spec.recipe() == null
+            ? plan.outputs().stream().map(Plan.Output::spec).toList()
+            : spec.results());
     if (spec.recipe() != null) {
       checkResult("optimiser's state", FinalStep.stateSpecs(spec.recipe()));
     }
@@ -52,22 +57,21 @@ record Budget(Limits limits, Usage.Builder used, int partitions) {
   /**
    * What writers may make one lane of a new round hold. A lane decides from its own records alone,
    * so it cannot draw on a common pool: each round gets a share of the state budget that shrinks
-   * with the number of open rounds, and such that all shares together stay within it. To that comes
+   * with the number of open rounds, down to a floor that keeps small rounds working. To that comes
    * room for the clients that the Start itself expects.
    */
   long allowance(Start start, RoundSpec spec) {
     double rank = used.getOpenRounds() + 1;
-    double harmonic = 1 + StrictMath.log((double) limits.getOpenRounds());
-    double share = 0.8 / (rank * (rank + 1)) + 0.2 / (rank * harmonic);
+    double ofLane = (double) limits.getStateBytes() / partitions;
+    double share =
+        Math.max(0.8 * ofLane / (rank * (rank + 1)), Math.min(FLOOR_BYTES, ofLane / rank));
     long clients =
         LongStream.of(
                 start.getGoal(), start.getClients(), start.getRosterCount(), spec.minClients())
             .reduce(FEW_CLIENTS, Math::max);
     double updateBytes =
         spec.plan().inputs().stream().mapToDouble(tensor -> (double) tensor.byteSize()).sum();
-    return (long)
-        ((double) limits.getStateBytes() * share / partitions
-            + (double) clients * Allowance.ofClient(updateBytes));
+    return (long) (share + (double) clients * Allowance.ofClient(updateBytes));
   }
 
   void release(long bytes) {

@@ -71,6 +71,12 @@ final class CommandReader {
       Ids.check("the commandId", command.getCommandId());
     }
     if (command.hasStart() && version > FormatVersion.FIRST) {
+      if (!command.getStart().getPackedTensors().isEmpty()) {
+        // Packed tensors too may have only the fields of this version.
+        Command unpacked =
+            Command.newBuilder().setStart(PackedTensors.unpack(command.getStart())).build();
+        parseBinary(unpacked.toByteArray(), version);
+      }
       command.setStart(PackedTensors.pack(command.getStart()));
     }
     checkFits(command.build(), PackedTensors.MAX_COMMAND_BYTES);

@@ -2,11 +2,18 @@ package io.fedstream.round.sequencer;
 
 import static io.fedstream.FedstreamException.invalid;
 
+import io.fedstream.FedstreamException;
 import io.fedstream.Text;
+import io.fedstream.proto.Command;
 import io.fedstream.proto.Start;
+import io.fedstream.round.machine.LogRecord;
+import io.fedstream.round.spec.Roster;
+import io.fedstream.round.spec.RoundSpec;
+import io.fedstream.wire.FormatVersion;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
+import java.util.Optional;
 
 /**
  * The settings that protect a task, which hold until a Start replaces or resets them: its roster,
@@ -30,6 +37,18 @@ public final class KeptSettings {
       kept.setPrivacy(start.getPrivacy().toBuilder().clearDelta().clearMaxEpsilon());
     }
     return kept.build();
+  }
+
+  /** The record's command, if it is a Start that format 1 finds nothing wrong with by itself. */
+  public static Optional<Command> startOfFirstFormat(LogRecord record) {
+    try {
+      Command command = CommandReader.read(record, FormatVersion.FIRST);
+      Roster.of(command.getStart());
+      RoundSpec.of(command.getStart());
+      return Optional.of(command);
+    } catch (FedstreamException notSo) {
+      return Optional.empty();
+    }
   }
 
   /** Privacy is merged by field, so that a new clipNorm alone does not turn the noise off. */

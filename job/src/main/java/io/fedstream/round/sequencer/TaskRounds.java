@@ -174,6 +174,13 @@ final class TaskRounds {
     begin(number, resolved.start(), resolved.spec(), digests);
     marker.getCommandBuilder().setStart(resolved.start());
     nameKeptTensors(resolved.spec().keptTensors(), answer);
+    if (given.getPrivacy().hasClipNorm()
+        && given.getPrivacy().getNoiseMultiplier() == 0
+        && resolved.spec().isNoisy()) {
+      answer.setMessage(
+          "the task keeps its noiseMultiplier until a Start resets privacy"
+              + (answer.getMessage().isEmpty() ? "" : "; " + answer.getMessage()));
+    }
     return Effect.MARK;
   }
 

@@ -12,6 +12,7 @@ public record Allowance(long bytes) {
   private static final long CHUNK_BYTES = 200;
   private static final long CLIENT_BYTES = 400;
   private static final long REJECTION_BYTES = 2048;
+  private static final int USUAL_REMARK_BYTES = 512;
 
   /** Parsed, a message of small numbers takes this many times its encoding. */
   private static final long EXPANSION = 8;
@@ -26,7 +27,8 @@ public record Allowance(long bytes) {
 
   /** What lets one more client have an upload under way, and then count with a few metrics. */
   public static double ofClient(double updateBytes) {
-    return 3 * (UPLOAD_BYTES + CHUNK_BYTES * (1 + updateBytes / SMALL_CHUNK_BYTES));
+    return 4 * ofSettled("", USUAL_REMARK_BYTES)
+        + 3 * CHUNK_BYTES * (1 + updateBytes / SMALL_CHUNK_BYTES);
   }
 
   public static long ofUploads(long uploads, long chunks) {

@@ -143,15 +143,19 @@ public record RoundSpec(
             .toList();
   }
 
-  /** To a round that converts no floats, a file with 8-bit ones is in no known format. */
+  /**
+   * To a round that converts no floats, a file with 8-bit ones is in no known format. The words are
+   * in old manifests, which a replay must repeat.
+   */
   public void checkReadable(TensorSpec found) {
     if (found.dtype().isFloat() && found.dtype().size() == 1 && !resolved.getConvertsFloats()) {
       throw invalid(
           "tensor "
               + Text.quote(found.name())
-              + " is "
-              + found.dtype()
-              + ", which this round cannot read");
+              + " has the unsupported dtype "
+              + (found.dtype() == DType.FLOAT8_E5M2 ? "'F8_E5M2'" : "'F8_E4M3'")
+              + ": the safetensors dtypes that work are F16, BF16, F32, F64, I8, I16, I32, I64, U8,"
+              + " U16, U32, U64, BOOL, C64");
     }
   }
 
