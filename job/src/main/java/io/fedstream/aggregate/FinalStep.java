@@ -60,9 +60,8 @@ public final class FinalStep {
   }
 
   public void run(Reduced reduced, Work work) {
-    reduced.overflowed().stream()
-        .filter(i -> !recipe.parts().get(i).isKept())
-        .forEach(overflowed::add);
+    overflowed.addAll(reduced.overflowed());
+    overflowed.removeIf(index -> recipe.parts().get(index).isKept());
     List<Tensor> tensors = List.copyOf(reduced.tensors().values());
     work.thenEach(tensors.size(), 0, index -> run(index, tensors.get(index), work));
   }

@@ -33,7 +33,7 @@ final class OverdueUpdates {
 
   void sawRecord(LaneInput input) {
     if (!debtByPartition.isEmpty() && input instanceof Update update) {
-      long refill = Lane.RECORD_OVERHEAD_BYTES + update.value().length;
+      long refill = (long) Lane.RECORD_OVERHEAD_BYTES + update.value().length;
       debtByPartition.computeIfPresent(
           input.partition(), (unused, debt) -> debt > refill ? debt - refill : null);
     }
