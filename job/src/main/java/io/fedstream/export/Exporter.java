@@ -6,6 +6,7 @@ import io.fedstream.export.savedmodel.Matching;
 import io.fedstream.export.savedmodel.Template;
 import io.fedstream.format.Format;
 import io.fedstream.format.Formats;
+import io.fedstream.format.NamedTensors;
 import io.fedstream.round.spec.ExportSpec;
 import io.fedstream.tensor.Tensor;
 import io.fedstream.tensor.TensorSpec;
@@ -108,7 +109,7 @@ public final class Exporter {
             draft
                 .getFileSystem()
                 .create(new Path(draft, fileName(format)), FileSystem.WriteMode.NO_OVERWRITE))) {
-      format.write(tensors, out);
+      format.write(tensors, NamedTensors.of(tensors).metadata(), out);
     }
   }
 

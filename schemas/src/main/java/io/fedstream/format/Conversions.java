@@ -7,12 +7,12 @@ import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 
 /** Views that change each element as it is read. */
-final class Conversions {
+public final class Conversions {
   private static final int PAGE = 1 << 18;
 
   private Conversions() {}
 
-  static Bytes fromBigEndian(DType dtype, Bytes content) {
+  public static Bytes fromBigEndian(DType dtype, Bytes content) {
     boolean isComplex = dtype == DType.COMPLEX64 || dtype == DType.COMPLEX128;
     int width = isComplex ? dtype.size() / 2 : dtype.size();
     return Bytes.computed(

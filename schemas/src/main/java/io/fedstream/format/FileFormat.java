@@ -7,7 +7,6 @@ import io.fedstream.tensor.Tensor;
 import io.fedstream.tensor.TensorSpec;
 import java.io.IOException;
 import java.io.OutputStream;
-import java.util.Collections;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -85,7 +84,7 @@ abstract non-sealed class FileFormat implements Format {
       TensorSpec spec = layout.tensors().get(i);
       tensors.put(spec.name(), Tensor.of(spec.dtype(), spec.shape(), layout.content(i, file)));
     }
-    return Collections.unmodifiableMap(tensors);
+    return new NamedTensors(tensors, () -> metadata(file), Map.of());
   }
 
   @Override

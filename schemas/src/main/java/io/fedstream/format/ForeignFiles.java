@@ -10,8 +10,8 @@ final class ForeignFiles {
   private static final int HEAD_BYTES = 512;
 
   private static final String FROM_TORCH =
-      "convert its state dict in Python with safetensors.torch.save_file(torch.load(path,"
-          + " weights_only=True), 'model.safetensors')";
+      "give it to the fedstream command line, which converts it, or its state dict to the Python"
+          + " client";
   private static final String FROM_NUMPY =
       "save its arrays in Python with safetensors.numpy.save_file(arrays, 'model.safetensors')";
 

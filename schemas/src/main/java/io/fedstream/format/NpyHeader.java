@@ -159,7 +159,7 @@ record NpyHeader(TensorSpec spec, boolean isBigEndian, boolean isFortran, int si
   Bytes content(Bytes array, Spool spool) {
     Bytes stored = array.slice(size, spec.byteSize());
     Bytes little = isBigEndian ? Conversions.fromBigEndian(spec.dtype(), stored) : stored;
-    return isFortran ? ColumnMajor.toRowMajor(spec, little, spool) : little;
+    return isFortran ? Strided.columnMajor(spec).toRowMajor(little, spool) : little;
   }
 
   private static FedstreamException damaged(String name, String clause) {

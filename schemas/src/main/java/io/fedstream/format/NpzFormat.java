@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
 import io.fedstream.tensor.Bytes;
+import io.fedstream.tensor.Limits;
 import io.fedstream.tensor.Spool;
 import io.fedstream.tensor.Tensor;
 import io.fedstream.tensor.TensorSpec;
@@ -23,6 +24,7 @@ import java.util.zip.ZipOutputStream;
 
 /** NumPy's archive: a zip file of .npy arrays, stored or deflated. It is written stored. */
 final class NpzFormat extends FileFormat {
+  private static final String NAME = "npz";
   private static final String SUFFIX = ".npy";
   private static final byte[] FIRST_MEMBER = {'P', 'K', 3, 4};
   private static final byte[] NO_MEMBER = {'P', 'K', 5, 6};
@@ -35,7 +37,7 @@ final class NpzFormat extends FileFormat {
   private static final LocalDateTime TIME = LocalDateTime.of(1980, 1, 2, 0, 0);
 
   NpzFormat() {
-    super("npz", ".npz");
+    super(NAME, ".npz");
   }
 
   @Override
@@ -56,7 +58,8 @@ final class NpzFormat extends FileFormat {
 
   @Override
   Layout scan(Bytes file) {
-    List<ZipMember> members = ZipMember.list(file);
+    List<ZipMember> members = ZipMember.list(NAME, file, Limits.MAX_ZIP_DIRECTORY_BYTES);
+    Limits.check("the number of tensors", members.size(), Limits.MAX_TENSORS);
     checkPlaces(members, file);
     Map<String, ArrayLayout.Entry> entries = new LinkedHashMap<>();
     for (ZipMember member : members) {
@@ -67,7 +70,7 @@ final class NpzFormat extends FileFormat {
       String name = member.name().substring(0, member.name().length() - SUFFIX.length());
       Specs.checkName(name);
       if (entries.put(name, entry(name, member, file)) != null) {
-        throw ZipMember.damaged(Specs.label(name) + " is listed twice");
+        throw ZipMember.damaged(NAME, Specs.label(name) + " is listed twice");
       }
     }
     return ArrayLayout.of(List.copyOf(entries.values()), Optional.empty());
@@ -82,7 +85,7 @@ final class NpzFormat extends FileFormat {
             .sorted(Comparator.comparingLong(Range::offset))
             .toList()) {
       if (range.offset() < end) {
-        throw ZipMember.damaged("two of its arrays overlap");
+        throw ZipMember.damaged(NAME, "two of its arrays overlap");
       }
       end = range.end();
     }
@@ -92,7 +95,7 @@ final class NpzFormat extends FileFormat {
         return;
       }
       if (file.matches(end + gap, FIRST_MEMBER, 0, FIRST_MEMBER.length)) {
-        throw ZipMember.damaged("its directory does not list all of its arrays");
+        throw ZipMember.damaged(NAME, "its directory does not list all of its arrays");
       }
     }
   }

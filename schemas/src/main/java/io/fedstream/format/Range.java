@@ -4,7 +4,7 @@ import io.fedstream.tensor.ByteReader;
 import io.fedstream.tensor.Bytes;
 
 /** A run of bytes in a file. */
-record Range(long offset, long length) {
+public record Range(long offset, long length) {
   /** What the reader has yet to read. */
   static Range of(ByteReader reader) {
     return new Range(reader.position(), reader.remaining());

@@ -146,13 +146,20 @@ final class SafetensorsFormat extends FileFormat {
   @Override
   void encode(Map<String, Tensor> tensors, Map<String, String> metadata, OutputStream out)
       throws IOException {
+    for (Bytes part : parts(tensors, metadata)) {
+      part.writeTo(out);
+    }
+  }
+
+  static List<Bytes> parts(Map<String, Tensor> tensors, Map<String, String> metadata) {
     byte[] header = header(Specs.of(tensors), metadata);
     checkHeaderSize(header.length);
-    new Framing().fixed(header.length, LENGTH_BYTES).writeTo(out);
-    out.write(header);
-    for (Tensor tensor : widestFirst(List.copyOf(tensors.values()), Tensor::dtype)) {
-      tensor.content().writeTo(out);
-    }
+    List<Bytes> parts = new ArrayList<>();
+    parts.add(Bytes.wrap(new Framing().fixed(header.length, LENGTH_BYTES).toArray()));
+    parts.add(Bytes.wrap(header));
+    widestFirst(List.copyOf(tensors.values()), Tensor::dtype)
+        .forEach(tensor -> parts.add(tensor.content()));
+    return parts;
   }
 
   private static byte[] header(List<TensorSpec> tensors, Map<String, String> metadata) {

@@ -4,7 +4,6 @@ import io.fedstream.FedstreamException;
 import io.fedstream.Text;
 import io.fedstream.proto.Code;
 import io.fedstream.tensor.Bytes;
-import io.fedstream.tensor.Limits;
 import io.fedstream.tensor.Spool;
 import io.fedstream.tensor.Sweep;
 import java.io.DataInputStream;
@@ -22,27 +21,31 @@ import java.util.zip.ZipEntry;
 import org.apache.commons.compress.archivers.zip.ZipArchiveEntry;
 import org.apache.commons.compress.archivers.zip.ZipFile;
 
-/** A file in a zip archive: where its bytes lie, and what they unpack to. */
-record ZipMember(String name, Range stored, boolean isDeflated, long size, long crc) {
+/**
+ * A file in a zip archive: where its bytes lie, and what they unpack to.
+ *
+ * @param kind what errors call the archive, as in "npz"
+ */
+public record ZipMember(
+    String kind, String name, Range stored, boolean isDeflated, long size, long crc) {
   private static final int PAGE = 1 << 18;
 
   /** Lists the archive's files, and unpacks none. */
-  static List<ZipMember> list(Bytes archive) {
+  public static List<ZipMember> list(String kind, Bytes archive, long maxDirectoryBytes) {
     BytesChannel channel =
         new BytesChannel(
-            archive, "the size read of the npz file's directory", Limits.MAX_ZIP_DIRECTORY_BYTES);
+            archive, "the size read of the " + kind + " file's directory", maxDirectoryBytes);
     List<ZipArchiveEntry> entries;
     try (ZipFile zip = ZipFile.builder().setSeekableByteChannel(channel).get()) {
       entries = Collections.list(zip.getEntries());
     } catch (IOException | RuntimeException e) {
       channel.rethrowFailure();
-      throw damaged("it is truncated, or its zip directory is unreadable");
+      throw damaged(kind, "it is truncated, or its zip directory is unreadable");
     }
-    Limits.check("the number of tensors", entries.size(), Limits.MAX_TENSORS);
-    return entries.stream().map(entry -> of(entry, archive)).toList();
+    return entries.stream().map(entry -> of(kind, entry, archive)).toList();
   }
 
-  private static ZipMember of(ZipArchiveEntry entry, Bytes archive) {
+  private static ZipMember of(String kind, ZipArchiveEntry entry, Bytes archive) {
     boolean isDeflated = entry.getMethod() == ZipEntry.DEFLATED;
     if (entry.getGeneralPurposeBit().usesEncryption()
         || (!isDeflated && entry.getMethod() != ZipEntry.STORED)) {
@@ -55,13 +58,19 @@ record ZipMember(String name, Range stored, boolean isDeflated, long size, long 
         || stored.length() < 0
         || stored.length() > archive.size() - stored.offset()
         || (!isDeflated && stored.length() != entry.getSize())) {
-      throw damaged("its directory misplaces " + Text.quote(entry.getName()));
+      throw damaged(kind, "its directory misplaces " + Text.quote(entry.getName()));
     }
-    return new ZipMember(entry.getName(), stored, isDeflated, entry.getSize(), entry.getCrc());
+    return new ZipMember(
+        kind, entry.getName(), stored, isDeflated, entry.getSize(), entry.getCrc());
   }
 
-  static FedstreamException damaged(String clause) {
-    return new FedstreamException(Code.DATA_LOSS, "the npz file is damaged: " + clause);
+  public static FedstreamException damaged(String kind, String clause) {
+    return new FedstreamException(Code.DATA_LOSS, "the " + kind + " file is damaged: " + clause);
+  }
+
+  /** A view of the archive, unless the member is deflated. */
+  public Bytes unpack(Bytes archive, Spool spool) {
+    return isDeflated ? inflate(stored.in(archive), size, spool) : stored.in(archive);
   }
 
   /** Unpacks the first {@code length} bytes, and allocates only what the stream really gives. */
@@ -77,14 +86,14 @@ record ZipMember(String name, Range stored, boolean isDeflated, long size, long 
       }
       return Spool.join(pages);
     } catch (IOException e) {
-      throw damaged(Text.quote(name) + " does not unpack to its " + size + " bytes");
+      throw damaged(kind, Text.quote(name) + " does not unpack to its " + size + " bytes");
     } finally {
       inflater.end();
     }
   }
 
   /** Checks the unpacked bytes: at once, unless they are being swept. */
-  void check(Bytes unpacked) {
+  public void check(Bytes unpacked) {
     CRC32 actual = new CRC32();
     unpacked.check(
         new Sweep.Check() {
@@ -96,7 +105,7 @@ record ZipMember(String name, Range stored, boolean isDeflated, long size, long 
           @Override
           public void verify() {
             if (actual.getValue() != crc) {
-              throw damaged(Text.quote(name) + " fails its CRC32 checksum");
+              throw damaged(kind, Text.quote(name) + " fails its CRC32 checksum");
             }
           }
         });

@@ -13,7 +13,9 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.NavigableMap;
 import java.util.Objects;
+import java.util.TreeMap;
 import java.util.function.Consumer;
 import java.util.function.IntFunction;
 import java.util.function.ObjIntConsumer;
@@ -27,6 +29,7 @@ import org.jspecify.annotations.Nullable;
 @PublicApi
 public final class Bytes {
   private static final int MAX_ARRAY = Integer.MAX_VALUE - 8;
+  private static final int JOINED_PAGE = 1 << 18;
   private static final byte[] NO_ARRAY = {};
   private static final Bytes EMPTY = wrap(NO_ARRAY);
 
@@ -82,6 +85,30 @@ public final class Bytes {
           return page;
         };
     return over(new Pages(lengths, new WeakPages(lengths.length, compute)));
+  }
+
+  /** The views end to end. They are copied as they are read. */
+  @InternalApi
+  public static Bytes joined(List<Bytes> views) {
+    NavigableMap<Long, Bytes> byStart = new TreeMap<>();
+    long size = 0;
+    for (Bytes view : views) {
+      byStart.put(size, view); // Replaces an empty one.
+      size += view.size;
+    }
+    return computed(
+        size,
+        JOINED_PAGE,
+        (page, index) -> {
+          for (int done = 0; done < page.length; ) {
+            long position = (long) index * JOINED_PAGE + done;
+            var view = Objects.requireNonNull(byStart.floorEntry(position));
+            long from = position - view.getKey();
+            int count = (int) Math.min(page.length - done, view.getValue().size - from);
+            view.getValue().copyTo(from, page, done, count);
+            done += count;
+          }
+        });
   }
 
   /** Reads the file on demand, with no handle left open. A pipe is read whole, at once. */

@@ -11,6 +11,7 @@ public final class Limits {
   public static final int MAX_NAME_BYTES = 4096;
   public static final int MAX_HEADER_BYTES = 32 << 20;
   public static final int MAX_METADATA_KEYS = 100_000;
+  public static final int MAX_INFINITE_RUNS = 1 << 20;
   public static final int MAX_ZIP_DIRECTORY_BYTES = 8 << 20;
   public static final int MAX_SLICES = 200_000;
   public static final int MAX_DECOMPRESSED_BYTES = 256 << 20;
