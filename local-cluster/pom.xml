@@ -73,6 +73,11 @@
       <artifactId>picocli</artifactId>
     </dependency>
     <dependency>
+      <groupId>net.razorvine</groupId>
+      <artifactId>pickle</artifactId>
+      <version>1.5</version>
+    </dependency>
+    <dependency>
       <groupId>me.tongfei</groupId>
       <artifactId>progressbar</artifactId>
       <version>0.10.2</version>
