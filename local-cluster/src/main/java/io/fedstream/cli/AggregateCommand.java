@@ -17,14 +17,14 @@ import io.fedstream.proto.Cause;
 import io.fedstream.proto.Manifest;
 import io.fedstream.proto.Rule.KindCase;
 import io.fedstream.proto.Start;
+import io.fedstream.proto.TensorDeclaration;
 import io.fedstream.round.spec.RoundSpec;
-import io.fedstream.tensor.TensorSpec;
+import io.fedstream.wire.PackedTensors;
 import io.fedstream.wire.Topic;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collections;
-import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -52,7 +52,10 @@ final class AggregateCommand implements Runnable {
 
   private final Terminal terminal;
 
-  @Parameters(arity = "1..*", paramLabel = "FILE", description = "One update for each client.")
+  @Parameters(
+      arity = "1..*",
+      paramLabel = "FILE",
+      description = "One file or model folder for each client.")
   List<Path> files = new ArrayList<>();
 
   @Option(
@@ -60,7 +63,8 @@ final class AggregateCommand implements Runnable {
       required = true,
       paramLabel = "OUT",
       description =
-          "Its extension gives the format: .safetensors, .npz, .flower, .ckpt (V1), .fcv1 or .pb.")
+          "Its extension gives the format: .safetensors, .pt, .npz, .flower, .ckpt (V1), .fcv1 or"
+              + " .pb. Without one, model folders give a folder.")
   Path output = Path.of("");
 
   @Mixin RuleOptions rules = new RuleOptions();
@@ -80,7 +84,7 @@ final class AggregateCommand implements Runnable {
   @Option(
       names = "--config",
       paramLabel = "FILE",
-      description = "A binary FCP Configuration. Default: the first readable file's tensors.")
+      description = "A binary FCP Configuration. Default: the tensors of most files.")
   @Nullable Path config;
 
   @Option(names = "--format", paramLabel = "FORMAT", description = "Default: told by content.")
@@ -122,14 +126,14 @@ final class AggregateCommand implements Runnable {
   @Override
   public void run() {
     Start chosen = chosenRules();
-    OutputFile target = new OutputFile(output);
-    Format named = Formats.forFileName(String.valueOf(output.getFileName()));
+    List<InputFile> inputs = files.stream().map(InputFile::new).toList();
+    AggregateOutput target = new AggregateOutput(output, inputs, terminal);
     Tally tally = new Tally(files);
-    List<FileRound.Entry> entries = entries(tally);
-    Start.Builder start = begin(entries, tally);
+    Agreement agreement = new Agreement();
+    List<FileRound.Entry> entries = entries(inputs, agreement, tally);
+    Start.Builder start = begin(entries, agreement, tally);
     start.mergeFrom(chosen);
-    boolean areReplies = entries.stream().allMatch(entry -> entry.format().equals(Formats.FLOWER));
-    start.setOutputFormat((areReplies ? target.formatAfter(Formats.FLOWER) : named).name());
+    start.setOutputFormat(target.format(start, entries).name());
     start.setOutputDtype(outputDtype).setWeightKey(weightKey);
     // With a Configuration the minimum would be 0, and a result of zeros would pass for success.
     start.setMinClients(1).setReceipts("rejections");
@@ -147,9 +151,8 @@ final class AggregateCommand implements Runnable {
     tally.add(outcome.manifest());
     tally.listRejections(terminal);
     try (Result result = outcome.result().orElseThrow(() -> noResult(outcome.manifest()))) {
-      target.write(result.bytes()::writeTo);
+      report(tally, outcome.manifest(), target.write(result, outcome.manifest()));
     }
-    report(tally, outcome.manifest());
   }
 
   private Start chosenRules() {
@@ -177,75 +180,50 @@ final class AggregateCommand implements Runnable {
   }
 
   // Each file carries its own format, since a round with a Configuration would assume one.
-  private List<FileRound.Entry> entries(Tally tally) {
+  private List<FileRound.Entry> entries(List<InputFile> inputs, Agreement agreement, Tally tally) {
     List<OptionalDouble> fileWeights = chosenWeights();
     Optional<Format> named = Optional.ofNullable(format).map(Formats::named);
     List<FileRound.Entry> entries = new ArrayList<>();
-    for (int index = 0; index < files.size(); index++) {
-      InputFile file = new InputFile(files.get(index));
+    for (int index = 0; index < inputs.size(); index++) {
+      String client = Tally.client(index);
       try {
-        Format fileFormat = named.orElseGet(file::detectFormat);
-        entries.add(
-            new FileRound.Entry(Tally.client(index), file, fileFormat, fileWeights.get(index)));
-      } catch (FedstreamException unknown) {
-        tally.reject(Tally.client(index), Cause.UNREADABLE, unknown.getMessage());
+        InputFile.Opened file = inputs.get(index).open(named);
+        var entry =
+            new FileRound.Entry(
+                client,
+                inputs.get(index),
+                file.format(),
+                file.content().size(),
+                fileWeights.get(index));
+        entries.add(entry);
+        if (config == null) {
+          agreement.add(entry, file);
+        }
+      } catch (FedstreamException unreadable) {
+        Cause cause =
+            unreadable instanceof ClientFailedException ? Cause.CLIENT_FAILED : Cause.UNREADABLE;
+        tally.reject(client, cause, unreadable.getMessage());
       }
     }
     return entries;
   }
 
-  private Start.Builder begin(List<FileRound.Entry> entries, Tally tally) {
+  private Start.Builder begin(List<FileRound.Entry> entries, Agreement agreement, Tally tally) {
     if (config != null && !entries.isEmpty()) {
       return Starts.ofConfiguration(StartFile.readConfiguration(config));
     }
-    for (FileRound.Entry entry : entries) {
-      try {
-        return Starts.ofTensors(widened(tensorsOf(entry), entries));
-      } catch (FedstreamException unreadable) {
-        Cause cause =
-            unreadable instanceof ClientFailedException ? Cause.CLIENT_FAILED : Cause.UNREADABLE;
-        tally.reject(entry.client(), cause, unreadable.getMessage());
+    Start.Builder start;
+    try {
+      if (agreement.isEmpty()) {
+        throw FedstreamException.invalid("there is no result, since none of the files is readable");
       }
+      start = agreement.start(rules.baseFile().map(base -> new InputFile(base).open().tensors()));
+    } catch (FedstreamException noTensors) {
+      tally.listRejections(terminal);
+      throw noTensors;
     }
-    tally.listRejections(terminal);
-    throw FedstreamException.invalid("there is no result, since none of the files is readable");
-  }
-
-  private static List<TensorSpec> tensorsOf(FileRound.Entry entry) {
-    List<TensorSpec> tensors = entry.file().specs(entry.format());
-    if (tensors.isEmpty()) {
-      throw FedstreamException.invalid("the file holds no tensors");
-    }
-    return tensors;
-  }
-
-  /** Flower replies may mix float widths, and the widest loses nothing. */
-  private static List<TensorSpec> widened(List<TensorSpec> first, List<FileRound.Entry> entries) {
-    if (!entries.stream().allMatch(entry -> entry.format().equals(Formats.FLOWER))) {
-      return first;
-    }
-    Map<String, TensorSpec> widest = new LinkedHashMap<>();
-    first.forEach(tensor -> widest.put(tensor.name(), tensor));
-    for (FileRound.Entry entry : entries) {
-      try {
-        tensorsOf(entry)
-            .forEach(
-                found ->
-                    widest.computeIfPresent(found.name(), (name, known) -> wider(known, found)));
-      } catch (FedstreamException ignored) {
-        // The job gives the reason.
-      }
-    }
-    return List.copyOf(widest.values());
-  }
-
-  private static TensorSpec wider(TensorSpec known, TensorSpec found) {
-    boolean areFloats = known.dtype().isFloat() && found.dtype().isFloat();
-    return areFloats
-            && found.shape().equals(known.shape())
-            && found.dtype().size() > known.dtype().size()
-        ? found
-        : known;
+    Map<String, String> metadata = Declarations.fitting(start.getMetadataMap(), terminal);
+    return start.clearMetadata().putAllMetadata(metadata);
   }
 
   private void warnOfIdleWeights(Start.Builder start) {
@@ -287,13 +265,24 @@ final class AggregateCommand implements Runnable {
     return fits ? StateBackend.HEAP : StateBackend.ROCKSDB;
   }
 
-  private void report(Tally tally, Manifest manifest) {
+  private void report(Tally tally, Manifest manifest, AggregateOutput.Written written) {
     for (String tensor : manifest.getWrappedTensorsList()) {
       terminal.note("the sum of tensor " + Text.quote(tensor) + " overflowed, and wrapped around");
     }
     for (String tensor : manifest.getSaturatedTensorsList()) {
       terminal.note(
           "tensor " + Text.quote(tensor) + " exceeded its dtype's range, and was cut to it");
+    }
+    List<String> masks =
+        PackedTensors.unpack(manifest.getStart()).getTensorsList().stream()
+            .filter(tensor -> tensor.getInfinitiesCount() > 0)
+            .map(TensorDeclaration::getName)
+            .toList();
+    if (!masks.isEmpty()) {
+      terminal.note(
+          "kept the infinities that the files share, as a mask, in tensor "
+              + Text.quote(masks.get(0))
+              + (masks.size() > 1 ? " and " + (masks.size() - 1) + " more" : ""));
     }
     if (manifest.getSelectedCount() > 0) {
       terminal.note(
@@ -305,8 +294,8 @@ final class AggregateCommand implements Runnable {
     if (json) {
       JsonObject report = tally.toJson();
       report.addProperty("output", output.toString());
-      report.addProperty("format", manifest.getResult().getFormat());
-      report.addProperty("sha256", manifest.getResult().getSha256());
+      report.addProperty("format", written.format());
+      report.addProperty("sha256", written.sha256());
       if (manifest.getSelectedCount() > 0) {
         JsonArray selected = new JsonArray();
         tally.files(manifest.getSelectedList()).forEach(selected::add);

@@ -93,7 +93,8 @@ final class ExportCommand implements Runnable {
       throw FedstreamException.invalid("--to needs a folder");
     }
     InputFile file = new InputFile(model);
-    List<TensorSpec> tensors = file.specs();
+    InputFile.Opened opened = file.open();
+    List<TensorSpec> tensors = file.naming(opened::specs);
     ExportSpec spec =
         ExportSpec.of(
             Export.newBuilder()
@@ -105,15 +106,12 @@ final class ExportCommand implements Runnable {
                 .setMatch(match)
                 .putAllNames(names)
                 .build(),
-            file.detectFormat());
+            opened.format());
     try {
       Exporter exporter =
           new Exporter(spec, path -> new org.apache.flink.core.fs.Path(located(path)), tensors);
       Exporter.Written written =
-          exporter.write(
-              file.detectFormat().read(file.content()),
-              located(folder),
-              number == null ? null : () -> number);
+          exporter.write(opened.tensors(), located(folder), number == null ? null : () -> number);
       if (!written.caveat().isEmpty()) {
         terminal.note(written.caveat());
       }

@@ -22,7 +22,11 @@ import java.util.concurrent.atomic.AtomicLong;
 /** One round over files, in a task of its own. */
 final class FileRound {
   /** A file as one client's update. */
-  record Entry(String client, InputFile file, Format format, OptionalDouble weight) {}
+  record Entry(String client, InputFile file, Format format, long size, OptionalDouble weight) {
+    InputFile.Opened open() {
+      return file.naming(() -> file.open(Optional.of(format)));
+    }
+  }
 
   /** There is no result if the round aborted. */
   record Outcome(Manifest manifest, Optional<Result> result) {}
@@ -45,7 +49,7 @@ final class FileRound {
   }
 
   Outcome run(Connection connection) {
-    try (Coordinator coordinator = new Coordinator(connection);
+    try (Coordinator coordinator = new Coordinator(connection, terminal::note);
         Sender sender = new Sender(connection)) {
       rules.upload(coordinator, task);
       mayBeOpen = true;
@@ -76,7 +80,7 @@ final class FileRound {
   }
 
   private void sendAll(Sender sender, Round round) {
-    long total = entries.stream().mapToLong(entry -> entry.file().size()).sum();
+    long total = entries.stream().mapToLong(Entry::size).sum();
     AtomicLong sent = new AtomicLong();
     try (TransferBar bar = terminal.bar("sending")) {
       for (Entry entry : entries) {
@@ -84,7 +88,7 @@ final class FileRound {
         Progress progress =
             (done, size) -> bar.report(sent.addAndGet(done - ofFile.getAndSet(done)), total);
         Update update =
-            round.update(entry.client(), entry.file().content()).withFormat(entry.format());
+            round.update(entry.client(), entry.open().content()).withFormat(entry.format());
         sender.send(
             entry.weight().isPresent() ? update.withWeight(entry.weight().getAsDouble()) : update,
             progress);

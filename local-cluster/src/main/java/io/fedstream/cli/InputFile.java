@@ -4,27 +4,66 @@ import io.fedstream.FedstreamException;
 import io.fedstream.Text;
 import io.fedstream.format.Format;
 import io.fedstream.format.Formats;
+import io.fedstream.format.NamedTensors;
+import io.fedstream.format.torch.TorchFile;
 import io.fedstream.tensor.Bytes;
+import io.fedstream.tensor.DType;
+import io.fedstream.tensor.Spool;
 import io.fedstream.tensor.TensorSpec;
+import java.io.BufferedOutputStream;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
+import java.util.Optional;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
-/** A model or an update that the user named. */
+/**
+ * A model or an update that the user named. A PyTorch file or a folder, which the job does not
+ * read, is converted as it is read.
+ */
 final class InputFile {
+  /** The bytes that the job gets, and their format. */
+  record Opened(Format format, Bytes content, @Nullable NamedTensors converted) {
+    NamedTensors tensors() {
+      return converted == null ? NamedTensors.of(format.read(content)) : converted;
+    }
+
+    List<TensorSpec> specs() {
+      return converted == null ? format.layout(content).tensors() : converted.specs();
+    }
+  }
+
   private final Path path;
-  private final long size;
+  private final Optional<ModelFolder> folder;
+  private final boolean isTorch;
 
   // A pipe can be read only once. A file is opened anew, so that many files hold no pages.
   private final @Nullable Bytes piped;
 
-  /** Fails at once if the file cannot be opened. */
+  /** Fails at once if the file cannot be opened, or is one shard of a model. */
   InputFile(Path path) {
-    Bytes content = Bytes.of(path);
+    this(path, ModelFolder.of(path));
+    if (folder.isEmpty()) {
+      ModelFolder.refuseLooseShard(path);
+    }
+  }
+
+  private InputFile(Path path, Optional<ModelFolder> folder) {
+    Bytes content = folder.isPresent() ? null : Bytes.of(path);
     this.path = path;
-    this.size = content.size();
+    this.folder = folder;
+    this.isTorch = content != null && TorchFile.resembles(content);
     this.piped = Files.isRegularFile(path) ? null : content;
+  }
+
+  static InputFile evenIfShard(Path path) {
+    return new InputFile(path, ModelFolder.of(path));
   }
 
   /** The same failure, with the file's name in front. */
@@ -33,31 +72,83 @@ final class InputFile {
         failure.code(), Text.printable(file.toString()) + ": " + failure.getMessage(), failure);
   }
 
+  /** The format in which the tensors of a PyTorch file travel. */
+  static Format carrier(List<TensorSpec> tensors) {
+    boolean needsNumPy = tensors.stream().anyMatch(spec -> spec.dtype() == DType.COMPLEX128);
+    return needsNumPy ? Formats.NPZ : Formats.SAFETENSORS;
+  }
+
   Path path() {
     return path;
   }
 
-  long size() {
-    return size;
+  Optional<ModelFolder> folder() {
+    return folder;
+  }
+
+  boolean isConverted() {
+    return isTorch || folder.isPresent();
+  }
+
+  /** A named format holds for a file that is not converted. Failures do not name the file. */
+  Opened open(Optional<Format> named) {
+    if (!isConverted()) {
+      Bytes content = stored();
+      return new Opened(named.orElseGet(() -> Formats.detect(content)), content, null);
+    }
+    NamedTensors tensors = folder.map(ModelFolder::read).orElseGet(() -> TorchFile.read(stored()));
+    Format format = carrier(tensors.specs());
+    Bytes content =
+        format.equals(Formats.SAFETENSORS) ? tensors.asSafetensors() : spooled(format, tensors);
+    return new Opened(format, content, tensors);
+  }
+
+  Opened open() {
+    return naming(() -> open(Optional.empty()));
   }
 
   Bytes content() {
-    return piped == null ? Bytes.of(path) : piped;
-  }
-
-  Format detectFormat() {
-    return Formats.detect(content());
+    return isConverted() ? open().content() : stored();
   }
 
   List<TensorSpec> specs() {
+    return naming(open()::specs);
+  }
+
+  /** Puts the file's name in front of a failure. */
+  <T> T naming(Supplier<T> reading) {
     try {
-      return specs(detectFormat());
+      return reading.get();
     } catch (FedstreamException e) {
       throw about(path, e);
     }
   }
 
-  List<TensorSpec> specs(Format format) {
-    return format.layout(content()).tensors();
+  private static Bytes spooled(Format format, NamedTensors tensors) {
+    Spool spool = Spool.inFile();
+    List<Spool.Block> blocks = new ArrayList<>();
+    OutputStream sink =
+        new OutputStream() {
+          @Override
+          public void write(int one) {
+            write(new byte[] {(byte) one}, 0, 1);
+          }
+
+          @Override
+          public void write(byte[] bytes, int offset, int length) {
+            blocks.add(spool.add(Arrays.copyOfRange(bytes, offset, offset + length)));
+          }
+        };
+    try (OutputStream out = new BufferedOutputStream(sink, 1 << 20)) {
+      format.write(tensors, out);
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+    return Spool.join(blocks);
+  }
+
+  /** The file as it is. A folder has no such bytes. */
+  Bytes stored() {
+    return piped == null ? Bytes.of(path) : piped;
   }
 }

@@ -34,7 +34,8 @@ final class InspectCommand implements Runnable {
 
   @Parameters(
       paramLabel = "FILE",
-      description = "In any format that fedstream reads, or a SavedModel or V2 checkpoint.")
+      description =
+          "In any format that fedstream reads, a model's folder, or a SavedModel or V2 checkpoint.")
   Path file = Path.of("");
 
   @Option(names = "--json", description = "Print every value, as JSON.")
@@ -54,21 +55,20 @@ final class InspectCommand implements Runnable {
   }
 
   private void showTensors() {
-    Format named = formatName == null ? null : Formats.named(formatName);
-    InputFile input = new InputFile(file);
-    Format format;
-    Map<String, Tensor> tensors;
-    try {
-      format = named == null ? input.detectFormat() : named;
-      tensors = format.read(input.content());
-    } catch (FedstreamException e) {
-      throw InputFile.about(file, e);
-    }
+    Optional<Format> named = Optional.ofNullable(formatName).map(Formats::named);
+    InputFile input = InputFile.evenIfShard(file);
+    InputFile.Opened opened = input.naming(() -> input.open(named));
+    Map<String, Tensor> tensors = input.naming(opened::tensors);
     if (json) {
       terminal.write(out -> TensorJson.write(tensors, out));
       return;
     }
-    printSummary(format.name(), input.size(), "tensor", List.copyOf(tensors.values()));
+    String kind =
+        input.folder().isPresent()
+            ? "model folder"
+            : input.isConverted() ? OutputFile.TORCH : opened.format().name();
+    long size = input.folder().isPresent() ? opened.content().size() : input.stored().size();
+    printSummary(kind, size, "tensor", List.copyOf(tensors.values()));
     List<List<String>> rows = new ArrayList<>();
     tensors.forEach((name, tensor) -> rows.add(row(tensor, name)));
     printTable(rows);

@@ -6,8 +6,11 @@ import io.fedstream.client.Coordinator;
 import io.fedstream.client.Model;
 import io.fedstream.format.Formats;
 import io.fedstream.proto.Code;
+import io.fedstream.proto.Start;
+import io.fedstream.proto.TaskState;
 import io.fedstream.tensor.Bytes;
 import java.nio.file.Path;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
@@ -49,7 +52,7 @@ final class ModelGetCommand implements Runnable {
     OutputFile target = new OutputFile(path);
     try (Coordinator coordinator = new Coordinator(cluster.connection())) {
       if (sha256 != null) {
-        write(coordinator.model(sha256), target);
+        write(coordinator.model(sha256), target, () -> newestStart(coordinator));
       } else if (task != null) {
         getNewest(coordinator, task, target);
       }
@@ -67,14 +70,24 @@ final class ModelGetCommand implements Runnable {
                         "task "
                             + Text.quote(name)
                             + " has no result, and no open round that names a base"));
-    write(model.bytes(), target);
+    write(model.bytes(), target, () -> newestStart(coordinator));
     terminal.print(
         coordinator.state(name).getOpen().getStart().hasAsync()
             ? Long.toString(model.version())
             : model.sha256());
   }
 
-  private static void write(Bytes model, OutputFile target) {
-    target.writeModel(Formats.detect(model), model);
+  private Start newestStart(Coordinator coordinator) {
+    TaskState state = task == null ? TaskState.getDefaultInstance() : coordinator.state(task);
+    return state.hasOpen() || !state.hasNewestResult()
+        ? state.getOpen().getStart()
+        : coordinator
+            .round(state.getTask(), state.getNewestResult().getRound())
+            .awaitManifest()
+            .getStart();
+  }
+
+  private static void write(Bytes model, OutputFile target, Supplier<Start> start) {
+    target.writeModel(Formats.detect(model), model, start);
   }
 }

@@ -13,7 +13,7 @@ import picocli.CommandLine.Parameters;
 final class ModelPutCommand implements Runnable {
   private final Terminal terminal;
 
-  @Parameters(paramLabel = "FILE", description = "A checkpoint in any format.")
+  @Parameters(paramLabel = "FILE", description = "A checkpoint in any format, or a model's folder.")
   Path file = Path.of("");
 
   @Option(names = "--task", required = true, paramLabel = "NAME", description = "The task.")
@@ -27,8 +27,9 @@ final class ModelPutCommand implements Runnable {
 
   @Override
   public void run() {
-    InputFile model = new InputFile(file);
-    model.specs(); // Names the file if it is no model.
+    InputFile input = new InputFile(file);
+    InputFile.Opened model = input.open();
+    input.naming(model::specs); // Names the file if it is no model.
     try (Coordinator coordinator = new Coordinator(cluster.connection())) {
       terminal.print(coordinator.putModel(task, model.content()));
     }

@@ -7,7 +7,9 @@ import io.fedstream.FedstreamException;
 import io.fedstream.Text;
 import io.fedstream.format.Format;
 import io.fedstream.format.Formats;
+import io.fedstream.format.torch.TorchWriter;
 import io.fedstream.proto.Code;
+import io.fedstream.proto.Start;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.tensor.Tensor;
 import java.io.BufferedOutputStream;
@@ -16,12 +18,16 @@ import java.io.OutputStream;
 import java.nio.file.Files;
 import java.nio.file.OpenOption;
 import java.nio.file.Path;
+import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
 import java.util.UUID;
+import java.util.function.Supplier;
 
 /** A file that a command will write. Readers see the old content or the new, and never a part. */
 public final class OutputFile {
+  static final String TORCH = "torch";
+
   private final Path path;
 
   /** Checks at once, before any long work, that the file can be written. */
@@ -55,8 +61,17 @@ public final class OutputFile {
     }
   }
 
-  /** Converts the model if the file's extension names another format. Returns what it wrote as. */
-  String writeModel(Format produced, Bytes model) {
+  /**
+   * Converts the model if the file's extension names another format. Returns what it wrote as.
+   *
+   * @param start of the model's round, which says what a PyTorch file ties
+   */
+  String writeModel(Format produced, Bytes model, Supplier<Start> start) {
+    // Any other .bin is a name for plain bytes.
+    if (name(path).matches(".*(\\.pth?|pytorch_model\\.bin|adapter_model\\.bin)")) {
+      writeTorch(produced.read(model), start.get());
+      return TORCH + " (converted from " + produced.name() + ")";
+    }
     Format wanted = formatAfter(produced);
     if (wanted.equals(produced)) {
       write(model::writeTo);
@@ -65,6 +80,18 @@ public final class OutputFile {
     Map<String, Tensor> tensors = produced.read(model);
     write(out -> wanted.write(tensors, out));
     return wanted.name() + " (converted from " + produced.name() + ")";
+  }
+
+  static boolean hasTorchExtension(Path path) {
+    return name(path).matches(".*\\.(pth?|bin)");
+  }
+
+  void writeTorch(Map<String, Tensor> tensors, Start start) {
+    write(out -> TorchWriter.write(tensors, Declarations.ties(start), out));
+  }
+
+  private static String name(Path path) {
+    return String.valueOf(path.getFileName()).strip().toLowerCase(Locale.ROOT);
   }
 
   /** The format that the extension names, if any. Flower's messages end in .pb, as FCP's do. */
@@ -101,6 +128,10 @@ public final class OutputFile {
   }
 
   private FedstreamException cannotWrite(String reason) {
+    return cannotWrite(path, reason);
+  }
+
+  static FedstreamException cannotWrite(Path path, String reason) {
     return new FedstreamException(
         Code.FAILED_PRECONDITION, "cannot write " + Text.quote(path.toString()) + ": " + reason);
   }

@@ -107,7 +107,12 @@ final class ResultCommand implements Runnable {
       terminal.write(result.bytes()::writeTo);
       return;
     }
-    String format = file.get().writeModel(Formats.named(result.format()), result.bytes());
+    String format =
+        file.get()
+            .writeModel(
+                Formats.named(result.format()),
+                result.bytes(),
+                () -> round.awaitManifest().getStart());
     String name = Text.printable(file.get().path().toString());
     terminal.note("wrote the result of " + round + " to " + name + ", as " + format);
   }

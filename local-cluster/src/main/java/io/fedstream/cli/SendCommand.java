@@ -37,7 +37,7 @@ final class SendCommand implements Runnable {
 
   @Parameters(
       paramLabel = "FILE",
-      description = "A checkpoint, a Flower reply or an FCP ClientMessage.")
+      description = "A checkpoint, a model's folder, a Flower reply or an FCP ClientMessage.")
   Path file = Path.of("");
 
   @Option(names = "--task", required = true, paramLabel = "NAME", description = "The task.")
@@ -110,10 +110,12 @@ final class SendCommand implements Runnable {
   }
 
   private Update update(InputFile input) {
-    Update update = addressed(client == null ? file.toString() : client, input.content());
+    Optional<InputFile.Opened> opened = open(input);
+    Bytes content = opened.map(InputFile.Opened::content).orElseGet(input::stored);
+    Update update = addressed(client == null ? file.toString() : client, content);
     Update weighted = weight == null ? update : update.withWeight(Weights.parse(weight));
     Update signed = key == null ? weighted : weighted.signedBy(SigningKey.read(key));
-    return formatOf(input).map(signed::withFormat).orElse(signed);
+    return opened.map(InputFile.Opened::format).map(signed::withFormat).orElse(signed);
   }
 
   private Update addressed(String id, Bytes content) {
@@ -129,12 +131,13 @@ final class SendCommand implements Runnable {
     return Update.ofCurrent(task, Long.parseLong(base.strip()), id, content);
   }
 
-  private Optional<Format> formatOf(InputFile input) {
-    if (format != null) {
-      return Optional.of(Formats.named(format));
+  private Optional<InputFile.Opened> open(InputFile input) {
+    Optional<Format> named = Optional.ofNullable(format).map(Formats::named);
+    if (input.isConverted()) {
+      return Optional.of(input.open());
     }
     try {
-      return Optional.of(input.detectFormat());
+      return Optional.of(input.open(named));
     } catch (FedstreamException unknown) {
       return Optional.empty(); // The job judges it, so that the round's record is complete.
     }

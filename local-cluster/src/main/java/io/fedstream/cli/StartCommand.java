@@ -6,8 +6,14 @@ import io.fedstream.client.Coordinator;
 import io.fedstream.client.Round;
 import io.fedstream.client.Starts;
 import io.fedstream.format.Formats;
+import io.fedstream.format.NamedTensors;
+import io.fedstream.proto.Manifest;
+import io.fedstream.proto.ResultSummary;
 import io.fedstream.proto.Start;
 import io.fedstream.proto.TaskState;
+import io.fedstream.tensor.Bytes;
+import io.fedstream.wire.PackedTensors;
+import io.fedstream.wire.Sha256;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Optional;
@@ -127,17 +133,25 @@ final class StartCommand implements Runnable {
     if (command.getTask().isEmpty()) {
       throw FedstreamException.invalid("name the task with --task");
     }
-    setTensors(command.getStartBuilder());
+    command.setStart(PackedTensors.unpack(command.getStart()));
+    Optional<Bytes> model = setTensors(command.getStartBuilder());
     setOptions(command.getStartBuilder());
-    try (Coordinator coordinator = new Coordinator(cluster.connection())) {
+    try (Coordinator coordinator = new Coordinator(cluster.connection(), terminal::note)) {
       String name = command.getTask();
-      long round = command.hasRound() ? command.getRound() : next(coordinator.state(name));
+      TaskState state = coordinator.state(name);
+      long round = command.hasRound() ? command.getRound() : next(state);
+      if (model.isPresent() && isNewestResult(model.get(), state)) {
+        // A safetensors file cannot say what is tied, but the round that made it does.
+        Manifest made = coordinator.round(name, state.getNewestResult().getRound()).awaitManifest();
+        Declarations.tie(command.getStartBuilder(), Declarations.ties(made.getStart()));
+      }
       rules.upload(coordinator, name);
       report(coordinator.start(name, round, command.getStart()));
     }
   }
 
-  private void setTensors(Start.Builder start) {
+  /** Returns the model that gave the tensors, if one did. */
+  private Optional<Bytes> setTensors(Start.Builder start) {
     if (config != null && (like != null || rules.rule != null)) {
       throw FedstreamException.invalid(
           "--config gives the tensors and their rules, so leave out --like and --rule");
@@ -145,20 +159,41 @@ final class StartCommand implements Runnable {
     if (config != null) {
       start.mergeFrom(Starts.ofConfiguration(StartFile.readConfiguration(config)).build());
     }
+    if (like == null && (start.getTensorsCount() > 0 || !start.getConfiguration().isEmpty())) {
+      completeFromBase(start);
+      return Optional.empty();
+    }
+    InputFile input =
+        new InputFile(
+            Optional.ofNullable(like)
+                .or(rules::baseFile)
+                .orElseThrow(
+                    () ->
+                        FedstreamException.invalid(
+                            "a round needs tensors: give --like MODEL, --config FILE, or a JSON"
+                                + " file that has them")));
+    InputFile.Opened opened = input.open();
+    NamedTensors model = input.naming(opened::tensors);
+    start.clearTensors().addAllTensors(input.naming(() -> Starts.like(model)).getTensorsList());
+    if (start.getMetadataCount() == 0) {
+      start.putAllMetadata(Declarations.fitting(model.metadata(), terminal));
+    }
     if (like != null) {
-      start.clearTensors().mergeFrom(Starts.ofTensors(new InputFile(like).specs()).build());
+      completeFromBase(start);
     }
-    if (like == null && start.getTensorsCount() == 0 && start.getConfiguration().isEmpty()) {
-      Path model =
-          rules
-              .baseFile()
-              .orElseThrow(
-                  () ->
-                      FedstreamException.invalid(
-                          "a round needs tensors: give --like MODEL, --config FILE, or a JSON file"
-                              + " that has them"));
-      start.mergeFrom(Starts.ofTensors(new InputFile(model).specs()).build());
-    }
+    return Optional.of(opened.content());
+  }
+
+  private void completeFromBase(Start.Builder start) {
+    rules
+        .baseFile()
+        .map(InputFile::new)
+        .ifPresent(base -> Declarations.complete(start, base.naming(base.open()::tensors)));
+  }
+
+  private static boolean isNewestResult(Bytes model, TaskState state) {
+    ResultSummary newest = state.getNewestResult().getResult();
+    return newest.getSize() == model.size() && newest.getSha256().equals(Sha256.of(model));
   }
 
   private void setOptions(Start.Builder start) {

@@ -41,6 +41,9 @@ final class Tally {
     if (manifest.getCode() == Code.OK) {
       Set<String> members =
           manifest.getMembersList().stream().map(Member::getClient).collect(toSet());
+      rejections
+          .keySet()
+          .removeAll(members); // A Flower reply of raw arrays is readable only in a round.
       IntStream.range(0, files.size())
           .mapToObj(Tally::client)
           .filter(client -> !members.contains(client))

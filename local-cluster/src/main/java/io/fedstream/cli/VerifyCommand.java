@@ -147,7 +147,8 @@ final class VerifyCommand implements Runnable {
       terminal.note("this is a second noisy result, which the task's epsilon does not cover");
     }
     String format =
-        target.writeModel(Formats.named(other.getResult().getFormat()), outcome.result());
+        target.writeModel(
+            Formats.named(other.getResult().getFormat()), outcome.result(), manifest::getStart);
     terminal.note(
         "wrote the result without "
             + who
