@@ -10,6 +10,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.fedstream.format.Formats;
 import io.fedstream.proto.Cause;
 import io.fedstream.proto.Code;
+import io.fedstream.proto.Command;
 import io.fedstream.proto.Event;
 import io.fedstream.round.harness.Draft;
 import io.fedstream.round.harness.Rig;
@@ -20,6 +21,7 @@ import io.fedstream.wire.EventTypes;
 import io.fedstream.wire.Headers;
 import io.fedstream.wire.Keys;
 import io.fedstream.wire.Sha256;
+import io.fedstream.wire.Topic;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
@@ -111,8 +113,19 @@ class FollowingRoundsTest {
   void aRepeatedStartIsARepeatWhateverItInheritedOrElseIsToldWhatDiffers() {
     rig.ask(1, Starts.mean("'roster': ['a']"));
     next(2, "'goal': 5");
+    Command readBack =
+        Command.newBuilder()
+            .setTask(Rig.TASK)
+            .setRound(2)
+            .setStart(rig.out().taskState().getOpen().getStart())
+            .build();
     next(3, "'roster': ['b']");
 
+    assertThat(
+            rig.answer(
+                    rig.broker().append(Topic.COMMANDS, 0, null, readBack.toByteArray(), List.of()))
+                .getType())
+        .isEqualTo(EventTypes.STARTED);
     assertThat(rig.ask(2, Starts.mean("'goal': 5")).getType()).isEqualTo(EventTypes.STARTED);
     assertThat(rig.ask(2, Starts.sum("'goal': 5, 'minClients': 1")).getMessage())
         .endsWith("with other settings for rule, minClients");

@@ -24,6 +24,7 @@ import io.fedstream.tensor.DType;
 import io.fedstream.tensor.Shape;
 import io.fedstream.tensor.Tensor;
 import io.fedstream.wire.EventTypes;
+import io.fedstream.wire.Headers;
 import io.fedstream.wire.PackedTensors;
 import io.fedstream.wire.Topic;
 import java.util.Arrays;
@@ -377,5 +378,17 @@ class ModelTensorsTest {
         rig.ask(1, Starts.rule("mean", "float32", 10_000_000).replace("}],", "}" + copies + "],")),
         Code.RESOURCE_EXHAUSTED,
         "the result would have");
+  }
+
+  @Test
+  void aMetricThatIsNotFiniteIsLeftOutAndTheClientIsTold() {
+    rig.ask(1, Starts.mean());
+
+    Receipt receipt =
+        receipt(rig, Draft.update("a", 1).with(Headers.METRICS, "{\"auc\": NaN, \"loss\": 2}"));
+    rig.ask(1, COMPLETE);
+
+    assertThat(receipt.getMessage()).contains("the update counts", "'auc'");
+    assertThat(rig.out().manifest(1).getMetrics().getFieldsMap()).containsOnlyKeys("loss");
   }
 }

@@ -7,6 +7,8 @@ import com.google.protobuf.Value;
 import io.fedstream.FedstreamException;
 import io.fedstream.tensor.Limits;
 import java.util.List;
+import java.util.Set;
+import java.util.function.Consumer;
 
 /** A client's metrics: numbers and lists of numbers, by name. */
 public final class Metrics {
@@ -14,6 +16,9 @@ public final class Metrics {
   public static final int MAX_NAME_BYTES = 256;
   public static final int MAX_VALUES = 16_384;
   public static final int MAX_HEADER_BYTES = 16_384;
+
+  private static final Set<String> NOT_FINITE =
+      Set.of("NaN", "Infinity", "-Infinity", "nan", "inf", "-inf");
 
   private Metrics() {}
 
@@ -25,11 +30,17 @@ public final class Metrics {
 
   /** Reads the {@code metrics} header, a JSON object. */
   public static Struct parse(String header) {
+    return parse(header, name -> {});
+  }
+
+  /** Also names the metrics that it leaves out for being NaN or infinite. */
+  public static Struct parse(String header, Consumer<String> notFinite) {
     try {
       Struct metrics =
           Encoding.JSON.decodeStrictly(header.getBytes(UTF_8), Struct.newBuilder()).build();
       Limits.check("the number of metrics", metrics.getFieldsCount(), MAX_NAMES);
       metrics.getFieldsMap().keySet().forEach(name -> checkName(name.getBytes(UTF_8).length));
+      findNotFinite(metrics, notFinite);
       // JSON can spell text that UTF-8 cannot, and a name must be the same after a restore.
       return Encoding.PROTOBUF
           .decode(averageable(metrics).toByteArray(), Struct.newBuilder())
@@ -42,6 +53,22 @@ public final class Metrics {
 
   public static void checkName(long bytes) {
     Limits.check("the number of bytes in a metric's name", bytes, MAX_NAME_BYTES);
+  }
+
+  /** Python writes such numbers as bare words, which the parser takes for text. */
+  public static void findNotFinite(Struct metrics, Consumer<String> receiver) {
+    metrics
+        .getFieldsMap()
+        .forEach(
+            (name, value) -> {
+              if (elements(value).stream()
+                  .anyMatch(
+                      e ->
+                          !Double.isFinite(e.getNumberValue())
+                              || NOT_FINITE.contains(e.getStringValue()))) {
+                receiver.accept(name);
+              }
+            });
   }
 
   /** Without text, NaN and whatever else has no mean. */

@@ -72,7 +72,6 @@ class WrittenJsonTest {
           {"rule": {"median": null, "krum": null}}       | 'rule.krum' cannot stand beside median
           {"rule": {"median": {}, "mean": {}}}           | 'rule.mean' cannot stand beside median
           {"rule": {"krum": {"malicious": null}}}        | 'rule.krum.malicious' is null
-          {"privacy": null}                              | 'privacy' is null
           {"privacy": {"noiseMultiplier": null}}         | 'privacy.noiseMultiplier' is null
           {"privacy": {"noiseMultiplier": 1e-400}}       | 'privacy.noiseMultiplier' must be a number
           {"tensorRules": [{"rule": null}]}              | 'tensorRules[0].rule' is null

@@ -4,6 +4,7 @@ import io.fedstream.Text;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.Manifest;
 import io.fedstream.proto.Member;
+import io.fedstream.wire.PackedTensors;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -18,7 +19,8 @@ public final class Differences {
    */
   public static List<String> between(Manifest published, Manifest replayed) {
     List<String> found = new ArrayList<>();
-    if (!published.getStart().equals(replayed.getStart())) {
+    if (!PackedTensors.unpack(published.getStart())
+        .equals(PackedTensors.unpack(replayed.getStart()))) {
       found.add("the manifest's Start is not the one in the log");
     }
     if (!published.getSoftwareVersion().equals(replayed.getSoftwareVersion())) {

@@ -267,11 +267,7 @@ final class Intake {
     for (double weight : valid.weights()) {
       judgement.addWeights(weight);
     }
-    if (statement.isAbridged()) {
-      judgement
-          .getReceiptBuilder()
-          .setMessage("the update counts, but metrics over the limits were left out");
-    }
+    judgement.getReceiptBuilder().setMessage(statement.notice());
     Remarks remarks = statement.remarks();
     if (round.spec().gathers()) {
       Origin.Builder origin =

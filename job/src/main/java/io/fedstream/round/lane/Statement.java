@@ -16,13 +16,18 @@ import io.fedstream.wire.Metrics;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
+import java.util.SortedSet;
+import java.util.TreeSet;
+import java.util.function.Consumer;
 
 /**
  * What an update says about itself, in its headers and in a Flower reply. Headers win.
  *
- * @param isAbridged whether metrics were left out for their size
+ * @param notice for the receipt, if metrics were left out
  */
-record Statement(double weight, double loss, Remarks remarks, boolean isAbridged) {
+record Statement(double weight, double loss, Remarks remarks, String notice) {
+  private static final String OVER_LIMITS =
+      "the update counts, but metrics over the limits were left out";
   private static final Set<String> COUNT_KEYS =
       Set.of(RoundSpec.DEFAULT_WEIGHT_KEY, "num_examples");
 
@@ -30,11 +35,13 @@ record Statement(double weight, double loss, Remarks remarks, boolean isAbridged
     Remarks.Builder remarks = Remarks.newBuilder();
     report.ifPresent(reply -> remarks.setIsFlowerMaps(reply.generation() == FlowerGeneration.MAPS));
     if (spec.isNoisy()) {
-      return new Statement(1, 0, remarks.build(), false); // No noise would cover either.
+      return new Statement(1, 0, remarks.build(), ""); // No noise would cover either.
     }
     Struct.Builder metrics = Struct.newBuilder();
     double weight = declared.hasWeight() ? declared.getWeight() : 1;
+    SortedSet<String> notFinite = new TreeSet<>();
     if (report.isPresent()) {
+      Metrics.findNotFinite(report.get().metrics(), notFinite::add);
 
       metrics.mergeFrom(Metrics.averageable(report.get().metrics())).removeFields(spec.weightKey());
       if (!declared.hasWeight() && !spec.isFcp()) {
@@ -42,7 +49,7 @@ record Statement(double weight, double loss, Remarks remarks, boolean isAbridged
       }
     }
     if (!declared.getMetrics().isEmpty()) {
-      metrics.mergeFrom(parse(declared.getMetrics()));
+      metrics.mergeFrom(parse(declared.getMetrics(), notFinite::add));
     }
     double loss = loss(metrics, spec);
     List<String> surplus =
@@ -52,7 +59,18 @@ record Statement(double weight, double loss, Remarks remarks, boolean isAbridged
         weight,
         loss,
         (metrics.getFieldsCount() == 0 ? remarks : remarks.setMetrics(metrics)).build(),
-        !surplus.isEmpty() || report.filter(Report::isAbridged).isPresent());
+        !surplus.isEmpty() || report.filter(Report::isAbridged).isPresent()
+            ? OVER_LIMITS
+            : notice(notFinite));
+  }
+
+  private static String notice(SortedSet<String> notFinite) {
+    return notFinite.isEmpty()
+        ? ""
+        : "the update counts, but without the metric "
+            + Text.quote(notFinite.first())
+            + (notFinite.size() == 1 ? ", which is" : " and others that are")
+            + " not finite";
   }
 
   /** A FitRes has its count, unless the round names a metric. */
@@ -88,19 +106,19 @@ record Statement(double weight, double loss, Remarks remarks, boolean isAbridged
     return loss.getNumberValue();
   }
 
-  private static Struct parse(String header) throws Rejection {
+  private static Struct parse(String header, Consumer<String> notFinite) throws Rejection {
     try {
-      return Metrics.parse(header);
+      return Metrics.parse(header, notFinite);
     } catch (FedstreamException e) {
       throw Rejection.invalid(Cause.BAD_HEADER, e.getMessage());
     }
   }
 
   Statement with(Peak peak) {
-    return new Statement(weight, loss, remarks.toBuilder().setPeak(peak).build(), isAbridged);
+    return new Statement(weight, loss, remarks.toBuilder().setPeak(peak).build(), notice);
   }
 
   Statement withoutMetrics() {
-    return new Statement(weight, loss, remarks.toBuilder().clearMetrics().build(), true);
+    return new Statement(weight, loss, remarks.toBuilder().clearMetrics().build(), OVER_LIMITS);
   }
 }

@@ -109,7 +109,7 @@ final class CommandReader {
   private static Message parseJson(byte[] value, int version) {
     Message.Builder command = FormatVersion.newCommand(version);
     if (version > FormatVersion.FIRST) {
-      WrittenJson.read(new String(value, UTF_8), command);
+      WrittenJson.read(WrittenJson.text(value), command);
     } else {
       Encoding.JSON.decodeStrictly(value, command);
       if (!holdsOneValue(new String(value, UTF_8))) {

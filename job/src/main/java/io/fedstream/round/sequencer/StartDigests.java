@@ -2,6 +2,7 @@ package io.fedstream.round.sequencer;
 
 import com.google.protobuf.Descriptors.FieldDescriptor;
 import io.fedstream.proto.Start;
+import io.fedstream.round.proto.TaskHistory;
 import io.fedstream.round.spec.RoundSpec;
 import io.fedstream.wire.PackedTensors;
 import java.util.HexFormat;
@@ -16,7 +17,7 @@ record StartDigests(String whole, Map<Integer, Integer> byField) {
 
   /** Of the Start as it was given, since what it inherits may have changed by the repeat. */
   static StartDigests of(Start given) {
-    Start start = PackedTensors.unpack(given).toBuilder().clearResolved().build();
+    Start start = plain(given);
     Map<Integer, Integer> byField = new TreeMap<>();
     start
         .getAllFields()
@@ -29,6 +30,19 @@ record StartDigests(String whole, Map<Integer, Integer> byField) {
                         0,
                         HEX_DIGITS)));
     return new StartDigests(RoundSpec.digest(start), byField);
+  }
+
+  static String whole(Start start) {
+    return RoundSpec.digest(plain(start));
+  }
+
+  /** A coordinator that has restarted may send the Start that it finds in the tasks topic. */
+  boolean repeats(TaskHistory.RoundOrBuilder round) {
+    return whole.equals(round.getStartSha256()) || whole.equals(round.getResolvedSha256());
+  }
+
+  private static Start plain(Start start) {
+    return PackedTensors.unpack(start).toBuilder().clearResolved().build();
   }
 
   /** The fields' names in JSON. */

@@ -148,7 +148,7 @@ final class TaskRounds {
     }
     StartDigests digests = StartDigests.of(given);
     Round.Builder same = find(number);
-    if (same != null && same.getStartSha256().equals(digests.whole())) {
+    if (same != null && digests.repeats(same)) {
       return Effect.REPEAT;
     }
     StartResolver.Resolution resolved =
@@ -241,7 +241,7 @@ final class TaskRounds {
             .setClientLimit(clientLimit)
             .setStateBytes(budget.reserve(spec));
     if (start.hasResolved()) {
-      round.putAllStartFieldDigests(digests.byField());
+      round.putAllStartFieldDigests(digests.byField()).setResolvedSha256(StartDigests.whole(start));
     }
     if (spec.staleness() != null) {
       round.setRunFirstRound(spec.staleness().firstRound().orElse(number));
