@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
 import io.fedstream.client.KafkaConfigFile;
+import io.fedstream.client.KafkaTimeouts;
 import io.fedstream.proto.Code;
 import io.fedstream.round.machine.LogRecord;
 import io.fedstream.round.machine.OutRecord;
@@ -53,8 +54,9 @@ record KafkaAccess(String bootstrap, String prefix, @Nullable String configFile)
 
   Admin admin() {
     Properties properties = common();
-    properties.setProperty(CommonClientConfigs.REQUEST_TIMEOUT_MS_CONFIG, "15000");
-    properties.setProperty(CommonClientConfigs.DEFAULT_API_TIMEOUT_MS_CONFIG, "30000");
+    properties.putIfAbsent(CommonClientConfigs.REQUEST_TIMEOUT_MS_CONFIG, "15000");
+    properties.putIfAbsent(CommonClientConfigs.DEFAULT_API_TIMEOUT_MS_CONFIG, "30000");
+    KafkaTimeouts.fitAdmin(properties);
     return Admin.create(properties);
   }
 
@@ -77,6 +79,7 @@ record KafkaAccess(String bootstrap, String prefix, @Nullable String configFile)
     properties.setProperty(ProducerConfig.ENABLE_IDEMPOTENCE_CONFIG, "true");
     properties.setProperty(ProducerConfig.LINGER_MS_CONFIG, Integer.toString(lingerMs));
     properties.setProperty(ProducerConfig.BATCH_SIZE_CONFIG, "131072");
+    KafkaTimeouts.fitProducer(properties);
     return properties;
   }
 

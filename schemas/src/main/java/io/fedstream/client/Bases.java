@@ -14,14 +14,10 @@ import io.fedstream.wire.Chunk;
 import io.fedstream.wire.Headers;
 import io.fedstream.wire.Sha256;
 import io.fedstream.wire.Topic;
-import java.time.Duration;
-import java.util.ArrayList;
 import java.util.List;
-import java.util.concurrent.Future;
-import org.apache.kafka.clients.producer.KafkaProducer;
-import org.apache.kafka.clients.producer.Producer;
+import java.util.concurrent.atomic.AtomicReference;
 import org.apache.kafka.clients.producer.ProducerRecord;
-import org.apache.kafka.clients.producer.RecordMetadata;
+import org.jspecify.annotations.Nullable;
 
 /** Writes models into the results topic, and finds them there by their digests. */
 record Bases(Broker broker) {
@@ -32,11 +28,9 @@ record Bases(Broker broker) {
     String sha256 = Sha256.of(model);
     int count = Chunk.countFor(model.size());
     broker.requireTopic(Topic.RESULTS);
-    Producer<byte[], byte[]> producer =
-        broker.call(() -> new KafkaProducer<>(KafkaSettings.updateProducer(broker.connection())));
-    try {
-      List<Future<RecordMetadata>> writes = new ArrayList<>();
-      for (int index = 0; index < count; index++) {
+    try (BulkWriter writer = new BulkWriter(broker)) {
+      AtomicReference<@Nullable Exception> failed = new AtomicReference<>();
+      for (int index = 0; index < count && failed.get() == null; index++) {
         long from = (long) index * Chunk.BYTES;
         var record =
             new ProducerRecord<>(
@@ -51,11 +45,13 @@ record Bases(Broker broker) {
                     Records.newHeader(Headers.CHUNK, new Chunk(index, count)),
                     Records.newHeader(Headers.SHA256, sha256),
                     Records.newHeader(Headers.ID, "base/" + index + "/" + sha256 + "/" + task)));
-        writes.add(broker.call(() -> producer.send(record)));
+        var unused = writer.send(record, (written, cause) -> failed.compareAndSet(null, cause));
       }
-      writes.forEach(broker::await);
-    } finally {
-      producer.close(Duration.ZERO);
+      writer.flush();
+      Exception failure = failed.get();
+      if (failure != null) {
+        throw broker.explain(failure);
+      }
     }
     return sha256;
   }

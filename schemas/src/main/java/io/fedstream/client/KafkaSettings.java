@@ -8,8 +8,8 @@ import org.apache.kafka.common.serialization.ByteArraySerializer;
 
 /** The settings of the Kafka clients: our tuning, then the user's, then what must hold. */
 public final class KafkaSettings {
-  // Kafka demands a delivery timeout above its request timeout of 30 s.
-  private static final long MIN_DELIVERY_MS = 35_000;
+  /** So that a request that was lost can be tried once more. */
+  private static final long RETRY_MS = 5_000;
 
   private KafkaSettings() {}
 
@@ -45,15 +45,25 @@ public final class KafkaSettings {
     return consumer(connection, Map.of("fetch.max.wait.ms", 5));
   }
 
-  static Map<String, Object> admin(Connection connection) {
-    return common(connection, Map.of());
+  public static Map<String, Object> admin(Connection connection) {
+    Map<String, Object> settings = common(connection, Map.of());
+    KafkaTimeouts.fitAdmin(settings);
+    return settings;
+  }
+
+  /** How long Kafka may acknowledge nothing: the user's delivery timeout, if there is one. */
+  static Duration stall(Connection connection) {
+    Map<String, String> given = connection.kafkaProperties();
+    long requestMs =
+        KafkaTimeouts.number(given, KafkaTimeouts.REQUEST, KafkaTimeouts.DEFAULT_REQUEST_MS);
+    long ownMs = Math.max(connection.timeout().toMillis(), requestMs + RETRY_MS);
+    return Duration.ofMillis(KafkaTimeouts.number(given, KafkaTimeouts.DELIVERY, ownMs));
   }
 
   private static Map<String, Object> producer(Connection connection, Map<String, Object> tuning) {
     Map<String, Object> settings = common(connection, tuning);
-    int patienceMs = milliseconds(connection.timeout());
-    settings.putIfAbsent("max.block.ms", patienceMs);
-    settings.putIfAbsent("delivery.timeout.ms", patienceMs);
+    KafkaTimeouts.put(settings, KafkaTimeouts.DELIVERY, stall(connection).toMillis());
+    KafkaTimeouts.fitProducer(settings);
     settings.put("acks", "all");
     settings.put("key.serializer", ByteArraySerializer.class);
     settings.put("value.serializer", ByteArraySerializer.class);
@@ -78,9 +88,5 @@ public final class KafkaSettings {
     settings.putAll(connection.kafkaProperties());
     settings.put("bootstrap.servers", connection.bootstrap());
     return settings;
-  }
-
-  private static int milliseconds(Duration timeout) {
-    return (int) Math.min(Integer.MAX_VALUE, Math.max(MIN_DELIVERY_MS, timeout.toMillis()));
   }
 }

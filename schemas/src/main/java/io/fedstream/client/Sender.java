@@ -19,8 +19,6 @@ import java.util.concurrent.Future;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
 import org.apache.kafka.clients.producer.Callback;
-import org.apache.kafka.clients.producer.KafkaProducer;
-import org.apache.kafka.clients.producer.Producer;
 import org.apache.kafka.clients.producer.RecordMetadata;
 import org.jspecify.annotations.Nullable;
 
@@ -36,7 +34,7 @@ public final class Sender implements AutoCloseable {
   private final Connection connection;
   private final Consumer<String> notes;
   private final Broker broker;
-  private final Producer<byte[], byte[]> producer;
+  private final BulkWriter writer;
   private final Pool<TopicReader> receipts;
   private final AtomicReference<@Nullable Exception> unreported = new AtomicReference<>();
 
@@ -51,7 +49,7 @@ public final class Sender implements AutoCloseable {
     this.broker = new Broker(connection);
     try {
       broker.requireTopic(Topic.UPDATES);
-      producer = broker.call(() -> new KafkaProducer<>(KafkaSettings.updateProducer(connection)));
+      writer = new BulkWriter(broker);
     } catch (FedstreamException e) {
       broker.close();
       throw e;
@@ -75,11 +73,7 @@ public final class Sender implements AutoCloseable {
 
   /** Waits until Kafka has acknowledged every update that was queued. */
   public void flush() {
-    broker.call(
-        () -> {
-          producer.flush();
-          return producer;
-        });
+    writer.flush();
     throwUnreported();
   }
 
@@ -121,7 +115,7 @@ public final class Sender implements AutoCloseable {
       }
     } finally {
       interrupted |= Thread.interrupted();
-      producer.close(Duration.ZERO);
+      writer.close();
       receipts.close();
       broker.close();
       if (interrupted) {
@@ -209,7 +203,7 @@ public final class Sender implements AutoCloseable {
                 journal.add(index);
                 progress.report(records.bytesIn(index + 1), records.bytesIn(count));
               });
-      writes.add(broker.call(() -> producer.send(record, callback)));
+      writes.add(writer.send(record, callback));
     }
     return writes;
   }
