@@ -5,19 +5,32 @@ import io.fedstream.proto.Code;
 import io.fedstream.wire.Topic;
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.stream.Stream;
+import org.apache.kafka.clients.admin.ConfigEntry;
 import org.apache.kafka.clients.admin.NewTopic;
 import org.apache.kafka.clients.admin.TopicDescription;
 import org.apache.kafka.common.config.TopicConfig;
+import org.apache.kafka.common.errors.ApiException;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
-/** Creates the topics that are missing, and refuses those on which the promises would not hold. */
+/**
+ * Creates the topics that are missing, makes all durable, and refuses those on which the promises
+ * would not hold.
+ */
 record TopicSetup(KafkaAccess kafka, TopicAdmin admin) {
   private static final String BROKER_TIME = "LogAppendTime";
+  private static final String TIMESTAMPS = TopicConfig.MESSAGE_TIMESTAMP_TYPE_CONFIG;
+  private static final String UNCLEAN_ELECTION = TopicConfig.UNCLEAN_LEADER_ELECTION_ENABLE_CONFIG;
+  private static final String UNLIMITED = "-1";
   private static final int MIN_RECORD_BYTES = 1_000_000;
+  private static final Logger LOG = LoggerFactory.getLogger(TopicSetup.class);
 
   /** Returns once every partition answers, since a producer that comes sooner can stall. */
   void prepare(@Nullable Integer partitions) {
@@ -29,7 +42,8 @@ record TopicSetup(KafkaAccess kafka, TopicAdmin admin) {
         missing.add(newTopic(topic, topic == Topic.UPDATES ? count : 1));
       }
     }
-    admin.create(missing);
+    Replication replication = new Replication(admin);
+    admin.create(replication.forNew(missing));
     for (Topic topic : Topic.values()) {
       String name = kafka.name(topic);
       int count = admin.describe(name).partitions().size();
@@ -42,6 +56,9 @@ record TopicSetup(KafkaAccess kafka, TopicAdmin admin) {
         throw unfit(name + " has " + count + " partitions, but --partitions is " + partitions);
       }
     }
+    List<String> names = Stream.of(Topic.values()).map(kafka::name).toList();
+    Stream.of(Topic.values()).forEach(this::replaceDefaults);
+    replication.raise(names);
   }
 
   void growUpdates(int partitions) {
@@ -78,25 +95,53 @@ record TopicSetup(KafkaAccess kafka, TopicAdmin admin) {
   }
 
   private NewTopic newTopic(Topic topic, int partitions) {
-    String timestamps = TopicConfig.MESSAGE_TIMESTAMP_TYPE_CONFIG;
-    String retention = TopicConfig.RETENTION_MS_CONFIG;
-    String cleanup = TopicConfig.CLEANUP_POLICY_CONFIG;
-    Map<String, String> settings =
-        switch (topic) {
-          case UPDATES, RESULTS -> Map.of(cleanup, "delete", timestamps, BROKER_TIME);
-          case COMMANDS -> Map.of(cleanup, "delete", timestamps, BROKER_TIME, retention, "-1");
-          case MANIFESTS ->
-              Map.of(cleanup, "delete", retention, "-1", TopicConfig.RETENTION_BYTES_CONFIG, "-1");
-          case TASKS -> Map.of(cleanup, "compact");
-          case RECEIPTS, EVENTS -> Map.of(cleanup, "delete");
-        };
+    Map<String, String> settings = new HashMap<>(safeSettings(topic));
+    settings.put(TopicConfig.CLEANUP_POLICY_CONFIG, topic == Topic.TASKS ? "compact" : "delete");
+    if (topic == Topic.UPDATES || topic == Topic.COMMANDS) {
+      settings.put(TIMESTAMPS, BROKER_TIME);
+    }
     return new NewTopic(kafka.name(topic), Optional.of(partitions), Optional.empty())
         .configs(settings);
   }
 
+  /**
+   * What must not be left to the broker. A limit in bytes can delete a record of any age, such as
+   * an open round's update or a task's newest model.
+   */
+  private static Map<String, String> safeSettings(Topic topic) {
+    String time = TopicConfig.RETENTION_MS_CONFIG;
+    String bytes = TopicConfig.RETENTION_BYTES_CONFIG;
+    return switch (topic) {
+      case UPDATES -> Map.of(bytes, UNLIMITED);
+      case RESULTS -> Map.of(bytes, UNLIMITED, TIMESTAMPS, BROKER_TIME);
+      case COMMANDS, MANIFESTS -> Map.of(bytes, UNLIMITED, time, UNLIMITED);
+      case TASKS -> Map.of(bytes, UNLIMITED, time, UNLIMITED, TIMESTAMPS, BROKER_TIME);
+      case RECEIPTS, EVENTS -> Map.of();
+    };
+  }
+
+  /** For topics of an earlier release, or of an operator, whose own settings stay. */
+  private void replaceDefaults(Topic topic) {
+    String name = kafka.name(topic);
+    Map<String, String> wanted = new HashMap<>(safeSettings(topic));
+    // Only where it is needed, since some services refuse the very name of this setting.
+    ConfigEntry unclean = admin.settings(name).get(UNCLEAN_ELECTION);
+    if (unclean != null && Boolean.parseBoolean(unclean.value())) {
+      wanted.put(UNCLEAN_ELECTION, "false");
+    }
+    wanted.keySet().removeAll(admin.ownSettings(name).keySet());
+    try {
+      if (!wanted.isEmpty()) {
+        admin.set(name, wanted);
+      }
+    } catch (ApiException e) {
+      LOG.warn("Could not set {} on {}, so set it yourself: {}", wanted, name, e.toString());
+    }
+  }
+
   private void checkSettings(Topic topic, String name) {
     if ((topic == Topic.COMMANDS || topic == Topic.UPDATES)
-        && !admin.setting(name, TopicConfig.MESSAGE_TIMESTAMP_TYPE_CONFIG).equals(BROKER_TIME)) {
+        && !admin.setting(name, TIMESTAMPS).equals(BROKER_TIME)) {
       throw unfit(
           name + " needs message.timestamp.type=LogAppendTime, or clients would set the time");
     }
