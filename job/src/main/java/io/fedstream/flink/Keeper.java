@@ -1,6 +1,7 @@
 package io.fedstream.flink;
 
 import io.fedstream.FedstreamException;
+import io.fedstream.round.lane.UpdateLog;
 import io.fedstream.round.machine.Holds;
 import io.fedstream.round.proto.Hold;
 import io.fedstream.wire.Topic;
@@ -37,6 +38,7 @@ final class Keeper implements AutoCloseable {
   private final Topic topic;
   private final TopicAdmin admin;
   private final RetentionMargin margin;
+  private final @Nullable Eraser eraser;
   private long charterOffset;
   private @Nullable List<Long> backlogEnds;
 
@@ -46,6 +48,7 @@ final class Keeper implements AutoCloseable {
     this.topic = topic;
     this.admin = new TopicAdmin(kafka);
     this.margin = new RetentionMargin(kafka, admin);
+    this.eraser = topic == Topic.UPDATES ? new Eraser(deployment, admin) : null;
     this.charterOffset = deployment.charterOffset();
     // What an earlier submission committed may be beyond the state that this one has restored.
     thread.execute(() -> attempt(() -> commit(List.of())));
@@ -61,6 +64,11 @@ final class Keeper implements AutoCloseable {
         () -> {
           Holds newest = unreported.getAndSet(null);
           if (newest != null) {
+            if (eraser != null) {
+              // First, so that a prune that passes a deletion finds the segments ended.
+              attempt(
+                  "erase what was deleted from", () -> eraser.advance(unlessCatchingUp(newest)));
+            }
             attempt(
                 () ->
                     commit(
@@ -130,14 +138,15 @@ final class Keeper implements AutoCloseable {
   }
 
   private void attempt(Runnable step) {
+    attempt("report what the checkpoint needs of", step);
+  }
+
+  private void attempt(String doing, Runnable step) {
     try {
       step.run();
-    } catch (KafkaException | FedstreamException e) {
+    } catch (KafkaException | FedstreamException | UpdateLog.Deleted e) {
       if (!thread.isShutdown()) {
-        LOG.warn(
-            "Could not report what the checkpoint needs of {}: {}",
-            kafka.name(topic),
-            e.toString());
+        LOG.warn("Could not {} {}: {}", doing, kafka.name(topic), e.toString());
       }
     }
   }

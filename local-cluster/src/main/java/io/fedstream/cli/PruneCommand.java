@@ -14,6 +14,7 @@ import picocli.CommandLine.Option;
     sortOptions = false,
     description = {
       "Delete the updates that neither an open round nor the newest checkpoint needs.",
+      "The job then erases the results of deleted tasks too.",
       "Archive first what you may want to verify. Older savepoints can no longer be restored."
     })
 final class PruneCommand implements Runnable {

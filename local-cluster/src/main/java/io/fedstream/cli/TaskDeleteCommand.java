@@ -9,8 +9,8 @@ import picocli.CommandLine.Option;
 @Command(
     name = "delete",
     description =
-        "Free a task's state, and let its newest model expire. Manifests, round numbers and spent"
-            + " privacy stay.")
+        "Free a task's state. The next prune erases its updates and results. Manifests, round"
+            + " numbers and spent privacy stay.")
 final class TaskDeleteCommand implements Runnable {
   private final Terminal terminal;
 

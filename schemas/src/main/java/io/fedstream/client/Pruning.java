@@ -1,12 +1,20 @@
 package io.fedstream.client;
 
+import io.fedstream.FedstreamException;
 import io.fedstream.PublicApi;
+import io.fedstream.proto.Code;
+import io.fedstream.proto.TaskState;
 import io.fedstream.wire.Topic;
+import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.locks.LockSupport;
 import java.util.stream.Collectors;
 import org.apache.kafka.clients.admin.RecordsToDelete;
 import org.apache.kafka.clients.consumer.OffsetAndMetadata;
@@ -28,6 +36,9 @@ public final class Pruning {
     }
   }
 
+  private static final Duration TWO_CHECKPOINTS = Duration.ofSeconds(30);
+  private static final Duration RECHECK = Duration.ofMillis(200);
+
   private final Broker broker;
   private final List<Range> updates;
   private final List<Range> commands;
@@ -40,6 +51,47 @@ public final class Pruning {
 
   static Pruning plan(Broker broker) {
     broker.requireTopic(Topic.UPDATES);
+    Deadline patience = new Deadline(timeForCheckpoints(broker));
+    Pruning first = planNow(broker);
+    Pruning plan = first;
+    while (!plan.covers(first) && !patience.passed()) {
+      LockSupport.parkNanos(RECHECK.toNanos());
+      plan = planNow(broker);
+    }
+    return plan;
+  }
+
+  /** A plan that is made just after a task's deletion would leave that task's updates. */
+  private static Duration timeForCheckpoints(Broker broker) {
+    AtomicLong deletedAtMs = new AtomicLong();
+    try (TopicReader tasks = TopicReader.seeking(broker, Topic.TASKS)) {
+      var unused =
+          tasks.scan(
+              record -> {
+                Records.decode(record, TaskState.newBuilder())
+                    .filter(TaskState.Builder::getDeleted)
+                    .ifPresent(task -> deletedAtMs.accumulateAndGet(record.timestamp(), Math::max));
+                return Optional.empty();
+              });
+    } catch (FedstreamException e) {
+      if (e.code() != Code.PERMISSION_DENIED) {
+        throw e;
+      }
+    }
+    Duration left = TWO_CHECKPOINTS.minusMillis(System.currentTimeMillis() - deletedAtMs.get());
+    return Collections.min(List.of(left, TWO_CHECKPOINTS, broker.connection().timeout()));
+  }
+
+  /** The job ends each segment with a record of its own, which may stay. */
+  private boolean covers(Pruning earlier) {
+    return updates.stream()
+        .allMatch(
+            range ->
+                range.kept() >= earlier.updates.get(range.partition()).end()
+                    && range.end() - range.kept() <= 1);
+  }
+
+  private static Pruning planNow(Broker broker) {
     Map<TopicPartition, OffsetAndMetadata> needed =
         broker.committed(Topic.neededGroup(broker.connection().prefix()));
     return new Pruning(
@@ -57,7 +109,7 @@ public final class Pruning {
 
   /**
    * Their rounds can then be verified only from an archive, and no older checkpoint or savepoint
-   * can be restored.
+   * can be restored. The job then erases the results of tasks whose deletion this has passed.
    */
   public void deleteUpdates() {
     delete(updates);

@@ -1,0 +1,165 @@
+package io.fedstream.flink;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Map.entry;
+
+import com.google.common.primitives.Longs;
+import io.fedstream.FedstreamException;
+import io.fedstream.flink.DeletedTasks.Deletion;
+import io.fedstream.round.machine.LogRecord;
+import io.fedstream.round.machine.OutRecord;
+import io.fedstream.wire.Chunk;
+import io.fedstream.wire.Headers;
+import io.fedstream.wire.Sha256;
+import io.fedstream.wire.Topic;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.function.Consumer;
+import java.util.stream.Collectors;
+
+/**
+ * Readies the results topic to lose some tasks' records. Kafka deletes only from a partition's
+ * start, so the records of all other tasks are written again at its end.
+ */
+final class ResultsMove {
+  /** On a copy: the first record's timestamp, so that moving does not put off its expiry. */
+  private static final String FIRST_WRITTEN = "fedstream-first-written";
+
+  private static final String FILLER = "filler";
+  private static final int RECORDS_PER_FLUSH = 8;
+
+  private record Place(int partition, long offset, long writtenMs) {}
+
+  private final KafkaAccess kafka;
+  private final TopicAdmin admin;
+  private final String topic;
+  private final Map<String, List<Deletion>> deletions;
+
+  /** A crash between copying and deleting must not double the topic, so only one repeat moves. */
+  private final Map<String, Place> newestRepeats = new HashMap<>();
+
+  private boolean foundDeleted;
+  private long copied;
+
+  ResultsMove(KafkaAccess kafka, TopicAdmin admin, List<Deletion> deletions) {
+    this.kafka = kafka;
+    this.admin = admin;
+    this.topic = kafka.name(Topic.RESULTS);
+    this.deletions = deletions.stream().collect(Collectors.groupingBy(Deletion::task));
+  }
+
+  /** The offsets before which nothing need stay, or none if the topic has nothing to lose. */
+  Optional<List<Long>> run() {
+    KafkaLog.scan(kafka, admin, topic, this::survey);
+    if (!foundDeleted) {
+      return Optional.empty();
+    }
+    List<Long> cuts = new Segments(kafka, admin).end(Topic.RESULTS, ResultsMove::filler);
+    long retentionMs = admin.retentionMs(topic);
+    long expiredBeforeMs = retentionMs < 0 ? 0 : System.currentTimeMillis() - retentionMs;
+    try (KafkaOutputLog log = new KafkaOutputLog(kafka)) {
+      Consumer<LogRecord> mover =
+          record -> {
+            if (record.offset() < cuts.get(record.partition()) && stays(record, expiredBeforeMs)) {
+              log.append(copy(record));
+              if (++copied % RECORDS_PER_FLUSH == 0) {
+                log.flush();
+              }
+            }
+          };
+      KafkaLog.scan(kafka, admin, topic, mover);
+      log.flush();
+    }
+    return Optional.of(cuts);
+  }
+
+  private void survey(LogRecord record) {
+    if (isDeleted(record)) {
+      foundDeleted = true;
+    } else if (!text(record, Headers.ID).isEmpty()) {
+      newestRepeats.merge(
+          identity(record), place(record), (a, b) -> b.writtenMs() > a.writtenMs() ? b : a);
+    }
+  }
+
+  /** A record that came after the survey is in no map, or is newer than the one that is. */
+  private boolean stays(LogRecord record, long expiredBeforeMs) {
+    Place place = place(record);
+    Place newest = newestRepeats.getOrDefault(identity(record), place);
+    return !isDeleted(record)
+        && !text(record, Headers.TYPE).equals(FILLER)
+        && (place.writtenMs() >= expiredBeforeMs || text(record, FIRST_WRITTEN).isEmpty())
+        && (place.equals(newest) || place.writtenMs() > newest.writtenMs());
+  }
+
+  private boolean isDeleted(LogRecord record) {
+    String task = text(record, Headers.TASK);
+    Long round = Longs.tryParse(text(record, Headers.ROUND));
+    boolean isUpload = round == null || text(record, Headers.TYPE).equals(Headers.TYPE_BASE);
+    return deletions.getOrDefault(task.isEmpty() ? key(record) : task, List.of()).stream()
+        .anyMatch(
+            deletion ->
+                isUpload
+                    ? deletion.isExact() && place(record).writtenMs() < deletion.atMs()
+                    : Objects.requireNonNull(round) <= deletion.throughRound());
+  }
+
+  private static String identity(LogRecord record) {
+    return String.join(
+        "\n",
+        key(record),
+        text(record, Headers.SHA256),
+        text(record, Headers.CHUNK),
+        text(record, Headers.ID));
+  }
+
+  private static Place place(LogRecord record) {
+    Long first = Longs.tryParse(text(record, FIRST_WRITTEN));
+    return new Place(
+        record.partition(), record.offset(), first == null ? record.timestampMs() : first);
+  }
+
+  private static OutRecord copy(LogRecord record) {
+    List<Map.Entry<String, String>> headers = new ArrayList<>();
+    for (LogRecord.Header header : record.headers()) {
+      if (header.value() != null && !header.name().equals(FIRST_WRITTEN)) {
+        headers.add(entry(header.name(), new String(header.value(), UTF_8)));
+      }
+    }
+    headers.add(entry(FIRST_WRITTEN, Long.toString(place(record).writtenMs())));
+    return new OutRecord(Topic.RESULTS, record.partition(), key(record), record.value(), headers);
+  }
+
+  /** It has every header that a reader of results may expect, and belongs to no task. */
+  private static OutRecord filler(int partition) {
+    return new OutRecord(
+        Topic.RESULTS,
+        partition,
+        "",
+        new byte[0],
+        List.of(
+            entry(Headers.TASK, ""),
+            entry(Headers.ROUND, "0"),
+            entry(Headers.TYPE, FILLER),
+            entry(Headers.FORMAT, ""),
+            entry(Headers.CHUNK, Chunk.WHOLE.toString()),
+            entry(Headers.SHA256, Sha256.of(new byte[0])),
+            entry(Headers.ID, FILLER)));
+  }
+
+  private static String key(LogRecord record) {
+    return record.key() == null ? "" : new String(record.key(), UTF_8);
+  }
+
+  private static String text(LogRecord record, String header) {
+    try {
+      return Objects.requireNonNullElse(record.text(header), "");
+    } catch (FedstreamException twoValues) {
+      return "";
+    }
+  }
+}
