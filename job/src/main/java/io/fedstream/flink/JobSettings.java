@@ -94,7 +94,7 @@ public final class JobSettings {
     return partitions;
   }
 
-  @Nullable Path kafkaConfig() {
+  public @Nullable Path kafkaConfig() {
     return kafkaConfig;
   }
 

@@ -16,7 +16,7 @@ public final class Embedded {
     terminal.note(builder.startsBroker() ? "starting Kafka and Flink" : "starting Flink");
     Interruptible task = new Interruptible();
     try (Signals unusedSignals = new Signals(task::cancel);
-        LocalCluster cluster = builder.giveUpWhen(Signals::received).start()) {
+        LocalCluster cluster = builder.ownsProcess().giveUpWhen(Signals::received).start()) {
       var unused = cluster.failure().thenAccept(task::stop);
       return task.run(() -> work.apply(cluster));
     } catch (FedstreamException e) {

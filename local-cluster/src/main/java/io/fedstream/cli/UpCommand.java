@@ -5,7 +5,6 @@ import io.fedstream.cluster.LocalCluster;
 import io.fedstream.cluster.StateBackend;
 import io.fedstream.flink.JobSettings;
 import java.nio.file.Path;
-import java.time.Duration;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.concurrent.Callable;
@@ -24,7 +23,6 @@ final class UpCommand implements Callable<Integer> {
   static final int KAFKA_PORT = 9092;
 
   private static final int WEB_PORT = 8081;
-  private static final Duration WATCH_INTERVAL = Duration.ofSeconds(2);
 
   private final Terminal terminal;
 
@@ -139,7 +137,7 @@ final class UpCommand implements Callable<Integer> {
             + cluster.dashboard()
             + cluster.metrics().map(address -> " metrics " + address).orElse(""));
     try {
-      reportRestarts(cluster);
+      cluster.watch(terminal::note);
     } catch (InterruptedException stopped) {
       if (cluster.failure().isDone()) {
         throw cluster.failure().join();
@@ -150,17 +148,6 @@ final class UpCommand implements Callable<Integer> {
       saveState(cluster);
     }
     return ExitCode.OK;
-  }
-
-  private void reportRestarts(LocalCluster cluster) throws InterruptedException {
-    for (int reported = 0; ; ) {
-      Thread.sleep(WATCH_INTERVAL.toMillis());
-      int restarts = cluster.restarts();
-      if (restarts > reported) {
-        terminal.note("the job failed and was restarted; the log says why");
-        reported = restarts;
-      }
-    }
   }
 
   // Only spares the next start some work: the topics hold all that the job has seen.

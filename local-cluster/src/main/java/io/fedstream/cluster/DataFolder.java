@@ -2,6 +2,7 @@ package io.fedstream.cluster;
 
 import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
 import static java.nio.file.StandardOpenOption.CREATE;
+import static java.nio.file.StandardOpenOption.DELETE_ON_CLOSE;
 import static java.nio.file.StandardOpenOption.SYNC;
 import static java.nio.file.StandardOpenOption.WRITE;
 
@@ -21,6 +22,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ThreadLocalRandom;
 import java.util.stream.Stream;
 import org.apache.flink.util.FileUtils;
 import org.jspecify.annotations.Nullable;
@@ -35,6 +37,7 @@ import org.jspecify.annotations.Nullable;
 final class DataFolder implements AutoCloseable {
   private static final int SECRET_BYTES = 32;
   private static final String CHECKPOINT_PREFIX = "chk-";
+  private static final int MIN_FREE_BYTES = 1 << 20;
 
   // Closing any channel on a file drops the process's lock on it, so this JVM must not open two.
   private static final Set<Path> OPEN = ConcurrentHashMap.newKeySet();
@@ -49,6 +52,10 @@ final class DataFolder implements AutoCloseable {
     this.lock = lock;
     this.scratch = newScratch(root);
     this.deletedOnClose = temporary ? root : scratch;
+    if (isFull()) {
+      close();
+      throw full();
+    }
     createOnce(secret());
     createOnce(noiseSecret());
   }
@@ -90,6 +97,25 @@ final class DataFolder implements AutoCloseable {
 
   Path scratch() {
     return scratch;
+  }
+
+  /** A file system may report no room and still take writes, as from root, so one is tried. */
+  boolean isFull() {
+    if (root.toFile().getUsableSpace() >= MIN_FREE_BYTES) {
+      return false;
+    }
+    byte[] noise = new byte[MIN_FREE_BYTES]; // Zeros could be compressed away.
+    ThreadLocalRandom.current().nextBytes(noise);
+    try {
+      Files.write(root.resolve("probe"), noise, CREATE, WRITE, DELETE_ON_CLOSE);
+      return false;
+    } catch (IOException e) {
+      return Files.isDirectory(root) && !Thread.currentThread().isInterrupted();
+    }
+  }
+
+  FedstreamException full() {
+    return full(root);
   }
 
   /** Each submission has a folder of its own, and the numbers rise across them. */
@@ -234,7 +260,18 @@ final class DataFolder implements AutoCloseable {
         "another fedstream is using the data folder " + Text.quote(root.toString()));
   }
 
+  private static FedstreamException full(Path folder) {
+    return new FedstreamException(
+        Code.RESOURCE_EXHAUSTED,
+        "the disk of the data folder "
+            + Text.quote(folder.toString())
+            + " is full (no space left on device): make room, and start again");
+  }
+
   private static FedstreamException unusable(Path folder, IOException cause) {
+    if (String.valueOf(cause.getMessage()).contains("No space left on device")) {
+      return full(folder);
+    }
     String reason = Files.isRegularFile(folder) ? "it is a file" : Text.printable(cause.toString());
     return new FedstreamException(
         Code.FAILED_PRECONDITION,

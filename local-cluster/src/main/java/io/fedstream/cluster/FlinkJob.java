@@ -4,7 +4,9 @@ import io.fedstream.FedstreamException;
 import io.fedstream.proto.Code;
 import java.time.Duration;
 import java.util.Arrays;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 import java.util.stream.Stream;
 import org.apache.flink.api.common.JobID;
@@ -18,6 +20,11 @@ import org.apache.flink.runtime.minicluster.MiniCluster;
 
 /** One submission of the job to the embedded Flink. */
 final class FlinkJob {
+  /** {@code checkpointAge} is that of the oldest checkpoint under way, or zero. */
+  record Health(
+      boolean isRunning, int restarts, Optional<Throwable> lastFailure, Duration checkpointAge) {}
+
+  private static final Duration ANSWER_TIMEOUT = Duration.ofSeconds(10);
   private static final Duration POLL = Duration.ofMillis(25);
   private static final int MAX_RESTARTS_WHILE_STARTING = 3;
 
@@ -65,6 +72,19 @@ final class FlinkJob {
     return restarts(graph());
   }
 
+  CompletableFuture<Health> health() {
+    return cluster
+        .getExecutionGraph(id)
+        .thenApply(
+            graph ->
+                new Health(
+                    isRunning(graph),
+                    restarts(graph),
+                    Optional.ofNullable(graph.getFailureInfo()).map(ErrorInfo::getException),
+                    checkpointAge(graph)))
+        .orTimeout(ANSWER_TIMEOUT.toMillis(), TimeUnit.MILLISECONDS);
+  }
+
   CompletableFuture<String> checkpoint() {
     return cluster.triggerCheckpoint(id);
   }
@@ -86,6 +106,17 @@ final class FlinkJob {
   private static boolean isRunning(AccessExecutionGraph graph) {
     return subtasks(graph).findAny().isPresent()
         && subtasks(graph).allMatch(task -> task.getExecutionState() == ExecutionState.RUNNING);
+  }
+
+  private static Duration checkpointAge(AccessExecutionGraph graph) {
+    long nowMs = System.currentTimeMillis();
+    return Duration.ofMillis(
+        Stream.ofNullable(graph.getCheckpointStatsSnapshot())
+            .flatMap(stats -> stats.getHistory().getCheckpoints().stream())
+            .filter(checkpoint -> checkpoint.getStatus().isInProgress())
+            .mapToLong(checkpoint -> nowMs - checkpoint.getTriggerTimestamp())
+            .max()
+            .orElse(0));
   }
 
   private static int restarts(AccessExecutionGraph graph) {

@@ -7,6 +7,8 @@ import static org.apache.flink.configuration.RestartStrategyOptions.RESTART_STRA
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
 import io.fedstream.client.Connection;
+import io.fedstream.client.KafkaConfigFile;
+import io.fedstream.client.KafkaSettings;
 import io.fedstream.flink.FedstreamJob;
 import io.fedstream.flink.JobSettings;
 import io.fedstream.proto.Code;
@@ -18,6 +20,7 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.Deque;
+import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
@@ -35,6 +38,7 @@ import org.apache.flink.configuration.StateRecoveryOptions;
 import org.apache.flink.core.execution.RecoveryClaimMode;
 import org.apache.flink.runtime.jobgraph.JobGraph;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.kafka.clients.admin.Admin;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -59,6 +63,7 @@ public final class LocalCluster implements AutoCloseable {
   private final BooleanSupplier givenUp;
   private final Consumer<FedstreamException> brokerAway;
   private final EmbeddedFlink flink;
+  private @Nullable ProcessGuard guard;
   private JobSettings settings;
   private int parallelism;
   private volatile @Nullable FlinkJob job;
@@ -73,6 +78,10 @@ public final class LocalCluster implements AutoCloseable {
     try {
       folder = builder.dataDir == null ? DataFolder.temporary() : DataFolder.at(builder.dataDir);
       closers.push(folder::close);
+      if (builder.ownsProcess) {
+        guard = new ProcessGuard(folder);
+        closers.push(guard::close);
+      }
       secretFile = builder.secretFile == null ? folder.secret() : builder.secretFile;
       backend = folder.settleBackend(builder.backend);
       CompletableFuture<EmbeddedFlink> startingFlink = startFlink(folder, builder);
@@ -89,6 +98,10 @@ public final class LocalCluster implements AutoCloseable {
       if (settings.fromNow()) {
         checkpoint(); // Or else a restart would begin at a later "now".
       }
+    } catch (FedstreamException e) {
+      FedstreamException reason = diagnosed(e);
+      closeAll();
+      throw reason;
     } catch (RuntimeException | Error e) {
       closeAll();
       throw e;
@@ -140,6 +153,34 @@ public final class LocalCluster implements AutoCloseable {
   /** How often Flink has restarted the job since it was last submitted. */
   public int restarts() {
     return runningJob().restarts();
+  }
+
+  /** Until an interrupt, gives a sentence whenever the job restarts, stalls or goes on again. */
+  public void watch(Consumer<String> notes) throws InterruptedException {
+    Admin admin = Admin.create(KafkaSettings.admin(connectionOfJob()));
+    try {
+      new JobWatch(runningJob(), admin, notes)
+          .run(
+              obstacle -> {
+                String sentence = "the job makes no progress: " + obstacle;
+                // A thread that died for lack of memory does not come back.
+                if (guard != null && guard.wasHeapFull()) {
+                  throw guard.failed(new FedstreamException(Code.INTERNAL, sentence));
+                }
+                notes.accept(sentence);
+              });
+    } finally {
+      admin.close(Duration.ZERO);
+    }
+  }
+
+  private synchronized Connection connectionOfJob() {
+    Path login = settings.kafkaConfig();
+    return connection().withKafkaProperties(login == null ? Map.of() : KafkaConfigFile.read(login));
+  }
+
+  private FedstreamException diagnosed(FedstreamException symptom) {
+    return guard == null ? symptom : guard.failed(symptom);
   }
 
   /** Takes a checkpoint, and waits until it is complete. */
@@ -317,7 +358,7 @@ public final class LocalCluster implements AutoCloseable {
             .thenAccept(
                 reason -> {
                   if (submitted.equals(job)) {
-                    failure.complete(reason);
+                    failure.complete(diagnosed(reason));
                   }
                 });
   }
@@ -367,6 +408,7 @@ public final class LocalCluster implements AutoCloseable {
     private @Nullable StateBackend backend;
     private Consumer<FedstreamException> brokerAway = unused -> {};
     private BooleanSupplier givenUp = () -> false;
+    private boolean ownsProcess;
     private int kafkaPort;
     private int webPort;
     private @Nullable Integer metricsPort;
@@ -465,6 +507,12 @@ public final class LocalCluster implements AutoCloseable {
     /** Asked between the steps of starting, which an interrupt would leave half done. */
     public Builder giveUpWhen(BooleanSupplier givenUp) {
       this.givenUp = givenUp;
+      return this;
+    }
+
+    /** The cluster may end the JVM when nothing else can, and says on stderr why the JVM ends. */
+    public Builder ownsProcess() {
+      this.ownsProcess = true;
       return this;
     }
 
