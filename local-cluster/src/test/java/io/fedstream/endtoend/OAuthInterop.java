@@ -99,7 +99,7 @@ class OAuthInterop {
                 entry ->
                     new File(entry)
                         .getName()
-                        .matches("(flink-|slf4j-api|commons-|kryo|objenesis).*"));
+                        .matches("(flink-|slf4j-api|commons-|kryo|objenesis|snakeyaml).*"));
     return Stream.concat(Stream.of("../job/target/fedstream-job.jar"), flink).toList();
   }
 

@@ -123,7 +123,7 @@ class TimeoutsInterop extends EndToEnd {
             List.of("round", "start", "--round", 1, "--like", file),
             List.of("send", "--round", 1, file),
             List.of("round", "complete", "--round", 1),
-            List.of("result"))) {
+            List.of("result", "--latest"))) {
       Run.fedstream(
               Stream.of(words, List.of("--task", task), where).flatMap(List::stream).toArray())
           .assertSucceeded();
