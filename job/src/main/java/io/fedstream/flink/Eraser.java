@@ -1,6 +1,7 @@
 package io.fedstream.flink;
 
 import io.fedstream.flink.DeletedTasks.Deletion;
+import io.fedstream.round.machine.LogRecord;
 import io.fedstream.round.machine.OutRecord;
 import io.fedstream.round.machine.Signer;
 import io.fedstream.round.proto.Hold;
@@ -10,6 +11,7 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -34,6 +36,9 @@ final class Eraser {
   private final int partitions;
   private List<Long> knownStarts;
   private List<Deletion> knownDeletions = List.of();
+  private long oldestUpdateMs;
+  private long checkpointsToSkip;
+  private int failedMoves;
   private @Nullable Cut waiting;
   private boolean mayBeInterrupted = true;
 
@@ -60,23 +65,25 @@ final class Eraser {
     deleted.readOn();
     String updates = kafka.name(Topic.UPDATES);
     List<Long> starts = admin.startOffsets(updates, partitions);
-    if (!starts.equals(knownStarts) || !deleted.unerased().isEmpty()) {
-      erase(!starts.equals(knownStarts), admin.oldestMs(updates, partitions));
-      knownStarts = starts;
+    boolean startMoved = !starts.equals(knownStarts);
+    if (startMoved || !knownDeletions.containsAll(deleted.unerased())) {
+      oldestUpdateMs = oldestMs(starts);
     }
+    erase(startMoved);
+    knownStarts = starts;
     mayBeInterrupted = false;
   }
 
-  private void erase(boolean startMoved, long oldestUpdateMs) {
+  private void erase(boolean startMoved) {
+    boolean mayMove = waiting == null && --checkpointsToSkip < 0;
     List<Deletion> due =
         deleted.unerased().stream()
-            .filter(deletion -> waiting == null && deletion.atMs() <= oldestUpdateMs)
+            .filter(deletion -> mayMove && deletion.atMs() <= oldestUpdateMs)
             .toList();
-    Optional<List<Long>> results =
-        due.isEmpty() ? Optional.empty() : new ResultsMove(kafka, admin, due).run();
+    Optional<List<Long>> results = due.isEmpty() ? Optional.empty() : move(due);
     if (results.isPresent()
         || !knownDeletions.containsAll(deleted.unerased())
-        || (startMoved && !looksExpired(oldestUpdateMs))) {
+        || (startMoved && !looksExpired())) {
       List<Long> fillers = segments.end(Topic.UPDATES, this::filler);
       results.ifPresent(cuts -> waiting = new Cut(cuts, fillers));
     }
@@ -84,10 +91,34 @@ final class Eraser {
     knownDeletions = deleted.unerased();
   }
 
+  /** Each failure leaves copies behind, so the pause before the next attempt doubles. */
+  private Optional<List<Long>> move(List<Deletion> due) {
+    checkpointsToSkip = 1L << failedMoves++;
+    Optional<List<Long>> cuts = new ResultsMove(kafka, admin, due).run();
+    checkpointsToSkip = 0;
+    failedMoves = 0;
+    return cuts;
+  }
+
+  /** The timestamp of the oldest update or marker, or the greatest long if none is left. */
+  private long oldestMs(List<Long> starts) {
+    String topic = kafka.name(Topic.UPDATES);
+    List<Long> ends = admin.endOffsets(topic, partitions);
+    try (KafkaLog log = new KafkaLog(kafka, topic)) {
+      return IntStream.range(0, partitions)
+          .filter(partition -> starts.get(partition) < ends.get(partition))
+          .boxed()
+          .flatMap(p -> Stream.ofNullable(log.next(p, starts.get(p), ends.get(p) - 1)))
+          .mapToLong(LogRecord::timestampMs)
+          .min()
+          .orElse(Long.MAX_VALUE);
+    }
+  }
+
   /**
    * Retention moves the start too, by whole segments, and leaves records that are nearly as old.
    */
-  private boolean looksExpired(long oldestUpdateMs) {
+  private boolean looksExpired() {
     long retentionMs = admin.retentionMs(kafka.name(Topic.UPDATES));
     return retentionMs >= 0 && oldestUpdateMs < System.currentTimeMillis() - retentionMs / 2;
   }

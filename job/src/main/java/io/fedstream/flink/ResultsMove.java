@@ -32,6 +32,9 @@ final class ResultsMove {
   private static final String FILLER = "filler";
   private static final int RECORDS_PER_FLUSH = 8;
 
+  /** No chunk is larger. Only compression lets such a record in, and its copy would not fit. */
+  private static final int MAX_VALUE_BYTES = 1 << 20;
+
   private record Place(int partition, long offset, long writtenMs) {}
 
   private final KafkaAccess kafka;
@@ -91,6 +94,8 @@ final class ResultsMove {
     Place place = place(record);
     Place newest = newestRepeats.getOrDefault(identity(record), place);
     return !isDeleted(record)
+        && !record.isOversize()
+        && record.value().length <= MAX_VALUE_BYTES
         && !text(record, Headers.TYPE).equals(FILLER)
         && (place.writtenMs() >= expiredBeforeMs || text(record, FIRST_WRITTEN).isEmpty())
         && (place.equals(newest) || place.writtenMs() > newest.writtenMs());

@@ -19,7 +19,6 @@ import org.apache.kafka.clients.admin.AlterConfigOp;
 import org.apache.kafka.clients.admin.Config;
 import org.apache.kafka.clients.admin.ConfigEntry;
 import org.apache.kafka.clients.admin.CreateTopicsOptions;
-import org.apache.kafka.clients.admin.ListOffsetsResult.ListOffsetsResultInfo;
 import org.apache.kafka.clients.admin.NewPartitionReassignment;
 import org.apache.kafka.clients.admin.NewPartitions;
 import org.apache.kafka.clients.admin.NewTopic;
@@ -126,13 +125,6 @@ final class TopicAdmin implements AutoCloseable {
     return Long.parseLong(setting(topic, TopicConfig.RETENTION_MS_CONFIG));
   }
 
-  /** Of the first record with this timestamp or a later one, or else the end. */
-  long offsetAt(String topic, int partition, long timestampMs) {
-    long end = offset(new TopicPartition(topic, partition), OffsetSpec.latest());
-    long found = offset(new TopicPartition(topic, partition), OffsetSpec.forTimestamp(timestampMs));
-    return found < 0 ? end : found;
-  }
-
   long offset(TopicPartition partition, OffsetSpec which) {
     return await(admin.listOffsets(Map.of(partition, which)).partitionResult(partition)).offset();
   }
@@ -160,15 +152,6 @@ final class TopicAdmin implements AutoCloseable {
         () -> await(admin.describeConfigs(List.of(resource)).all()).values().iterator().next());
   }
 
-  /** The timestamp of the oldest record that is left, or the greatest long if there is none. */
-  long oldestMs(String topic, int partitions) {
-    return search(topic, partitions, OffsetSpec.forTimestamp(0)).stream()
-        .filter(found -> found.offset() >= 0)
-        .mapToLong(ListOffsetsResultInfo::timestamp)
-        .min()
-        .orElse(Long.MAX_VALUE);
-  }
-
   List<Long> startOffsets(String topic, int partitions) {
     return offsets(topic, partitions, OffsetSpec.earliest());
   }
@@ -178,16 +161,12 @@ final class TopicAdmin implements AutoCloseable {
   }
 
   private List<Long> offsets(String topic, int partitions, OffsetSpec which) {
-    return search(topic, partitions, which).stream().map(ListOffsetsResultInfo::offset).toList();
-  }
-
-  private List<ListOffsetsResultInfo> search(String topic, int partitions, OffsetSpec which) {
     List<TopicPartition> all =
         IntStream.range(0, partitions).mapToObj(i -> new TopicPartition(topic, i)).toList();
     Map<TopicPartition, OffsetSpec> query =
         all.stream().collect(Collectors.toMap(partition -> partition, partition -> which));
     var found = onceKnown(() -> await(admin.listOffsets(query).all()));
-    return all.stream().map(p -> Objects.requireNonNull(found.get(p))).toList();
+    return all.stream().map(p -> Objects.requireNonNull(found.get(p)).offset()).toList();
   }
 
   /** A broker learns of a new topic a moment after the controller has created it. */
