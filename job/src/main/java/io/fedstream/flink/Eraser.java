@@ -3,7 +3,6 @@ package io.fedstream.flink;
 import io.fedstream.flink.DeletedTasks.Deletion;
 import io.fedstream.round.machine.LogRecord;
 import io.fedstream.round.machine.OutRecord;
-import io.fedstream.round.machine.Signer;
 import io.fedstream.round.proto.Hold;
 import io.fedstream.round.proto.Marker;
 import io.fedstream.wire.Topic;
@@ -138,7 +137,7 @@ final class Eraser {
   private OutRecord filler(int partition) {
     Marker marker =
         Marker.newBuilder()
-            .setVersion(Signer.FORMAT_VERSION)
+            .setVersion(deployment.charter().getVersion())
             .setTask(deleted.anyTask())
             .setCommandOffset(Long.MAX_VALUE)
             .setPredecessorOffset(NO_SUCH_MARKER)
