@@ -26,8 +26,6 @@ import java.util.stream.Collectors;
  * start, so the records of all other tasks are written again at its end.
  */
 final class ResultsMove {
-  /** On a copy: the first record's timestamp, so that moving does not put off its expiry. */
-  private static final String FIRST_WRITTEN = "fedstream-first-written";
 
   private static final String FILLER = "filler";
   private static final int RECORDS_PER_FLUSH = 8;
@@ -97,7 +95,7 @@ final class ResultsMove {
         && !record.isOversize()
         && record.value().length <= MAX_VALUE_BYTES
         && !text(record, Headers.TYPE).equals(FILLER)
-        && (place.writtenMs() >= expiredBeforeMs || text(record, FIRST_WRITTEN).isEmpty())
+        && (place.writtenMs() >= expiredBeforeMs || text(record, Headers.FIRST_WRITTEN).isEmpty())
         && (place.equals(newest) || place.writtenMs() > newest.writtenMs());
   }
 
@@ -123,19 +121,17 @@ final class ResultsMove {
   }
 
   private static Place place(LogRecord record) {
-    Long first = Longs.tryParse(text(record, FIRST_WRITTEN));
-    return new Place(
-        record.partition(), record.offset(), first == null ? record.timestampMs() : first);
+    return new Place(record.partition(), record.offset(), record.firstWrittenMs());
   }
 
   private static OutRecord copy(LogRecord record) {
     List<Map.Entry<String, String>> headers = new ArrayList<>();
     for (LogRecord.Header header : record.headers()) {
-      if (header.value() != null && !header.name().equals(FIRST_WRITTEN)) {
+      if (header.value() != null && !header.name().equals(Headers.FIRST_WRITTEN)) {
         headers.add(entry(header.name(), new String(header.value(), UTF_8)));
       }
     }
-    headers.add(entry(FIRST_WRITTEN, Long.toString(place(record).writtenMs())));
+    headers.add(entry(Headers.FIRST_WRITTEN, Long.toString(place(record).writtenMs())));
     return new OutRecord(Topic.RESULTS, record.partition(), key(record), record.value(), headers);
   }
 

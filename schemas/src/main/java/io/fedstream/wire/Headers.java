@@ -17,6 +17,9 @@ public final class Headers {
   public static final String ID = "id";
   public static final String CONTENT_TYPE = "content-type";
 
+  /** On a result that was moved within its topic: the first record's timestamp. */
+  public static final String FIRST_WRITTEN = "fedstream-first-written";
+
   /** The {@code type} of a round's result. */
   public static final String TYPE_MODEL = "model";
 

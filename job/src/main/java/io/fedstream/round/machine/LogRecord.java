@@ -3,6 +3,7 @@ package io.fedstream.round.machine;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.fedstream.FedstreamException;
+import io.fedstream.wire.Headers;
 import io.fedstream.wire.Oversize;
 import java.util.Arrays;
 import java.util.List;
@@ -44,6 +45,17 @@ public record LogRecord(
       }
     }
     return found;
+  }
+
+  /** The timestamp, or that of the original if the job has moved the record. */
+  public long firstWrittenMs() {
+    for (Header header : headers) {
+      if (header.name().equals(Headers.FIRST_WRITTEN) && header.value() != null) {
+        String text = new String(header.value(), UTF_8);
+        return text.matches("[0-9]{1,18}") ? Long.parseLong(text) : timestampMs;
+      }
+    }
+    return timestampMs;
   }
 
   /** A header's text without surrounding space, or null if there is none. */

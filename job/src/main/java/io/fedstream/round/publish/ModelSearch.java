@@ -129,7 +129,7 @@ public final class ModelSearch {
   private void take(LogRecord record) {
     Chunk chunk;
     try {
-      if (record.timestampMs() > newestMs
+      if (record.firstWrittenMs() > newestMs
           || !sha256.equalsIgnoreCase(record.text(Headers.SHA256))) {
         return;
       }
