@@ -8,28 +8,26 @@ import io.fedstream.round.proto.Charter;
 import io.fedstream.round.proto.RetiredSecret;
 import io.fedstream.round.sequencer.Sequencer;
 import java.nio.file.Path;
-import java.util.ArrayList;
-import java.util.List;
 import java.util.Optional;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** Finds the charter of the previous submission, and rotates the secret if that one had another. */
 record LastCharter(KafkaAccess kafka, TopicAdmin admin, PinnedTopic commands, PinnedTopic updates) {
   /** Empty if there has been no submission. Its retired secrets are sealed under {@code secret}. */
   Optional<Charter> find(SecretFile secret, @Nullable Path previousSecretFile) {
-    List<LogRecord> claimed = claimed();
-    if (claimed.isEmpty()) {
+    Scan scan = scan(secret);
+    if (!scan.sawClaim) {
       return Optional.empty();
     }
-    return lastSignedWith(secret, claimed)
+    return scan.last()
         .or(
             () ->
                 Optional.ofNullable(previousSecretFile)
                     .map(SecretFile::at)
                     .flatMap(
                         previous ->
-                            lastSignedWith(previous, claimed)
-                                .map(last -> rotate(last, previous, secret))))
+                            scan(previous).last().map(last -> rotate(last, previous, secret))))
         .or(
             () -> {
               throw TopicSetup.unfit(
@@ -39,39 +37,47 @@ record LastCharter(KafkaAccess kafka, TopicAdmin admin, PinnedTopic commands, Pi
   }
 
   void refuseIfRetired(SecretFile secret) {
-    refuseIfRetired(secret, claimed());
+    scan(secret);
   }
 
-  private List<LogRecord> claimed() {
-    List<LogRecord> claimed = new ArrayList<>();
-    KafkaLog.scan(
-        kafka,
-        admin,
-        commands.name(),
-        record -> {
-          if (Signer.claimsSignature(record)) {
-            claimed.add(record);
-          }
-        });
-    return claimed;
+  private Scan scan(SecretFile secret) {
+    Scan scan = new Scan(secret, new Signer(secret.bytes(), commands.id()));
+    KafkaLog.scan(kafka, admin, commands.name(), scan);
+    return scan;
   }
 
-  private static void refuseIfRetired(SecretFile secret, List<LogRecord> claimed) {
-    if (claimed.stream().anyMatch(record -> retires(record, secret))) {
-      throw TopicSetup.unfit(
-          "the secret in "
-              + Text.quote(secret.path())
-              + " was retired: use the one that replaced it");
+  /** Anyone may pose as a charter, so only the last true one is held. Refuses a retired secret. */
+  private static final class Scan implements Consumer<LogRecord> {
+    private final SecretFile secret;
+    private final Signer signer;
+    private boolean sawClaim;
+    private @Nullable LogRecord last;
+
+    Scan(SecretFile secret, Signer signer) {
+      this.secret = secret;
+      this.signer = signer;
     }
-  }
 
-  private Optional<Charter> lastSignedWith(SecretFile secret, List<LogRecord> claimed) {
-    refuseIfRetired(secret, claimed);
-    Signer signer = new Signer(secret.bytes(), commands.id());
-    return claimed.stream()
-        .filter(signer::verifies)
-        .reduce((earlier, later) -> later)
-        .map(Sequencer::readCharter);
+    @Override
+    public void accept(LogRecord record) {
+      if (!Signer.claimsSignature(record)) {
+        return;
+      }
+      sawClaim = true;
+      if (retires(record, secret)) {
+        throw TopicSetup.unfit(
+            "the secret in "
+                + Text.quote(secret.path())
+                + " was retired: use the one that replaced it");
+      }
+      if (signer.verifies(record)) {
+        last = record;
+      }
+    }
+
+    Optional<Charter> last() {
+      return Optional.ofNullable(last).map(Sequencer::readCharter);
+    }
   }
 
   /** Such a charter has a later secret's signature, which cannot be checked here. */

@@ -131,6 +131,9 @@ class SmallHeapInterop {
     new PaddedRecord(round.command("\"abort\": {}"), Field.VALUE, 1000 * MB)
         .send(bootstrap, ZSTD, 1);
     new PaddedRecord(round.command("\"abort\": {}"), Field.VALUE, 60 * MB).send(bootstrap, ZSTD, 3);
+    var posing = round.command("\"abort\": {}");
+    posing.headers().add("fedstream-mac", new byte[1]); // The restart below scans these.
+    new PaddedRecord(posing, Field.VALUE, 30 * MB).send(bootstrap, ZSTD, 40);
     Path base = Files.write(folder.resolve("base.safetensors"), Model.of(1).bytes());
     Run.fedstream(
             "round",

@@ -58,7 +58,11 @@ final class Commands implements AutoCloseable {
     Deadline deadline = new Deadline(broker.connection().timeout());
     return reader
         .await(event -> answerTo(command, event), deadline)
-        .orElseThrow(() -> deadline.missed("Kafka has the command, but the job did not answer"));
+        .orElseThrow(
+            () ->
+                OpenTransactions.explain(
+                    broker.connection(),
+                    deadline.missed("Kafka has the command, but the job did not answer")));
   }
 
   private static Optional<Event> answerTo(Command command, ConsumerRecord<byte[], byte[]> record) {

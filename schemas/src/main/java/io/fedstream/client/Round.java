@@ -195,9 +195,13 @@ public final class Round {
 
   private FedstreamException unended(Deadline deadline) {
     FedstreamException missed = deadline.missed(id + " did not end");
-    return waitingFor()
-        .map(holdups -> new FedstreamException(missed.code(), missed.getMessage() + ": " + holdups))
-        .orElse(missed);
+    return OpenTransactions.explain(
+        broker.connection(),
+        waitingFor()
+            .map(
+                holdups ->
+                    new FedstreamException(missed.code(), missed.getMessage() + ": " + holdups))
+            .orElse(missed));
   }
 
   private Manifest manifest(TaskState state, Deadline deadline) {

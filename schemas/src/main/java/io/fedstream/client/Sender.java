@@ -82,11 +82,13 @@ public final class Sender implements AutoCloseable {
     return deliver(update, Progress.NONE, connection.timeout())
         .orElseThrow(
             () ->
-                new Deadline(connection.timeout())
-                    .missed(
-                        "Kafka has the update of client "
-                            + Text.quote(update.client())
-                            + ", but no receipt came"));
+                OpenTransactions.explain(
+                    connection,
+                    new Deadline(connection.timeout())
+                        .missed(
+                            "Kafka has the update of client "
+                                + Text.quote(update.client())
+                                + ", but no receipt came")));
   }
 
   /**

@@ -86,12 +86,12 @@ final class TopicReader implements AutoCloseable {
   /** Searches what the topic holds now, however long that takes while records keep coming. */
   <T> Optional<T> scan(Search<T> search) {
     Map<TopicPartition, Long> ends = broker.endOffsets(topic);
-    Deadline stall = new Deadline(broker.connection().timeout());
+    Deadline stall = new Deadline(KafkaSettings.stall(broker.connection()));
     Optional<T> found = searchFetched(search);
     while (found.isEmpty() && !reached(ends)) {
       fetch(RECHECK);
       if (!fetched.isEmpty()) {
-        stall = new Deadline(broker.connection().timeout());
+        stall = new Deadline(KafkaSettings.stall(broker.connection()));
       } else if (stall.passed()) {
         throw stall.missed("Kafka sent nothing from " + topic.named(broker.connection().prefix()));
       }

@@ -23,7 +23,9 @@ final class Rejection extends Exception {
   }
 
   static Rejection ofFault(Declared declared) {
-    return invalid(declared.getFault(), declared.getFaultMessage());
+    Code code =
+        declared.getFault() == Cause.OVER_LIMIT ? Code.RESOURCE_EXHAUSTED : Code.INVALID_ARGUMENT;
+    return new Rejection(declared.getFault(), code, declared.getFaultMessage());
   }
 
   Cause reason() {
