@@ -14,9 +14,9 @@ import io.fedstream.round.proto.Remarks;
 import io.fedstream.round.spec.RoundSpec;
 import io.fedstream.wire.Metrics;
 import java.util.List;
+import java.util.NavigableSet;
 import java.util.Optional;
 import java.util.Set;
-import java.util.SortedSet;
 import java.util.TreeSet;
 import java.util.function.Consumer;
 
@@ -39,7 +39,7 @@ record Statement(double weight, double loss, Remarks remarks, String notice) {
     }
     Struct.Builder metrics = Struct.newBuilder();
     double weight = declared.hasWeight() ? declared.getWeight() : 1;
-    SortedSet<String> notFinite = new TreeSet<>();
+    NavigableSet<String> notFinite = new TreeSet<>();
     if (report.isPresent()) {
       Metrics.findNotFinite(report.get().metrics(), notFinite::add);
 
@@ -64,7 +64,7 @@ record Statement(double weight, double loss, Remarks remarks, String notice) {
             : notice(notFinite));
   }
 
-  private static String notice(SortedSet<String> notFinite) {
+  private static String notice(NavigableSet<String> notFinite) {
     return notFinite.isEmpty()
         ? ""
         : "the update counts, but without the metric "
