@@ -15,6 +15,7 @@ import io.fedstream.format.Format;
 import io.fedstream.format.Formats;
 import io.fedstream.proto.Cause;
 import io.fedstream.proto.Manifest;
+import io.fedstream.proto.Resolved;
 import io.fedstream.proto.Rule.KindCase;
 import io.fedstream.proto.Start;
 import io.fedstream.proto.TensorDeclaration;
@@ -138,7 +139,12 @@ final class AggregateCommand implements Runnable {
     // With a Configuration the minimum would be 0, and a result of zeros would pass for success.
     start.setMinClients(1).setReceipts("rejections");
     // Throws what the job would say, before a cluster has started.
-    RoundSpec spec = RoundSpec.of(start.build());
+    Resolved asNew =
+        Resolved.newBuilder()
+            .setConvertsFloats(config == null)
+            .setExactMeans(config == null)
+            .build();
+    RoundSpec spec = RoundSpec.of(start.clone().setResolved(asNew).build());
     if (spec.needsBase() && spec.base().isDefault()) {
       throw FedstreamException.invalid(
           "these options need the model that the clients started from: give --base FILE, or --base"
