@@ -31,12 +31,17 @@ def take_part(client: fedstream.Client, task: str, site: int) -> None:
     round = client.next_round(task, timeout=math.inf)
     passages = share_of(site, round.config["sites"])
     while True:
-        if newest := client.newest_model(task):
-            model.load_state_dict(newest.state_dict(), strict=False)
+        if current := client.current_model(task):
+            model.load_state_dict(current.state_dict(), strict=False)
         torch.manual_seed(round.number)
         loss = train(model, passages, round.config["steps"], round.config["learning_rate"])
         sent = client.send(
-            task, round.number, adapters(model), weight=len(passages), metrics={"loss": loss}
+            task,
+            round.number,
+            adapters(model),
+            weight=len(passages),
+            metrics={"loss": loss},
+            base=current,
         )
         verdict = sent.receipt().cause or "accepted"
         print(f"site {site}, round {round.number}: training loss {loss:.4f}, {verdict}", flush=True)

@@ -4,8 +4,10 @@ import socket
 import subprocess
 import uuid
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+from secured_broker import secured_broker
 
 from fedstream import Client, Connection, Coordinator
 
@@ -71,12 +73,25 @@ def export_root(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def cluster(tmp_path_factory, export_root):
+    if bootstrap := os.environ.get("FEDSTREAM_TEST_BOOTSTRAP"):  # Of a run that started this one.
+        yield SimpleNamespace(bootstrap=bootstrap, start=lambda: None)
+        return
     cluster = Cluster(tmp_path_factory.mktemp("cluster"), "--export-root", export_root)
     try:
         cluster.start()
         yield cluster
     finally:
         cluster.kill()
+
+
+@pytest.fixture(scope="session")
+def secured(tmp_path_factory):
+    """A broker with TLS, logins and a quota, and no job. Its address and its certificate."""
+    if given := os.environ.get("FEDSTREAM_TEST_SECURED"):
+        yield tuple(given.split(" ", 1))
+        return
+    with secured_broker(tmp_path_factory.mktemp("secured"), REPOSITORY) as broker:
+        yield broker
 
 
 @pytest.fixture

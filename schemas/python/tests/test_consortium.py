@@ -1,13 +1,15 @@
 import shutil
 import stat
 import subprocess
+from dataclasses import replace
 from datetime import timedelta
 
 import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
-from fedstream import Client, FedstreamError, Participant, Refused, SigningKey
+from fedstream import Client, FedstreamError, Participant, Refused, SigningKey, Timeout
+from fedstream._broker import Broker
 
 MODEL = {"w": np.array([1, 2, 3], np.float32)}
 TWO_CHUNKS = {"w": np.ones(300_000, np.float32)}
@@ -122,6 +124,50 @@ def test_a_round_names_who_is_missing_and_its_deadline_moves(coordinator, site, 
     assert round.report().status.included == 2
 
 
+def test_a_timeout_names_the_missing_sites(coordinator, site, task):
+    round = coordinator.start(task, 1, MODEL, roster=["a", "b", "c"])
+    site("a").send(task, 1, MODEL)
+    site("b").send(task, 1, {"w": MODEL["w"] * np.nan})
+    with pytest.raises(Timeout, match=r"1 included.*missing 'b' \(rejected: NOT_FINITE\), 'c'"):
+        round.result(timeout="100ms")
+
+
+def test_a_task_keeps_its_roster_and_exclusions_until_they_are_dropped(coordinator, site, task):
+    def causes(number, **fields):
+        round = coordinator.start(task, number, MODEL, **fields)
+        found = [client.send(task, number, MODEL).receipt().cause for client in clients]
+        round.abort()
+        return found
+
+    clients = [site(name) for name in "abc"]
+    assert causes(1, roster=["a", "b"], exclude=["b"]) == [None, "EXCLUDED", "NOT_ON_ROSTER"]
+    assert causes(2) == [None, "EXCLUDED", "NOT_ON_ROSTER"]
+    assert causes(3, reset=["roster"]) == [None, "EXCLUDED", None]
+    assert causes(4, exclude=[]) == [None, None, None]
+
+
+@pytest.mark.parametrize("model", [MODEL, TWO_CHUNKS], ids=["whole", "chunked"])
+@pytest.mark.parametrize(
+    "header", [{"metrics": '{"loss":9}'}, {"format": "npz"}, {"base": "0" * 64}], ids=",".join
+)
+def test_a_signature_covers_every_header(model, header, coordinator, connection, task, tmp_path):
+    key = SigningKey.create(tmp_path / "key")
+    round = coordinator.start(task, 1, model, roster=[Participant("a", None, key.public_key)])
+    write = Broker.write
+
+    def with_a_changed_copy(broker, topic, records):
+        first, *others = records
+        write(broker, topic, [replace(first, headers={**first.headers, **header})])
+        return write(broker, topic, [first, *others])
+
+    with Client(connection, "a", key=key) as signer, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Broker, "write", with_a_changed_copy)
+        assert signer.send(task, 1, model, metrics={"loss": 1}).receipt().accepted
+
+    manifest = round.complete().manifest
+    assert (manifest.metrics, manifest.status.rejections) == ({"loss": 1}, {"BAD_SIGNATURE": 1})
+
+
 def test_a_deleted_task_is_unlisted_until_it_starts_again(coordinator, site, task):
     def listed():
         return task in [state.task for state in coordinator.tasks()]
@@ -132,6 +178,8 @@ def test_a_deleted_task_is_unlisted_until_it_starts_again(coordinator, site, tas
     site("a").send(task, 1, MODEL)
     round.complete()
     assert listed()
+    assert task in coordinator.tasks()
+    assert coordinator.tasks()[task].newest_result.number == 1
 
     coordinator.delete_task(task)
     assert not listed()

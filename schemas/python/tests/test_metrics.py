@@ -49,7 +49,21 @@ def test_metrics_past_a_limit_are_not_sent(coordinator, site, task, largest, too
     assert (manifest.metrics, manifest.rejections) == (largest, ())
 
 
-@pytest.mark.parametrize("value", ["low", math.nan, True, [[1]]])
+def test_an_update_counts_without_its_metrics_that_are_not_finite(coordinator, site, task, caplog):
+    round = coordinator.start(task, 1, like=MODEL)
+    undefined = {"auc": math.nan, "each": np.array([1, np.inf]), "none": None, "huge": 10**400}
+    sent = site("a").send(task, 1, MODEL, metrics={"loss": 1, **undefined})
+    assert site("b").send(task, 1, MODEL, metrics={"loss": 3, "auc": 0.5}).receipt().message == ""
+    assert site("c").send(task, 1, MODEL, metrics={"auc": np.float32("nan")}).receipt().accepted
+
+    assert sent.dropped_metrics == tuple(undefined)
+    assert sent.receipt().accepted
+    assert "'auc'" in sent.receipt().message
+    assert "'auc', 'each'" in caplog.text
+    assert round.complete().metrics == {"loss": 2, "auc": 0.5}
+
+
+@pytest.mark.parametrize("value", ["low", True, [[1]]])
 def test_a_metric_without_a_mean_is_named(site, task, value):
     with pytest.raises(FedstreamError, match="the metric 'loss'"):
         site("a").send(task, 1, MODEL, metrics={"loss": value})

@@ -117,6 +117,14 @@ def test_anothers_bad_signature_is_not_our_receipt(coordinator, connection, site
     round.complete()
 
 
+def test_a_signed_upload_is_signed_anew_under_its_new_id(coordinator, connection, task, tmp_path):
+    key = SigningKey.create(tmp_path / "key")
+    round = coordinator.start(task, 1, MODEL, roster=[Participant("a", None, key.public_key)])
+    with Client(connection, "a", key=key) as signer:
+        assert send_instead(spoilt, signer, task).receipt().accepted
+    assert round.complete().manifest.status.rejections == {"CHUNK_CONFLICT": 1}
+
+
 def test_a_folder_that_cannot_be_made_stops_nothing(round, client, task, tmp_path):
     (tmp_path / "journals").write_text("a file")
 

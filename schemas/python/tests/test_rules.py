@@ -58,6 +58,33 @@ def test_an_optimiser_starts_from_an_upload_and_then_from_its_result(coordinator
     assert third.complete().arrays["w"][-1] == 3 + 2
 
 
+def test_an_update_from_an_older_model_is_stale(coordinator, site, task):
+    client = site("a")
+    round = coordinator.start(task, 1, base=model(0), rule="fedAvgM")
+    old = client.current_model(task)
+    client.send(task, 1, model(1), base=old)
+    first = round.complete()
+
+    round = coordinator.start(task, 2, first, rule="fedAvgM")
+    assert client.send(task, 2, model(9), base=old).receipt().cause == "STALE"
+    assert client.send(task, 2, model(2), base=client.current_model(task)).receipt().accepted
+    assert site("b").send(task, 2, model(4), base=first).receipt().accepted
+    assert round.complete().arrays["w"] == [3]
+
+
+def test_counts_that_noise_does_not_cover_keep_the_base_and_are_named(
+    coordinator, site, task, caplog
+):
+    base = {**model(0), "counts": np.array([1, 2])}
+    round = coordinator.start(task, 1, base=base, privacy={"clip_norm": 1, "noise_multiplier": 1})
+    site("a").send(task, 1, {**model(1), "counts": np.array([1234, 8638])})
+    result = round.complete()
+
+    assert result.arrays["counts"].tolist() == [1, 2]
+    assert round.kept_tensors == result.manifest.kept_tensors == ("counts",)
+    assert "keep the base's values: 'counts'" in caplog.text
+
+
 def test_the_manifest_has_the_selection_and_the_norms(coordinator, site, task):
     sites = {name: site(name) for name in "abcd"}
     round = coordinator.start(task, 1, model(0), rule={"krum": {"select": 2}})

@@ -20,6 +20,7 @@ from fedstream._reports import (
     RoundReport,
     RoundStatus,
     TaskState,
+    TaskStates,
     TensorSpec,
     UploadProgress,
 )
@@ -56,6 +57,7 @@ __all__ = [
     "Sent",
     "SigningKey",
     "TaskState",
+    "TaskStates",
     "TensorSpec",
     "Timeout",
     "UploadProgress",

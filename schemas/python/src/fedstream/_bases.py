@@ -2,13 +2,13 @@
 
 import re
 
-from fedstream import _safetensors
+from fedstream import _files
 from fedstream._broker import Broker
 from fedstream._checkpoint import Checkpoint
 from fedstream._chunks import ChunkJoiner, Content, measure, split
 from fedstream._errors import FedstreamError, invalid
 from fedstream._record import Record
-from fedstream._tensors import Model, tensors_of
+from fedstream._tensors import Model
 
 
 def checked_digest(what: str, text: str) -> str:
@@ -22,8 +22,8 @@ def put(broker: Broker, task: str, model: Model | Checkpoint) -> str:
     if isinstance(model, Checkpoint):
         data = memoryview(model.data)
         return _write(broker, task, lambda: [data], model.format)
-    tensors = tensors_of(model)
-    return _write(broker, task, lambda: _safetensors.write(tensors), "safetensors")
+    format, content = _files.encode(model)
+    return _write(broker, task, content, format)
 
 
 def get(broker: Broker, sha256: str) -> Checkpoint:

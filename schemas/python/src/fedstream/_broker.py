@@ -1,32 +1,39 @@
 """Reads and writes the job's topics, rides out outages, and puts Kafka's failures into words."""
 
+import math
 import time
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future, wait
 from contextlib import suppress
-from functools import partial
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from confluent_kafka import (
     Consumer,
     ConsumerGroupTopicPartitions,
+    IsolationLevel,
     KafkaError,
     KafkaException,
     Message,
     Producer,
+    ThrottleEvent,
     TopicCollection,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient
+from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 
+from fedstream import _durations
 from fedstream._connection import Connection
 from fedstream._deadline import Deadline
+from fedstream._durations import Duration
 from fedstream._errors import FedstreamError, invalid
 from fedstream._pool import Pool
 from fedstream._record import Position, Record
 from fedstream._settings import admin_settings, consumer_settings, producer_settings
 
 T = TypeVar("T")
+C = TypeVar("C", AdminClient, Consumer, Producer)
 
 Cursor = dict[int, int]
 """The next offset to read in each partition. Reading advances it."""
@@ -39,6 +46,7 @@ _WRITTEN_TOPICS = ("commands", "results", "updates")
 _POLL_SECONDS = 0.1  # Ctrl-C is noticed between polls.
 _FIRST_ATTEMPT_SECONDS = 1.0
 _LONGEST_ATTEMPT_SECONDS = 8.0
+_IMPATIENT_SECONDS = 5.0  # The job names the lanes that are behind after two.
 _MISSING_TOPIC_SECONDS = 10.0  # A broker that is starting denies its topics for a moment.
 
 # Failures that waiting does not cure. Any other may be a broker that restarts.
@@ -70,6 +78,7 @@ class Broker:
         self._connection = connection
         self._partitions: dict[str, list[int]] = {}
         self._trouble: KafkaError | None = None
+        self._throttled_until = -math.inf
         self._producers = {topic: self._producers_for(topic) for topic in _WRITTEN_TOPICS}
         # A consumer fetches ahead, and whatever it does next queues behind that fetch. So askers
         # never fetch, scanners hardly wait, and each waiter keeps to one topic.
@@ -80,8 +89,14 @@ class Broker:
             lambda: self._new(AdminClient, admin_settings(connection)), lambda _: None
         )
 
-    def deadline(self, timeout: float | None = None) -> Deadline:
-        return Deadline(self._connection.timeout if timeout is None else timeout)
+    @cached_property
+    def impatient(self) -> "Broker":
+        """For questions that only add to a message."""
+        return Broker(replace(self._connection, timeout=_IMPATIENT_SECONDS))
+
+    def deadline(self, timeout: Duration | None = None) -> Deadline:
+        given = self._connection.timeout if timeout is None else timeout
+        return Deadline(_durations.seconds("a timeout", given))
 
     def start_of(self, topic: str) -> Cursor:
         # A new consumer would take 0.5 s to look up OFFSET_BEGINNING. If offset 0 has been deleted,
@@ -117,6 +132,22 @@ class Broker:
             if hold.offset >= 0
         }
 
+    def open_transactions(self, topic: str) -> dict[int, int]:
+        """By partition, the offset at which an open transaction stops readers."""
+        partitions = self._partitions_of(topic)
+        latest = OffsetSpec.latest()  # type: ignore[no-untyped-call]
+
+        def ends(level: IsolationLevel) -> list[int]:
+            wanted = {TopicPartition(self.named(topic), p): latest for p in partitions}
+            answers = self._administer(
+                topic, lambda a: a.list_offsets(wanted, isolation_level=level)
+            )
+            return [answer.offset for answer in answers]
+
+        # In this order, so that a record that comes in between is not taken for one.
+        written, stable = ends(IsolationLevel.READ_UNCOMMITTED), ends(IsolationLevel.READ_COMMITTED)
+        return {p: at for p, at, end in zip(partitions, stable, written, strict=True) if at < end}
+
     def delete_before(self, topic: str, kept: Cursor) -> None:
         if ends := [TopicPartition(self.named(topic), p, at) for p, at in kept.items()]:
             self._administer(topic, lambda admin: admin.delete_records(ends))
@@ -136,7 +167,7 @@ class Broker:
                 if record is not None:
                     found = search(record)
                     stall.renew()
-                elif stall.passed():
+                elif stall.passed(self._throttled_until):
                     raise stall.missed(f"Kafka sent nothing of {self.named(topic)}", "UNAVAILABLE")
                 unread = {p for p in unread if cursor[p] < ends[p]}
             reader.unassign()
@@ -161,22 +192,36 @@ class Broker:
         records: Iterable[Record],
         acknowledged: Callable[[int], None] = lambda _: None,
     ) -> list[Position]:
-        """Returns once Kafka has every record. `acknowledged` hears of each, by its place."""
+        """Returns once Kafka has every record, however long that takes while it acknowledges some.
+
+        `acknowledged` hears of each, by its place.
+        """
         self._partitions_of(topic)  # A producer would wait long for a missing topic.
         positions: list[Position] = []
+        stall = self.deadline()
 
         def delivered(place: int, error: KafkaError | None, message: Message) -> None:
             if error is not None:
                 raise KafkaException(error)
             positions.append((message.partition() or 0, message.offset() or 0))
             acknowledged(place)
+            stall.renew()
+
+        def check_progress() -> None:
+            if stall.passed(self._throttled_until):
+                raise self._unreachable(stall)
 
         try:
             with self._producers[topic].borrow() as producer:
                 for place, record in enumerate(records):
-                    _enqueue(producer, self.named(topic), record, partial(delivered, place))
+                    if place == len(positions):  # Kafka was waiting for us.
+                        stall.renew()
+                    while not _enqueue(
+                        producer, self.named(topic), record, partial(delivered, place)
+                    ):
+                        check_progress()
                 while producer.flush(_POLL_SECONDS):
-                    pass
+                    check_progress()
         except KafkaException as failure:
             raise self._explain(failure.args[0], topic) from None
         return positions
@@ -187,6 +232,8 @@ class Broker:
         for consumers in (self._askers, self._scanners, *self._waiters.values()):
             consumers.close()
         self._admins.close()
+        if "impatient" in vars(self):
+            self.impatient.close()
 
     def named(self, topic: str) -> str:
         return f"{self._connection.prefix}.{topic}"
@@ -257,6 +304,8 @@ class Broker:
                 try:
                     answers = list(request(admin).values())
                     while wait(answers, _POLL_SECONDS).not_done:
+                        admin.poll(0)  # Renews an OAuth token, and lets the error callback run.
+                        self._raise_if_lasting(self._trouble, topic)
                         if deadline.passed():
                             raise self._unreachable(deadline)
                     return [answer.result() for answer in answers]
@@ -281,6 +330,10 @@ class Broker:
             # Only this event tells of a position that has passed gaps or transaction markers.
             if error.code() == KafkaError._PARTITION_EOF:
                 cursor[partition] = offset
+            elif error.code() == KafkaError._BAD_COMPRESSION:
+                # It expands too far, or is damaged. librdkafka would fetch it again for good.
+                cursor[partition] = max(cursor[partition], offset) + 1
+                reader.seek(TopicPartition(self.named(topic), partition, cursor[partition]))
             self._raise_if_lasting(error, topic)
             return None
         cursor[partition] = offset + 1
@@ -304,11 +357,19 @@ class Broker:
         settings = consumer_settings(self._connection, fetch_wait_ms)
         return Pool(lambda: self._new(Consumer, settings), lambda consumer: consumer.close())
 
-    def _new(self, kind: Callable[[dict[str, Any]], T], settings: dict[str, Any]) -> T:
+    def _new(self, kind: Callable[[dict[str, Any]], C], settings: dict[str, Any]) -> C:
         try:
-            return kind({**settings, "error_cb": self._note})
+            client = kind({**settings, "error_cb": self._note, "throttle_cb": self._note_throttle})
         except KafkaException as failure:
             raise invalid(f"the Kafka settings are wrong: {failure.args[0].str()}") from None
+        client.poll(0)  # Before 2.13, only this makes a client fetch its first OAuth token.
+        return client
+
+    def _note_throttle(self, event: ThrottleEvent) -> None:
+        """A broker that holds us to a quota says for how long, and that is no stall."""
+        self._throttled_until = max(self._throttled_until, time.monotonic() + event.throttle_time)
+        if (theirs := self._connection.kafka.get("throttle_cb")) is not None:
+            theirs(event)
 
     def _note(self, error: KafkaError) -> None:
         uninformative = (KafkaError._ALL_BROKERS_DOWN, KafkaError.GROUP_AUTHORIZATION_FAILED)
@@ -341,14 +402,14 @@ def _enqueue(
     topic: str,
     record: Record,
     delivered: Callable[[KafkaError | None, Message], None],
-) -> None:
-    while True:
-        try:
-            producer.produce(
-                topic, record.value, record.key, headers=dict(record.headers), on_delivery=delivered
-            )
-        except BufferError:
-            producer.poll(_POLL_SECONDS)
-        else:
-            producer.poll(0)
-            return
+) -> bool:
+    """False, after a short wait, if the producer's queue is full."""
+    try:
+        producer.produce(
+            topic, record.value, record.key, headers=dict(record.headers), on_delivery=delivered
+        )
+    except BufferError:
+        producer.poll(_POLL_SECONDS)
+        return False
+    producer.poll(0)
+    return True

@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 
 from fedstream import _safetensors
 from fedstream._errors import FedstreamError
+from fedstream._reports import TensorSpec
+from fedstream._tensors import CARRIERS, Tensor
 
 
 class Checkpoint:
@@ -27,31 +29,37 @@ class Checkpoint:
     @cached_property
     def arrays(self) -> dict[str, NDArray[Any]]:
         """In the file's order, which for a result is that of the round's Start."""
+        return {tensor.spec.name: _array(tensor) for tensor in self._tensors()}
+
+    @cached_property
+    def metadata(self) -> dict[str, str]:
+        """That of a safetensors file. Other formats have none."""
+        return _safetensors.metadata(self.data) if self.format == "safetensors" else {}
+
+    def state_dict(self) -> dict[str, Any]:
+        """PyTorch tensors on the CPU, for `load_state_dict`."""
+        torch = _require("torch", "state_dict() needs PyTorch")
+        return {
+            t.spec.name: torch.from_numpy(t.values).view(getattr(torch, t.spec.dtype))
+            for t in self._tensors()
+        }
+
+    def _tensors(self) -> list[Tensor]:
+        """Dtypes that NumPy lacks come as their carriers."""
         if self.format == "safetensors":
-            return {
-                spec.name: content.view(_numpy_dtype(spec.dtype)).reshape(spec.shape)
-                for spec, content in _safetensors.read(self.data)
-            }
+            return list(_safetensors.read(self.data))
         if self.format == "npz":
             with np.load(io.BytesIO(self.data), allow_pickle=False) as archive:
-                return dict(archive)
+                return [_from_npz(name, values) for name, values in archive.items()]
         raise FedstreamError(
             "UNIMPLEMENTED",
             f"a model in the format {self.format} is not decoded here: use its data, "
             "or start the round with output_format='safetensors'",
         )
 
-    def state_dict(self) -> dict[str, Any]:
-        """PyTorch tensors on the CPU, for `load_state_dict`."""
-        torch = _require("torch", "state_dict() needs PyTorch")
-        if self.format != "safetensors":
-            return {name: torch.from_numpy(array) for name, array in self.arrays.items()}
-        tensors = {}
-        for spec, content in _safetensors.read(self.data):
-            carrier = "int16" if spec.dtype == "bfloat16" else spec.dtype
-            tensor = torch.from_numpy(content.view(carrier).reshape(spec.shape))
-            tensors[spec.name] = tensor.view(getattr(torch, spec.dtype))
-        return tensors
+    def _declared(self) -> tuple[TensorSpec, ...]:
+        """The tensors of the Start that this model belongs to, if that is known."""
+        return ()
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(sha256={self.sha256!r}, format={self.format!r})"
@@ -60,17 +68,30 @@ class Checkpoint:
 class CurrentModel(Checkpoint):
     """What to train from: a round's result, or an uploaded base. Give it to `send` as `base`."""
 
-    def __init__(self, checkpoint: Checkpoint, version: int) -> None:
+    def __init__(
+        self, checkpoint: Checkpoint, version: int, declared: tuple[TensorSpec, ...] = ()
+    ) -> None:
         super().__init__(checkpoint.format, checkpoint.data, checkpoint.sha256)
         self.version = version
+        self._specs = declared
+
+    def _declared(self) -> tuple[TensorSpec, ...]:
+        return self._specs
 
 
-def _numpy_dtype(name: str) -> np.dtype[Any]:
-    if name == "bfloat16":
-        why = "NumPy needs ml_dtypes for bfloat16, though state_dict() does not"
-        bfloat16: type[np.generic] = _require("ml_dtypes", why).bfloat16
-        return np.dtype(bfloat16)
-    return np.dtype(name).newbyteorder("<")
+def _from_npz(name: str, values: NDArray[Any]) -> Tensor:
+    if values.dtype == "V2":
+        return Tensor(TensorSpec(name, "bfloat16", values.shape), values.view(CARRIERS["bfloat16"]))
+    return Tensor(TensorSpec(name, values.dtype.name, values.shape), values)
+
+
+def _array(tensor: Tensor) -> NDArray[Any]:
+    values: NDArray[Any] = tensor.values
+    if (dtype := tensor.spec.dtype) not in CARRIERS:
+        return values
+    why = f"NumPy needs ml_dtypes for {dtype}, though state_dict() does not"
+    scalar: type[np.generic] = getattr(_require("ml_dtypes", why), dtype)
+    return values.view(scalar)
 
 
 def _require(module: str, why: str) -> ModuleType:

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal, SupportsFloat
 
-from fedstream import _safetensors
+from fedstream import _files
 from fedstream._broker import Broker, Cursor
 from fedstream._checkpoint import CurrentModel
 from fedstream._connection import Connection
+from fedstream._durations import Duration
 from fedstream._errors import FedstreamError, invalid
 from fedstream._from_proto import open_round_of
 from fedstream._ids import RoundId, checked_id, checked_task
@@ -18,14 +19,14 @@ from fedstream._reports import OpenRound
 from fedstream._result import Result
 from fedstream._sent import Sent
 from fedstream._tasks import round_in
-from fedstream._tensors import Model, tensors_of
+from fedstream._tensors import Model
 from fedstream._upload import Base, Upload
 
 
 class Client:
     """Safe for many threads. Keep one for many rounds: it connects on first use and stays warm.
 
-    A `timeout`, in seconds, replaces the connection's for one wait. `math.inf` waits for good.
+    A `timeout` replaces the connection's for one wait. `math.inf` waits for good.
     `key`, or the file that holds it, signs each update.
     """
 
@@ -36,7 +37,7 @@ class Client:
         self._key = key if key is None or isinstance(key, SigningKey) else SigningKey.read(key)
         self._journal_folder = connection.journal
         self._broker = Broker(connection)
-        self._outcomes = Outcomes(self._broker, was_started=None)
+        self._outcomes = Outcomes(self._broker, commands=None)
         self._may_read_receipts = True
 
     def send(
@@ -53,19 +54,12 @@ class Client:
 
         The weight is 1 by default. Sending again is harmless: a client counts once.
         `base` is what the client trained from. The round `"current"`, of an asynchronous run, needs
-        it as a version. A round that names its base compares digests.
+        it as a version. Any other round compares digests. A metric that is NaN, infinite or None is
+        left out, with a warning.
         """
-        tensors = tensors_of(model)
+        format, content = _files.encode(model)
         upload = Upload(
-            task,
-            round,
-            self.client_id,
-            lambda: _safetensors.write(tensors),
-            "safetensors",
-            weight,
-            metrics,
-            base,
-            self._key,
+            task, round, self.client_id, content, format, weight, metrics, base, self._key
         )
         return self._send(upload)
 
@@ -100,7 +94,7 @@ class Client:
         )
 
     def next_round(
-        self, task: str, after: int | None = None, *, timeout: float | None = None
+        self, task: str, after: int | None = None, *, timeout: Duration | None = None
     ) -> OpenRound:
         """Waits until the task has an open round, with a number above `after` if that is given."""
         floor = -1 if after is None else max(after, -1)
@@ -120,7 +114,7 @@ class Client:
         """What to train from: the base that the open round names, or else the newest result."""
         return self._outcomes.current_model(checked_task(task))
 
-    def wait_for_model(self, task: str, round: int, *, timeout: float | None = None) -> Result:
+    def wait_for_model(self, task: str, round: int, *, timeout: Duration | None = None) -> Result:
         """Waits until that round has ended. Raises `RoundAborted` if it has no result."""
         return self._outcomes.result(RoundId.checked(task, round), self._broker.deadline(timeout))
 

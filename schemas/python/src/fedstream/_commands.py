@@ -3,15 +3,14 @@
 import uuid
 from collections.abc import Mapping
 
-from fedstream import _protos
+from fedstream import _fields, _packing, _protos, _stalls
 from fedstream._broker import Broker
-from fedstream._errors import Refused, invalid
+from fedstream._errors import FedstreamError, Refused, Timeout, invalid
+from fedstream._from_proto import report_of
 from fedstream._ids import RoundId
-from fedstream._json import to_json
 from fedstream._protos import Proto
 from fedstream._record import Record
-
-_MAX_COMMAND_BYTES = 900_000
+from fedstream._reports import RoundReport
 
 
 class Commands:
@@ -24,16 +23,40 @@ class Commands:
         `round` is a task's name for a command that needs no round. If the command asks for a
         report, one that says why the answer is held up will do.
         """
-        command_id = uuid.uuid4().hex
-        task = round if isinstance(round, str) else round.task
+        return self._explaining(round, _command(kind, fields))
+
+    def start(self, round: RoundId, start: Proto) -> Proto:
+        command = _protos.empty("Command")
+        command.start.CopyFrom(start)
+        _packing.pack(command.start)
+        return self._explaining(round, command)
+
+    def quick_report(self, round: RoundId) -> RoundReport | None:
+        """None unless the job gives it within seconds."""
+        try:
+            command = _command("status", {"report": True})
+            return report_of(Commands(self._broker.impatient)._send(round, command))
+        except FedstreamError:
+            return None
+
+    def _explaining(self, round: RoundId | str, command: Proto) -> Proto:
+        try:
+            return self._send(round, command)
+        except Timeout as timeout:
+            if timeout.code != "DEADLINE_EXCEEDED":
+                raise
+            raise _stalls.explained(timeout, self._broker) from None
+
+    def _send(self, round: RoundId | str, command: Proto) -> Proto:
+        kind = command.WhichOneof("kind")
+        command.command_id = command_id = uuid.uuid4().hex
+        command.task = task = round if isinstance(round, str) else round.task
         subject = f"task {task!r}" if isinstance(round, str) else round
-        number = {} if isinstance(round, str) else {"round": round.number}
-        command = {"task": task, **number, "commandId": command_id, kind: fields}
-        value = to_json(f"the {kind} command", command)
-        if len(value) > _MAX_COMMAND_BYTES:
-            raise invalid(
-                f"the {kind} command has {len(value)} bytes, and the limit is {_MAX_COMMAND_BYTES}"
-            )
+        if isinstance(round, RoundId):
+            command.round = round.number
+        value = _protos.to_json(command)
+        if len(value) > (limit := _packing.MAX_COMMAND_BYTES):
+            raise invalid(f"the {kind} command has {len(value)} bytes, and the limit is {limit}")
         record = Record(task.encode(), value, {"content-type": "application/json"})
         cursor = self._broker.end_of("events")
         [(_, offset)] = self._broker.write("commands", [record])
@@ -44,7 +67,7 @@ class Commands:
                 return None
             # The refusal of a command that the job could not parse has only the offset.
             at_offset = event.HasField("command_offset") and event.command_offset == offset
-            stands_in = fields.get("report") and event.report.waiting_command_id == command_id
+            stands_in = command.status.report and event.report.waiting_command_id == command_id
             is_refusal = at_offset and event.type == "refused"
             return event if is_refusal or stands_in or event.command_id == command_id else None
 
@@ -65,3 +88,10 @@ class Commands:
                 raise
             return False
         return True
+
+
+def _command(kind: str, fields: Mapping[str, object]) -> Proto:
+    command = _protos.empty("Command")
+    getattr(command, kind).SetInParent()
+    _fields.fill(getattr(command, kind), fields.items())
+    return command

@@ -1,7 +1,7 @@
 """Opens rounds, and finds them again."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from datetime import timedelta
+import logging
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from fedstream import _bases, _start
@@ -9,15 +9,20 @@ from fedstream._broker import Broker
 from fedstream._checkpoint import Checkpoint, CurrentModel
 from fedstream._commands import Commands
 from fedstream._connection import Connection
+from fedstream._declarations import Like
+from fedstream._durations import Duration, seconds
 from fedstream._from_proto import state_of
 from fedstream._ids import RoundId, checked_task
 from fedstream._outcomes import Outcomes, raise_if_aborted
 from fedstream._pruning import Pruning
-from fedstream._reports import TaskState, TensorSpec
+from fedstream._reports import TaskState, TaskStates
 from fedstream._result import Result
 from fedstream._round import Round
 from fedstream._tasks import last_started, round_in
 from fedstream._tensors import Model
+
+_LOG = logging.getLogger("fedstream")
+_MAX_LOGGED = 10
 
 
 class Coordinator:
@@ -26,18 +31,18 @@ class Coordinator:
     def __init__(self, connection: Connection) -> None:
         self._broker = Broker(connection)
         self._commands = Commands(self._broker)
-        self._outcomes = Outcomes(self._broker, self._commands.was_started)
+        self._outcomes = Outcomes(self._broker, self._commands)
 
     def start(
         self,
         task: str,
         round: int,
-        like: Model | Checkpoint | Sequence[TensorSpec] | None = None,
+        like: Like | None = None,
         *,
         rule: _start.Rule | None = None,
         goal: int | None = None,
         min_clients: int | None = None,
-        deadline: float | timedelta | None = None,
+        deadline: Duration | None = None,
         config: Mapping[str, Any] | None = None,
         input_format: str | None = None,
         output_format: str | None = None,
@@ -54,30 +59,30 @@ class Coordinator:
         export: Mapping[str, Any] | None = None,
         roster: _start.Roster | None = None,
         exclude: Iterable[str] | None = None,
-        grace: float | timedelta | None = None,
+        grace: Duration | None = None,
         wait_for_minimum: bool | None = None,
+        reset: Iterable[str] | None = None,
+        metadata: Mapping[str, str] | None = None,
         **fields: object,
     ) -> Round:
         """Opens a round, and returns once it takes updates. The same call again is harmless.
 
-        `like` gives the names, dtypes and shapes, and defaults to `base` if that is a model.
+        `like` gives the names, dtypes and shapes, and defaults to `base` if that is a model. Either
+        also declares its masks, its tied PyTorch tensors and, as a module, its buffers.
         `rule` is a name, `mean` by default, or the rule's JSON. `tensor_rules` has other rules by
         name pattern. `base` and `state` are a model to upload, a SHA-256, or `"none"` for zeros.
-        `asynchronous` is the Start's `async`: its fields, or True for their defaults. `deadline`
-        and `grace` are in seconds. `roster` lists the only clients that may join, by id or as a
-        `Participant`. `export` has the fields of the Start's; with one, a round that has aborted,
-        as when the template does not fit, raises `RoundAborted`. Any further keyword is a field of
-        the Start.
+        `asynchronous` is the Start's `async`: its fields, or True for their defaults. `roster`
+        lists the only clients that may join, by id or as a `Participant`. A task keeps its
+        `roster`, `exclude` and `privacy` until a Start replaces them, or names them in `reset`.
+        `export` has the fields of the Start's; with one, a round that has aborted, as when the
+        template does not fit, raises `RoundAborted`. Any further keyword is a field of the Start.
         """
         id = RoundId.checked(task, round)
-        if like is None and not isinstance(base, str):
-            like = base
-        start = {
-            "tensors": None if like is None else _start.declarations(like),
-            "rule": None if rule is None else _start.rule(rule),
+        named = {
+            "rule": rule,
             "goal": goal,
             "min_clients": min_clients,
-            "deadline": None if deadline is None else _start.duration("the deadline", deadline),
+            "deadline": deadline,
             "config": config,
             "input_format": input_format,
             "output_format": output_format,
@@ -91,14 +96,21 @@ class Coordinator:
             "max_groups": max_groups,
             "export": export,
             "roster": None if roster is None else _start.roster(roster),
-            "exclude": None if exclude is None else _start.excluded(exclude),
-            "grace": _start.duration("the grace", grace) if grace else None,
+            "exclude": exclude,
+            "grace": grace if grace and seconds("the grace", grace) else None,
             "wait_for_minimum": wait_for_minimum,
-            "base": self._named(task, base),
-            "state": self._named(task, state),
-            **fields,
+            "reset": [reset] if isinstance(reset, str) else reset,
+            "metadata": metadata,
         }
-        self._commands.ask(id, "start", {k: v for k, v in start.items() if v is not None})
+        start = _start.build(like, None if isinstance(base, str) else base, named, fields)
+        start.base, start.state = self._named(task, base), self._named(task, state)
+        answer = self._commands.start(id, start)
+        if kept := tuple(answer.kept_tensors):
+            _LOG.warning(
+                "fedstream: in %s, tensors that noise does not cover keep the base's values: %s",
+                id,
+                ", ".join(map(repr, kept[:_MAX_LOGGED])) + (", ..." if kept[_MAX_LOGGED:] else ""),
+            )
         # So that whoever asks for the open round next is told of this one.
         announced = self._outcomes.wait_for_state(
             task,
@@ -109,7 +121,7 @@ class Coordinator:
         # A round whose template does not fit is aborted without ever being announced as open.
         if export is not None and round_in(announced, "last_ended") == round:
             raise_if_aborted(id, announced.last_ended)
-        return self.round(task, round)
+        return Round(id, self._broker, self._commands, self._outcomes, kept)
 
     def round(self, task: str, round: int) -> Round:
         """A handle on a round that anyone has started, or will start. Sends nothing."""
@@ -123,16 +135,16 @@ class Coordinator:
         """The task's open round, the last that ended, newest result and state, and privacy."""
         return state_of(self._outcomes.state(checked_task(task)))
 
-    def tasks(self) -> list[TaskState]:
-        """The tasks that have started and are not deleted, by name."""
-        return [state_of(state) for state in self._outcomes.states() if not state.deleted]
+    def tasks(self) -> TaskStates:
+        """The tasks that have started and are not deleted. A name serves as an index too."""
+        return TaskStates(state_of(state) for state in self._outcomes.states() if not state.deleted)
 
     def delete_task(self, task: str) -> None:
         """Frees what the job holds for a task that has no open round. Harmless to repeat.
 
         Its round numbers and its privacy account go on if it starts again, and its manifests stay.
         """
-        self._commands.ask(checked_task(task), "deleteTask", {})
+        self._commands.ask(checked_task(task), "delete_task", {})
 
     def plan_pruning(self) -> Pruning:
         """What neither an open round nor the job's newest checkpoint needs. Deletes nothing yet."""
@@ -164,5 +176,7 @@ class Coordinator:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _named(self, task: str, model: Model | Checkpoint | str | None) -> str | None:
-        return model if model is None or isinstance(model, str) else self.put_model(task, model)
+    def _named(self, task: str, model: Model | Checkpoint | str | None) -> str:
+        if model is None or isinstance(model, str):
+            return model or ""
+        return self.put_model(task, model)

@@ -1,8 +1,11 @@
 """The end of one wait."""
 
+import math
 import time
 
 from fedstream._errors import Timeout, invalid
+
+_LONGEST_PAUSE_SECONDS = 600  # A quota that is too small for one record never ends its pauses.
 
 
 class Deadline:
@@ -15,8 +18,10 @@ class Deadline:
     def renew(self) -> None:
         self._end = time.monotonic() + self._seconds
 
-    def passed(self) -> bool:
-        return time.monotonic() >= self._end
+    def passed(self, paused_until: float = -math.inf) -> bool:
+        """Waiting does not count up to `paused_until`, a monotonic time."""
+        end = min(paused_until + self._seconds, self._end + _LONGEST_PAUSE_SECONDS)
+        return time.monotonic() >= max(self._end, end)
 
     def missed(self, what: str, code: str = "DEADLINE_EXCEEDED") -> Timeout:
         return Timeout(code, f"after {self._seconds:g} s, {what}")

@@ -17,7 +17,7 @@ class FedstreamError(Exception):
 
 
 class Refused(FedstreamError):
-    """The job refused a command, and nothing changed."""
+    """A command was refused, by the job or before it was sent, and nothing changed."""
 
 
 class RoundAborted(FedstreamError):

@@ -3,6 +3,7 @@
 from datetime import datetime, timezone
 from typing import Any
 
+from fedstream._packing import unpacked
 from fedstream._protos import Proto, enum_name, to_dict
 from fedstream._reports import (
     EndedRound,
@@ -60,6 +61,7 @@ def report_of(event: Proto) -> RoundReport:
 
 
 def manifest_of(manifest: Proto) -> Manifest:
+    start = unpacked(manifest.start)
     return Manifest(
         task=manifest.task,
         round=manifest.round,
@@ -74,8 +76,8 @@ def manifest_of(manifest: Proto) -> Manifest:
         rejections=tuple(receipt_of(receipt) for receipt in manifest.rejected),
         metrics={name: _floats(value) for name, value in to_dict(manifest.metrics).items()},
         wrapped_tensors=tuple(manifest.wrapped_tensors),
-        config=_whole_numbers(to_dict(manifest.start.config)),
-        start=to_dict(manifest.start),
+        config=_whole_numbers(to_dict(start.config)),
+        start=to_dict(start),
         selected=tuple(manifest.selected),
         dropped=tuple(map(_member, manifest.dropped)),
         privacy=_privacy(manifest),
@@ -85,19 +87,36 @@ def manifest_of(manifest: Proto) -> Manifest:
         state_sha256=manifest.state.sha256 or None,
         software_version=manifest.software_version,
         follows_deletion=manifest.follows_deletion,
+        kept_tensors=tuple(manifest.kept_tensors),
+        tensors=specs_of(start),
     )
 
 
 def open_round_of(state: Proto) -> OpenRound:
-    start = state.open.start
+    start = unpacked(state.open.start)
     return OpenRound(
         task=state.task,
         number=state.open.round,
         started_at=time_of(state.open.started_at_ms),
         config=_whole_numbers(to_dict(start.config)),
-        tensors=tuple(TensorSpec(t.name, t.dtype, tuple(t.shape)) for t in start.tensors),
+        tensors=specs_of(start),
         start=to_dict(start),
         deadline=_deadline(state.open),
+    )
+
+
+def specs_of(start: Proto) -> tuple[TensorSpec, ...]:
+    return tuple(
+        TensorSpec(
+            t.name,
+            t.dtype,
+            tuple(t.shape),
+            _optional(t, "buffer"),
+            t.same_as or None,
+            tuple(t.infinities),
+            _optional(t, "variance"),
+        )
+        for t in unpacked(start).tensors
     )
 
 

@@ -11,13 +11,14 @@ from fedstream._errors import invalid
 def to_json(what: str, value: object) -> bytes:
     try:
         return json.dumps(
-            value, default=_plain, allow_nan=False, ensure_ascii=False, separators=(",", ":")
+            value, default=plain, allow_nan=False, ensure_ascii=False, separators=(",", ":")
         ).encode()
     except (TypeError, ValueError, RecursionError) as error:
         raise invalid(f"{what} cannot be written as JSON: {error}") from None
 
 
-def _plain(value: object) -> object:
+def plain(value: object) -> object:
+    """What stands in for a value that JSON lacks."""
     if isinstance(value, timedelta):
         return f"{value.total_seconds():.6f}s"
     if isinstance(value, bytes):

@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from fedstream._errors import FedstreamError, invalid
 
 _MAX_FILE_BYTES = 16_384
-_PURPOSE = "fedstream-update-1"
+_PURPOSE = "fedstream-update-2"
 
 FilePath = str | os.PathLike[str]
 
@@ -72,12 +72,9 @@ class SigningKey:
         return f"SigningKey(public_key={self.public_key!r})"
 
 
-def sign(
-    key: SigningKey, task: str, round: str, client: str, weight: str, chunks: int, sha256: str
-) -> str:
-    """The `signature` header. `weight` is its header's text, or empty without one."""
-    fields = (_PURPOSE, task, round, client, weight, str(chunks), sha256)
-    return key._key.sign(netstrings(fields)).hex()
+def sign(key: SigningKey, fields: Iterable[str]) -> str:
+    """The `signature` header."""
+    return key._key.sign(netstrings([_PURPOSE, *fields])).hex()
 
 
 def netstrings(fields: Iterable[str]) -> bytes:

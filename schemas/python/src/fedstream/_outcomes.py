@@ -6,13 +6,14 @@ read without waiting.
 
 from collections.abc import Callable
 
-from fedstream import _bases, _protos
+from fedstream import _bases, _protos, _stalls
 from fedstream._broker import Broker, Cursor
 from fedstream._checkpoint import Checkpoint, CurrentModel
 from fedstream._chunks import ChunkJoiner, Whole
+from fedstream._commands import Commands
 from fedstream._deadline import Deadline
-from fedstream._errors import FedstreamError, RoundAborted
-from fedstream._from_proto import manifest_of
+from fedstream._errors import FedstreamError, RoundAborted, Timeout
+from fedstream._from_proto import manifest_of, specs_of
 from fedstream._ids import RoundId
 from fedstream._pool import Pool
 from fedstream._protos import Proto
@@ -22,10 +23,10 @@ from fedstream._tasks import TaskTable, round_in
 
 
 class Outcomes:
-    def __init__(self, broker: Broker, was_started: Callable[[RoundId], bool] | None) -> None:
-        """`was_started` asks the job, which only a coordinator may do."""
+    def __init__(self, broker: Broker, commands: Commands | None) -> None:
+        """`commands` asks the job, which only a coordinator may do."""
         self._broker = broker
-        self._was_started = was_started
+        self._commands = commands
         self._tables = Pool(lambda: TaskTable(broker), lambda _: None)
 
     def state(self, task: str) -> Proto:
@@ -80,10 +81,11 @@ class Outcomes:
         holds = named and round_in(state, "newest_result") < first
         if holds and named == "none":
             return None
+        specs = specs_of(state.open.start)
         if holds and named != state.newest_result.result.sha256:
-            return CurrentModel(_bases.get(self._broker, named), first - 1)
+            return CurrentModel(_bases.get(self._broker, named), first - 1, specs)
         result = self._newest_result(state)
-        return None if result is None else CurrentModel(result, max(result.round, first - 1))
+        return None if result is None else CurrentModel(result, max(result.round, first - 1), specs)
 
     def _newest_result(self, state: Proto) -> Result | None:
         if not state.HasField("newest_result"):
@@ -93,12 +95,18 @@ class Outcomes:
         return self._download(round, ended, _cursor_at(ended.result_position))
 
     def _wait_for_end(self, round: RoundId, deadline: Deadline) -> Proto:
-        return self.wait_for_state(
-            round.task,
-            lambda state: round_in(state, "last_ended") >= round.number,
-            deadline,
-            f"{round} has not ended",
-        )
+        try:
+            return self.wait_for_state(
+                round.task,
+                lambda state: round_in(state, "last_ended") >= round.number,
+                deadline,
+                f"{round} has not ended",
+            )
+        except Timeout as timeout:
+            if timeout.code != "DEADLINE_EXCEEDED":
+                raise
+            report = self._commands.quick_report(round) if self._commands else None
+            raise _stalls.explained(timeout, self._broker, report) from None
 
     def _scan_for_manifest(self, round: RoundId) -> Whole | None:
         cursor = self._broker.start_of("manifests")
@@ -108,7 +116,7 @@ class Outcomes:
         """A later round has ended. This one is old, was skipped, or is still being published."""
         cursor, search = self._broker.start_of("manifests"), ChunkJoiner(round, {}).add
         whole = self._broker.scan("manifests", cursor, search)
-        if whole is None and self._was_started and not self._was_started(round):
+        if whole is None and self._commands and not self._commands.was_started(round):
             # The job forgets old rounds, and may have published this one since the scan.
             whole = self._broker.scan("manifests", cursor, search)
             if whole is None:

@@ -1,4 +1,4 @@
-"""Parses the job's reports.
+"""Parses the job's reports, and prints commands.
 
 The message classes come from a descriptor set, since generated code would tie the package to one
 range of protobuf runtimes. The pool is private, so nothing clashes with a user's own copy.
@@ -13,6 +13,7 @@ from google.protobuf.descriptor_pool import DescriptorPool
 from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
 
+from fedstream import _json
 from fedstream._record import Record
 
 Proto = Any
@@ -32,7 +33,7 @@ def _load_pool() -> DescriptorPool:
 _POOL = _load_pool()
 _CLASSES = {
     name: GetMessageClass(_POOL.FindMessageTypeByName(f"fedstream.v1.{name}"))
-    for name in ("Event", "Manifest", "Receipt", "TaskState")
+    for name in ("Command", "Event", "Manifest", "Receipt", "Start", "TaskState")
 }
 
 
@@ -58,6 +59,10 @@ def enum_name(message: Proto, field: str) -> str:
     number = getattr(message, field)
     value = message.DESCRIPTOR.fields_by_name[field].enum_type.values_by_number.get(number)
     return str(number if value is None else value.name)
+
+
+def to_json(message: Proto) -> bytes:
+    return _json.to_json("the command", json_format.MessageToDict(message))
 
 
 def to_dict(message: Proto) -> dict[str, Any]:

@@ -7,11 +7,20 @@ from typing import Any
 
 @dataclass(frozen=True)
 class TensorSpec:
-    """`dtype` is NumPy's name, or `bfloat16`."""
+    """`dtype` is NumPy's name, `bfloat16`, `float8_e4m3fn` or `float8_e5m2`.
+
+    No optimiser steps a `buffer`; by default its name decides. `same_as` names the tensor that this
+    one is tied to. `infinities` has the places of a mask's, as the Start's run lengths.
+    Noise never takes a `variance` below 0; by default that is a buffer which is named as one.
+    """
 
     name: str
     dtype: str
     shape: tuple[int, ...]
+    buffer: bool | None = field(default=None, compare=False)
+    same_as: str | None = field(default=None, compare=False)
+    infinities: tuple[int, ...] = field(default=(), compare=False, repr=False)
+    variance: bool | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -140,6 +149,8 @@ class Manifest:
     state_sha256: str | None = None
     software_version: str = ""
     follows_deletion: bool = False
+    kept_tensors: tuple[str, ...] = ()
+    tensors: tuple[TensorSpec, ...] = field(default=(), repr=False)
 
 
 @dataclass(frozen=True)
@@ -185,3 +196,15 @@ class TaskState:
     privacy: PrivacySpent | None = None
     account: PrivacyAccount | None = None
     deleted: bool = False
+
+
+class TaskStates(list[TaskState]):
+    """In the order of their names. `states["mnist"]` and `"mnist" in states` work too."""
+
+    def __getitem__(self, key: Any) -> Any:  # noqa: ANN401
+        if isinstance(key, str):
+            return {state.task: state for state in self}[key]
+        return super().__getitem__(key)
+
+    def __contains__(self, item: object) -> bool:
+        return any(item in (state.task, state) for state in self)

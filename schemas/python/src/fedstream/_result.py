@@ -6,7 +6,7 @@ from typing import Any
 
 from fedstream._checkpoint import Checkpoint
 from fedstream._ids import RoundId
-from fedstream._reports import Manifest
+from fedstream._reports import Manifest, TensorSpec
 
 
 class Result(Checkpoint):
@@ -29,6 +29,9 @@ class Result(Checkpoint):
     def metrics(self) -> dict[str, Any]:
         """The weighted mean of each metric that members reported."""
         return self.manifest.metrics
+
+    def _declared(self) -> tuple[TensorSpec, ...]:
+        return self.manifest.tensors
 
     def __repr__(self) -> str:
         return f"Result(task={self.task!r}, round={self.round}, format={self.format!r})"

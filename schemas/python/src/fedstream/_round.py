@@ -1,10 +1,10 @@
 """A coordinator's handle on one round."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 
-from fedstream import _start
 from fedstream._broker import Broker
 from fedstream._commands import Commands
+from fedstream._durations import Duration
 from fedstream._errors import Refused
 from fedstream._from_proto import manifest_of, report_of, status_of, time_of
 from fedstream._ids import RoundId, checked_id
@@ -16,10 +16,21 @@ from fedstream._result import Result
 class Round:
     """Comes from a `Coordinator`. It holds no state, so any thread or process may have one.
 
-    A `timeout`, in seconds, replaces the connection's for the wait until the round has ended.
+    A `timeout` replaces the connection's for the wait until the round has ended.
+
+    `kept_tensors`, of the handle that `start` gives, names the first 100 tensors that the round's
+    noise does not cover. They keep the base's values, and the manifest names them all.
     """
 
-    def __init__(self, id: RoundId, broker: Broker, commands: Commands, outcomes: Outcomes) -> None:
+    def __init__(
+        self,
+        id: RoundId,
+        broker: Broker,
+        commands: Commands,
+        outcomes: Outcomes,
+        kept_tensors: tuple[str, ...] = (),
+    ) -> None:
+        self.kept_tensors = kept_tensors
         self._id = id
         self._broker = broker
         self._commands = commands
@@ -33,7 +44,7 @@ class Round:
     def number(self) -> int:
         return self._id.number
 
-    def complete(self, *, timeout: float | None = None) -> Result:
+    def complete(self, *, timeout: Duration | None = None) -> Result:
         """Closes the round, unless it has ended, and waits for its result."""
         try:
             self._commands.ask(self._id, "complete", {})
@@ -49,11 +60,11 @@ class Round:
         last = RoundId(self.task, answer.round)
         return Round(last, self._broker, self._commands, self._outcomes)
 
-    def result(self, *, timeout: float | None = None) -> Result:
+    def result(self, *, timeout: Duration | None = None) -> Result:
         """Waits until the round has ended. Raises `RoundAborted` if it has no result."""
         return self._outcomes.result(self._id, self._broker.deadline(timeout))
 
-    def manifest(self, *, timeout: float | None = None) -> Manifest:
+    def manifest(self, *, timeout: Duration | None = None) -> Manifest:
         """Waits until the round has ended. A round that aborted has a manifest too."""
         return manifest_of(self._outcomes.manifest(self._id, self._broker.deadline(timeout)))
 
@@ -78,10 +89,9 @@ class Round:
                     raise
         return RoundReport(self.manifest().status)
 
-    def extend(self, by: float | timedelta) -> datetime:
-        """Moves the deadline by that many seconds, from now if it has passed. Gives the new one."""
-        fields = {"by": _start.duration("the extension", by)}
-        return time_of(self._commands.ask(self._id, "extend", fields).status.deadline_ms)
+    def extend(self, by: Duration) -> datetime:
+        """Moves the deadline by that much, from now if it has passed. Gives the new one."""
+        return time_of(self._commands.ask(self._id, "extend", {"by": by}).status.deadline_ms)
 
     def abort(self, reason: str = "") -> Manifest:
         """Ends the round without a result."""
@@ -90,13 +100,13 @@ class Round:
 
     def add_clients(self, count: int) -> range:
         """Admits and returns the next ids, in a round that was started with `clients`."""
-        added = self._commands.ask(self._id, "addClients", {"count": count}).clients
+        added = self._commands.ask(self._id, "add_clients", {"count": count}).clients
         return range(added.first, added.first + added.count)
 
     def close_client(self, client: str, code: str = "OK", message: str = "") -> None:
         """Shuts out a client not yet judged: as discarded if `code` is `OK`, else as failed."""
         fields = {"client": checked_id("the client id", client), "code": code, "message": message}
-        self._commands.ask(self._id, "closeClient", fields)
+        self._commands.ask(self._id, "close_client", fields)
 
     def __repr__(self) -> str:
         return f"Round(task={self.task!r}, number={self.number})"

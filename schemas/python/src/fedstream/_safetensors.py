@@ -2,19 +2,21 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fedstream._errors import invalid
 from fedstream._json import to_json
 from fedstream._reports import TensorSpec
-from fedstream._tensors import ITEM_BYTES, Tensor
+from fedstream._tensors import CARRIERS, ITEM_BYTES, Tensor
 
 _CODES = {
     "bool": "BOOL",
     "int8": "I8",
     "uint8": "U8",
+    "float8_e4m3fn": "F8_E4M3",
+    "float8_e5m2": "F8_E5M2",
     "int16": "I16",
     "uint16": "U16",
     "float16": "F16",
@@ -53,12 +55,22 @@ def write(tensors: Sequence[Tensor]) -> Iterator[memoryview]:
         yield from tensor.blocks()
 
 
-def read(data: bytearray) -> Iterator[tuple[TensorSpec, NDArray[np.uint8]]]:
-    """Views of each tensor's bytes, in the header's order, for a file that fedstream wrote."""
-    start = _LENGTH_BYTES + int.from_bytes(data[:_LENGTH_BYTES], "little")
+def read(data: bytearray) -> Iterator[Tensor]:
+    """Views of the file, in the header's order, for a file that fedstream wrote or accepted."""
+    header, start = _header(data)
     content = np.frombuffer(data, np.uint8)[start:]
-    for name, entry in json.loads(data[_LENGTH_BYTES:start]).items():
+    for name, entry in header.items():
         if name != _METADATA:
             begin, end = entry["data_offsets"]
             spec = TensorSpec(name, _DTYPES[entry["dtype"]], tuple(entry["shape"]))
-            yield spec, content[begin:end]
+            dtype = np.dtype(CARRIERS.get(spec.dtype, spec.dtype)).newbyteorder("<")
+            yield Tensor(spec, content[begin:end].view(dtype).reshape(spec.shape))
+
+
+def metadata(data: bytearray) -> dict[str, str]:
+    return _header(data)[0].get(_METADATA) or {}
+
+
+def _header(data: bytearray) -> tuple[dict[str, Any], int]:
+    end = _LENGTH_BYTES + int.from_bytes(data[:_LENGTH_BYTES], "little")
+    return json.loads(data[_LENGTH_BYTES:end]), end

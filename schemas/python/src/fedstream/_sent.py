@@ -1,10 +1,11 @@
 """An update that Kafka has, and the wait for its receipt."""
 
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from fedstream import _protos
+from fedstream import _metrics, _protos
 from fedstream._broker import Broker, Cursor
+from fedstream._durations import Duration
 from fedstream._errors import Timeout
 from fedstream._from_proto import receipt_of
 from fedstream._ids import RoundId
@@ -14,7 +15,8 @@ from fedstream._reports import Receipt
 from fedstream._upload import Upload
 
 _CHUNKS_LOST = ("EVICTED", "INCOMPLETE")
-_ANYONE_CAN_EARN = ("BAD_HEADER", "BAD_SIGNATURE")  # In our name, and with our upload id.
+# Another writer, or an earlier attempt, can earn these in our name and with our upload id.
+_OF_ONE_RECORD = ("BAD_HEADER", "BAD_SIGNATURE", "EXPIRED")
 
 
 @dataclass(frozen=True)
@@ -27,13 +29,14 @@ class _Attempt:
         if receipt.HasField("position") and position in self.positions:
             return True
         # A resumed upload may be decided at a record of an earlier process.
-        return receipt.upload == self.upload_id and _cause(receipt) not in _ANYONE_CAN_EARN
+        return receipt.upload == self.upload_id and _cause(receipt) not in _OF_ONE_RECORD
 
 
 class Sent:
     """An update that Kafka has. A Complete that is sent from now on takes it into account.
 
     `skipped_chunks` counts those that an interrupted send had already delivered.
+    `dropped_metrics` names those that were left out, since they are not finite.
     """
 
     def __init__(
@@ -44,6 +47,7 @@ class Sent:
         receipts_from: Cursor | None,
     ) -> None:
         self.skipped_chunks = upload.chunks - len(positions)
+        self.dropped_metrics = upload.dropped_metrics
         self._broker = broker
         self._task = upload.task
         self._round = upload.round  # None for the current one.
@@ -55,7 +59,7 @@ class Sent:
         self._has_met_conflict = False
         self._lock = threading.Lock()
 
-    def receipt(self, *, timeout: float | None = None) -> Receipt:
+    def receipt(self, *, timeout: Duration | None = None) -> Receipt:
         """Waits for the job's verdict. A rejection is a receipt too, and the manifest is final.
 
         Sends all chunks again, and waits anew, after CHUNK_CONFLICT, and if some were skipped and
@@ -71,9 +75,13 @@ class Sent:
             if receipt is None:
                 raise self._silence(timeout)
             self._upload = None
-            return receipt_of(receipt)
+            verdict = receipt_of(receipt)
+        if not (verdict.accepted and self.dropped_metrics):
+            return verdict
+        notes = filter(None, [verdict.message, _metrics.note_on(self.dropped_metrics)])
+        return replace(verdict, message="; ".join(notes))
 
-    def _send_again(self, rejection: Proto | None, timeout: float | None) -> Proto | None:
+    def _send_again(self, rejection: Proto | None, timeout: Duration | None) -> Proto | None:
         salted = None if self._upload is None else self._upload.salted()
         if salted is None:
             return rejection
@@ -84,7 +92,7 @@ class Sent:
         self._attempts.append(_Attempt(salted.id, frozenset(positions)))
         return self._wait(timeout)
 
-    def _wait(self, timeout: float | None) -> Proto | None:
+    def _wait(self, timeout: Duration | None) -> Proto | None:
         deadline = self._broker.deadline(timeout)
         cursor = dict(self._receipts_from or self._broker.start_of("receipts"))
         return self._broker.wait("receipts", cursor, self._match, deadline)
@@ -101,7 +109,7 @@ class Sent:
         )
         return receipt if is_ours else None
 
-    def _silence(self, timeout: float | None) -> Timeout:
+    def _silence(self, timeout: Duration | None) -> Timeout:
         round = (
             f"the asynchronous run of task {self._task!r}"
             if self._round is None
@@ -109,7 +117,8 @@ class Sent:
         )
         return self._broker.deadline(timeout).missed(
             f"Kafka has the update of client {self._client!r}, but no receipt has come: "
-            f"{round} has not started, it sends only rejections, or the job is behind"
+            f"{round} has not started, it sends only rejections, or the job is behind, "
+            "which `fedstream round status` would show"
         )
 
 

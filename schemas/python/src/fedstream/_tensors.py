@@ -16,6 +16,8 @@ ITEM_BYTES = {
     "bool": 1,
     "int8": 1,
     "uint8": 1,
+    "float8_e4m3fn": 1,
+    "float8_e5m2": 1,
     "int16": 2,
     "uint16": 2,
     "float16": 2,
@@ -27,7 +29,11 @@ ITEM_BYTES = {
     "uint64": 8,
     "float64": 8,
     "complex64": 8,
+    "complex128": 16,
 }
+
+CARRIERS = {"bfloat16": "int16", "float8_e4m3fn": "int8", "float8_e5m2": "int8"}
+"""NumPy has none of these dtypes of its own, so their bits go as integers."""
 
 _BLOCK_ELEMENTS = 1 << 18
 
@@ -64,16 +70,20 @@ class Tensor:
             yield np.ascontiguousarray(block).view(np.uint8).data
 
     def _on_host(self) -> NDArray[Any]:
-        """NumPy has no bfloat16 of its own, so those bits go as integers."""
-        as_bits = self.spec.dtype == "bfloat16"
+        carrier = CARRIERS.get(self.spec.dtype)
         if isinstance(self.values, np.ndarray):
-            return self.values.view(np.int16) if as_bits else self.values
+            return self.values.view(carrier) if carrier else self.values
         if self.values.is_meta:
             raise invalid(f"the tensor {self.spec.name!r} is on the meta device, and has no values")
         tensor = self.values.detach()
-        if as_bits:
-            tensor = tensor.resolve_neg().view(sys.modules["torch"].int16)
+        if carrier:
+            tensor = tensor.resolve_neg().view(getattr(sys.modules["torch"], carrier))
         return np.asarray(tensor.numpy(force=True))
+
+
+def is_torch(values: object) -> bool:
+    torch = sys.modules.get("torch")  # Whoever holds a PyTorch tensor has imported it.
+    return torch is not None and isinstance(values, torch.Tensor)
 
 
 def tensors_of(model: object) -> list[Tensor]:
@@ -90,9 +100,8 @@ def tensors_of(model: object) -> list[Tensor]:
 def _tensor(name: object, values: Any) -> Tensor:  # noqa: ANN401
     if not isinstance(name, str):
         raise invalid(f"a tensor's name must be a str, but is {name!r}")
-    torch = sys.modules.get("torch")  # Whoever holds a PyTorch tensor has imported it.
-    if torch is not None and isinstance(values, torch.Tensor):
-        if values.layout != torch.strided:
+    if is_torch(values):
+        if values.layout != sys.modules["torch"].strided:
             raise invalid(f"the tensor {name!r} is sparse: call to_dense() on it")
         dtype = str(values.dtype).removeprefix("torch.")
     else:

@@ -6,24 +6,23 @@ import json
 import math
 import operator
 import uuid
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Final, Literal, SupportsFloat
 
+from fedstream import _metrics
 from fedstream._bases import checked_digest
-from fedstream._checkpoint import CurrentModel
+from fedstream._checkpoint import Checkpoint, CurrentModel
 from fedstream._chunks import Content, measure, split
 from fedstream._errors import invalid
 from fedstream._ids import RoundId, checked_task
-from fedstream._json import to_json
 from fedstream._keys import SigningKey, sign
 from fedstream._record import Record
 
 CURRENT: Final = "current"
-_MAX_METRICS = 1_000
-_MAX_METRIC_NAME_BYTES = 256
-_MAX_METRICS_BYTES = 16_384
+_SIGNED = ("weight", "chunks", "sha256", "upload", "format", "base", "metrics")
 
-Base = CurrentModel | int | str
+Base = Checkpoint | int | str
 """What a client trained from: the model, its version, or its SHA-256."""
 
 
@@ -50,19 +49,20 @@ class Upload:
         elif base is not None:
             self._headers["base"] = _base_header(base)
         if format is not None:
-            self._headers["format"] = format
+            self._headers["format"] = format.strip()
         if weight is not None:
             self._headers["weight"] = _weight_header(weight)
-        if metrics:
-            self._headers["metrics"] = _metrics_header(metrics)
+        header, self.dropped_metrics = _metrics.header_of(metrics or {})
+        if header is not None:
+            self._headers["metrics"] = header
 
         self._headers["sha256"], self.chunks = measure("the update", content)
 
         # Covers all that chunks must agree on, so a retry resumes this upload and no other.
         identity = json.dumps([self._headers, self.chunks]).encode()
         self.id = hashlib.sha256(identity).hexdigest()[:32] if self.chunks > 1 else None
-        if key is not None:
-            self._headers["signature"] = self._signature(key)
+        self._key = key
+        self._sign()
 
     def records(self, indexes: Iterable[int]) -> Iterator[Record]:
         """Those chunks, in rising order."""
@@ -87,25 +87,33 @@ class Upload:
             return None
         salted = copy.copy(self)
         salted.id = uuid.uuid4().hex
+        salted._sign()
         return salted
 
-    def _signature(self, key: SigningKey) -> str:
-        headers = self._headers
+    def _sign(self) -> None:
+        """Covers every header that has an effect, and the upload's id."""
+        if self._key is None:
+            return
+        text = defaultdict(str, self._headers, upload=self.id or "", chunks=str(self.chunks))
         # An update for the current round names none, so it is the base that prevents a replay.
-        round = f"{CURRENT}/{headers['base']}" if self.round is None else headers["round"]
-        weight = headers.get("weight", "")
-        return sign(key, self.task, round, self.client, weight, self.chunks, headers["sha256"])
+        round = f"{CURRENT}/{text['base']}" if self.round is None else text["round"]
+        signature = sign(self._key, [self.task, round, self.client, *(text[n] for n in _SIGNED)])
+        self._headers = {**self._headers, "signature": signature}
 
 
 def _base_header(base: Base) -> str:
-    if isinstance(base, CurrentModel):
+    if isinstance(base, Checkpoint):
         return base.sha256
     return checked_digest("the base", base) if isinstance(base, str) else _version_header(base)
 
 
 def _version_header(base: Base | None) -> str:
     version = base.version if isinstance(base, CurrentModel) else base
-    if version is None or isinstance(version, str) or not hasattr(version, "__index__"):
+    if (
+        version is None
+        or isinstance(version, str | Checkpoint)
+        or not hasattr(version, "__index__")
+    ):
         raise invalid(
             "the base must be the version that the client trained from, as an int or as what "
             f"current_model() gave, but is {base!r}"
@@ -121,23 +129,3 @@ def _weight_header(weight: SupportsFloat) -> str:
     if not 0 <= number < math.inf:
         raise invalid(f"the weight must be a finite number, 0 or more, but is {weight!r}")
     return repr(number)
-
-
-def _metrics_header(metrics: Mapping[str, object]) -> str:
-    if len(metrics) > _MAX_METRICS:
-        raise invalid(f"there are {len(metrics)} metrics, and the limit is {_MAX_METRICS}")
-    for name, value in metrics.items():
-        if (size := len(str(name).encode(errors="replace"))) > _MAX_METRIC_NAME_BYTES:
-            raise invalid(
-                f"a metric's name has {size} bytes, and the limit is {_MAX_METRIC_NAME_BYTES}"
-            )
-        plain = json.loads(to_json(f"the metric {name!r}", value))
-        items = plain if isinstance(plain, list) else [plain]
-        if not all(type(item) in (int, float) for item in items):
-            raise invalid(f"the metric {name!r} must be a number or a list of numbers")
-    header = to_json("the metrics", metrics)
-    if len(header) > _MAX_METRICS_BYTES:
-        raise invalid(
-            f"the metrics have {len(header)} bytes as JSON, and the limit is {_MAX_METRICS_BYTES}"
-        )
-    return header.decode()
