@@ -1,11 +1,19 @@
 """A Grid that calls a ClientApp in this process. Messages pass through Flower's serialisation."""
 
+from types import SimpleNamespace
+
 from flwr.app import Context, Error, Message, RecordDict
 from flwr.common.constant import SUPERLINK_NODE_ID, ErrorCode
 from flwr.common.serde import message_from_proto, message_to_proto
 from flwr.serverapp import Grid
-from flwr.supercore.run import Run
-from flwr.supercore.task_identity import TaskIdentity
+
+try:
+    from flwr.supercore.run import Run
+    from flwr.supercore.task_identity import TaskIdentity
+except ImportError:  # The oldest Flower that we support.
+    from flwr.common.typing import Run
+
+    TaskIdentity = SimpleNamespace()
 
 # Half of Flower's node ids do not fit a signed 64-bit integer.
 NODES = (2**63 + 11, 22, 33)

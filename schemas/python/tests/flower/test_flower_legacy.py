@@ -120,3 +120,20 @@ def test_a_subclass_may_write_its_own_instructions(settings):
         configure_fit = flower.FedAvg.configure_fit
 
     assert_same(run(Own, **settings)[0], run(flower.FedAvg)[0])
+
+
+@pytest.mark.parametrize("accept_failures", [True, False])
+@pytest.mark.parametrize("app_class", [ClientApp, FlowerClientApp])
+def test_only_the_results_that_a_subclass_passes_on_count(app_class, accept_failures, settings):
+    def screening(base):
+        class Screening(base):
+            def aggregate_fit(self, server_round, results, failures):
+                kept = [result for result in results if result[1].num_examples != WEIGHTS[2]]
+                moved = [result for result in results if accept_failures and result not in kept]
+                return super().aggregate_fit(server_round, kept, failures + moved)
+
+        return Screening
+
+    options = {"rounds": 1, "accept_failures": accept_failures, "fraction_evaluate": 0}
+    model, _ = run(screening(FedAvg), app_class, **options, **settings)
+    assert_same(model, run(screening(flower.FedAvg), **options)[0])

@@ -1,4 +1,10 @@
+import re
+import shlex
+from pathlib import Path
+
 import pytest
+import tomllib
+from flwr.common.config import fuse_dicts, parse_config_args
 from local_grid import LocalGrid
 from toy_app import client_app, initial
 
@@ -47,3 +53,11 @@ def test_a_bad_setting_is_named(key, value, cause, cluster):
     )
     with pytest.raises(FedstreamError, match=cause):
         FedAvg().start(grid, initial())
+
+
+def test_flower_takes_the_manuals_restart_command():
+    manual = (Path(__file__).resolve().parents[4] / "docs/flower.md").read_text()
+    declared = tomllib.loads(re.search(r"```toml\n(.*?)```", manual, re.DOTALL)[1])
+    *_, overrides = shlex.split(re.search(r"^flwr run .*", manual, re.MULTILINE)[0])
+    config = fuse_dicts(declared["tool"]["flwr"]["app"]["config"], parse_config_args([overrides]))
+    assert (Settings(config).text("task"), Settings(config).flag("resume")) == ("mnist", True)

@@ -6,7 +6,6 @@ from logging import WARNING
 from flwr import clientapp
 from flwr.app import ConfigRecord, Context, Error, Message, RecordDict
 from flwr.client import ClientFnExt
-from flwr.clientapp.typing import Mod
 from flwr.common import log
 from flwr.common.constant import ErrorCode
 
@@ -16,6 +15,9 @@ from fedstream._keys import FilePath, SigningKey
 from fedstream.flower._settings import Settings
 from fedstream.flower._ticket import Ticket, without_ticket
 from fedstream.flower._upload import upload, without_arrays
+
+# Flower has moved its own name for this between releases.
+Mod = Callable[[Message, Context, Callable[[Message, Context], Message]], Message]
 
 
 class FedstreamMod:

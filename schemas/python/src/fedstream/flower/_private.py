@@ -10,6 +10,7 @@ from flwr.serverapp import strategy as flower
 
 from fedstream._errors import invalid
 from fedstream._reports import PrivacySpent
+from fedstream.flower._rounds import is_overridden
 from fedstream.flower._strategy import Evaluate, FedAvg
 
 
@@ -57,7 +58,9 @@ class DifferentialPrivacyServerSideFixedClipping(flower.DifferentialPrivacyServe
         """Flower's own loop, which resumes as the wrapped strategy would."""
         configs = train_config, evaluate_config
         loop = partial(super().start, grid, initial_arrays, num_rounds, timeout, *configs)
-        return self.strategy._run(loop, grid, num_rounds, evaluate_fn)
+        own = DifferentialPrivacyServerSideFixedClipping.aggregate_train
+        screened = is_overridden(self.aggregate_train, own)
+        return self.strategy._run(loop, grid, num_rounds, evaluate_fn, screened)
 
     def configure_train(
         self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid

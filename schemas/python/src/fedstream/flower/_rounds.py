@@ -5,7 +5,7 @@ fedstream's numbers may be ahead of Flower's, and each round's `Label` relates t
 """
 
 import secrets
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from logging import INFO, WARNING
@@ -16,14 +16,17 @@ from flwr.common import log
 
 from fedstream._connection import Connection
 from fedstream._coordinator import Coordinator
-from fedstream._errors import FedstreamError, RoundAborted
+from fedstream._declarations import declare
+from fedstream._errors import FedstreamError, RoundAborted, invalid
+from fedstream._ids import RoundId
 from fedstream._reports import Manifest, PrivacySpent, TaskState, TensorSpec
 from fedstream._result import Result
 from fedstream._round import Round
+from fedstream.flower._copies import copy_updates
 from fedstream.flower._label import Label, fingerprint
 from fedstream.flower._settings import SERVER_DEFAULTS, Settings
 from fedstream.flower._ticket import Ticket
-from fedstream.flower._upload import model_in, upload
+from fedstream.flower._upload import model_in, upload, weight_of
 
 _FIRST_CONTACT_SECONDS = 30  # A wrong address should not take as long as an outage may.
 _FORWARDED_AT_ONCE = 8  # Each waits for a producer to connect, and holds a copy of its reply.
@@ -60,14 +63,35 @@ class _Previous:
     state_sha256: str | None
 
 
+@dataclass(frozen=True)
+class _Plan:
+    """What a round was opened with, so that it can run again."""
+
+    model: ArrayRecord
+    nodes: Collection[str]
+    start: Mapping[str, Any]
+    amend: Callable[[int], Mapping[str, Any]]
+
+
+def is_overridden(method: object, own: object) -> bool:
+    return getattr(method, "__func__", None) is not own
+
+
 class Rounds:
     """Call `join` first. Arguments that are None are taken from its settings."""
 
     def __init__(
-        self, connection: Connection | None, task: str | None, resume: bool | None
+        self,
+        connection: Connection | None,
+        task: str | None,
+        resume: bool | None,
+        reset: Iterable[str] | None,
     ) -> None:
         self._given = connection, task, resume
+        self._reset = [reset] if isinstance(reset, str) else list(reset or ())
         self._joined = False
+        self._plan: _Plan | None = None
+        self._is_private = False  # Whether the task's next round inherits clipping.
         self._open: tuple[Round, Label] | None = None
         self._ticket: Ticket | None = None
         self._resumed: Outcome | None = None
@@ -75,6 +99,8 @@ class Rounds:
         self.privacy: PrivacySpent | None = None
         self.resumed_after = 0
         """Flower's rounds up to this one ran before the restart."""
+        self.screened = True
+        """Whether other code may drop replies on their way here. If not, Flower has lost them."""
 
     @property
     def joined(self) -> bool:
@@ -102,6 +128,9 @@ class Rounds:
                 f"the task {self._task!r} already has rounds: set fedstream-resume to true to "
                 "continue its run, or to false to begin a new one",
             )
+        if latest is not None:
+            last = state.open or self._coordinator.round(self._task, latest.number).manifest()
+            self._inherit(last.start)
         if latest is not None and resume:
             self._resume(state, self._coordinator.round(self._task, latest.number))
         elif state.open is not None:
@@ -112,7 +141,7 @@ class Rounds:
         """Drops the connections. If the strategy starts again, that is a new run of the task."""
         self._coordinator.close()
         self._first, self.resumed_after, self._resumed = self._next, 0, None
-        self._previous = None
+        self._previous = self._plan = None
 
     def check_resumed_model(self, initial: ArrayRecord) -> None:
         if self._resumed is None or len(initial) == 0:
@@ -146,24 +175,11 @@ class Rounds:
             log(INFO, "fedstream: the open round was for other nodes or another model, and ends")
             self._open[0].abort("the strategy went on with other nodes or another model")
             self._open = None
+        self._plan = _Plan(model, nodes, start, amend)
         if self._open is None:
-            round = self._coordinator.start(
-                self._task,
-                self._next,
-                _specs(model),
-                input_format="flower",
-                output_format="safetensors",
-                config=label.to_config(),
-                **{**start, **amend(self._next)},
-            )
-            self._open = round, label
-            self._next += 1
-        else:
-            log(INFO, "fedstream: picking up the open round, with the updates that it has")
-        bootstrap, prefix = self._connection.bootstrap, self._connection.prefix
-        number = self._open[0].number
-        self._ticket = Ticket(self._task, number, start["weight_key"], bootstrap, prefix)
-        return self._ticket
+            return self._start(self._plan, label)
+        log(INFO, "fedstream: picking up the open round, with the updates that it has")
+        return self._issue(self._open[0], label, start)
 
     def starting_point(self, model: ArrayRecord) -> dict[str, Any]:
         """Keywords that start a round from this model, and from no other run's optimiser state."""
@@ -193,15 +209,120 @@ class Rounds:
             models = (model for reply in replies.values() if (model := model_in(reply)))
             if (model := next(models, None)) is None:
                 return None
+            if self._is_private:
+                raise invalid("the task clips changes to the model that is sent, and that is empty")
             self.open(server_round, model, replies, start)
-        assert self._open is not None and self._ticket is not None
-        round = self._open[0]
-        self._forward(self._ticket, replies)
-        outcome = self._complete(round, server_round)
+        assert self._open is not None and self._ticket is not None and self._plan is not None
+        (round, label), plan = self._open, self._plan
+        if self.screened and not replies:
+            self.cancel("no reply was passed on")
+            return None
+        if self.screened and (start != plan.start or self._counts_any(round, plan, replies)):
+            round.abort("the strategy has left out a reply, or changed the round's settings")
+            round = self._run_again(round, replace(plan, start=start), label, replies)
+        else:
+            self._forward(self._ticket, replies)
+        result = self._complete(round)
+        if result is not None and _is_reweighted(result.manifest, replies, start["weight_key"]):
+            round = self._run_again(round, replace(plan, start=start), label, replies)
+            result = self._complete(round)
+        outcome = None if result is None else self._outcome(server_round, result)
         manifest = round.manifest() if outcome is None else outcome.manifest
         self.privacy = manifest.privacy or self.privacy
+        self._is_private = _clips(manifest.start)
         _report(manifest, replies)
         return outcome
+
+    def _start(self, plan: _Plan, label: Label) -> Ticket:
+        fields = {**plan.start, **plan.amend(self._next)}
+        if self._is_private and "base" not in fields:
+            # The task's newest result may be another run's.
+            fields |= self.starting_point(plan.model)
+        round = self._coordinator.start(
+            self._task,
+            self._next,
+            _specs(plan.model),
+            input_format="flower",
+            output_format="safetensors",
+            config=label.to_config(),
+            reset=self._reset,
+            **fields,
+        )
+        self._next += 1
+        self._reset = []
+        self._is_private |= _clips(fields)
+        return self._issue(round, label, plan.start)
+
+    def _issue(self, round: Round, label: Label, start: Mapping[str, Any]) -> Ticket:
+        bootstrap, prefix = self._connection.bootstrap, self._connection.prefix
+        self._open = round, label
+        self._ticket = Ticket(self._task, round.number, start["weight_key"], bootstrap, prefix)
+        return self._ticket
+
+    def _inherit(self, start: Mapping[str, Any]) -> None:
+        """The strategy cannot tell an operator's settings from an earlier run's, and drops none."""
+        kept = [n for n in ("roster", "exclude", "privacy") if n in start and n not in self._reset]
+        self._is_private = "privacy" in kept and _clips(start)
+        if kept:
+            log(
+                WARNING,
+                "fedstream: the task keeps its %s, until replaced or reset",
+                " and ".join(kept),
+            )
+
+    def _counts_any(self, round: Round, plan: _Plan, replies: Mapping[str, Message]) -> bool:
+        """Shuts out the nodes without a reply. True if that came too late for one of them."""
+        absent = set(plan.nodes) - replies.keys()
+        if absent and (roster := self._roster()):
+            absent &= roster.keys()
+        if not absent:
+            return False
+        before = round.status().discarded
+        for node in absent:
+            round.close_client(node, message="the strategy was given no reply of this node")
+        return round.status().discarded - before < len(absent)
+
+    def _roster(self) -> dict[str, Mapping[str, Any]]:
+        """The entries of those whom the open round admits. Empty if it admits anyone."""
+        opened = self._coordinator.state(self._task).open
+        start = {} if opened is None else opened.start
+        entries = {entry["client"]: entry for entry in start.get("roster", ())}
+        return {node: e for node, e in entries.items() if node not in start.get("exclude", ())}
+
+    def _run_again(
+        self, ended: Round, plan: _Plan, label: Label, replies: Mapping[str, Message]
+    ) -> Round:
+        """Opens a round that holds the updates of these replies alone, at their weights."""
+        log(INFO, "fedstream: the round runs again, with the replies as they were passed on")
+        ticket = self._start(plan, label)
+        weights = {
+            node: weight_of(reply, ticket.weight_key) if reply.has_content() else None
+            for node, reply in replies.items()
+            if not model_in(reply)
+        }
+        if any(replies[node].has_content() for node in weights):
+            self._copy(ended, ticket, weights)
+        self._forward(ticket, replies)
+        return self._coordinator.round(self._task, ticket.round)
+
+    def _copy(self, ended: Round, ticket: Ticket, weights: Mapping[str, float | None]) -> None:
+        roster = self._roster()
+        if any("public_key" in roster.get(node, ()) for node in weights):
+            obstacle = "they are signed for one round"
+        else:
+            try:
+                source = RoundId(self._task, ended.number)
+                return copy_updates(self._connection, source, ticket.round, weights)
+            except FedstreamError as error:
+                if error.code != "PERMISSION_DENIED":
+                    raise
+                obstacle = f"that needs Read and Write on {ticket.prefix}.updates"
+        reason = (
+            "a reply was dropped or reweighted after its node had sent the update, and the updates "
+            f"that count cannot be copied to a new round, since {obstacle}"
+        )
+        self.cancel(reason)
+        raise FedstreamError("FAILED_PRECONDITION", reason)
 
     def _is_open(self, server_round: int) -> bool:
         return (
@@ -220,10 +341,10 @@ class Rounds:
         self._first = label.first_round
         if state.open is not None:
             status = latest.status()
-            if status.state == "STARTED" and status.included < label.nodes:
+            if status.state == "STARTED" and (self.screened or status.included < label.nodes):
                 self._open = latest, label
             elif status.state == "STARTED":
-                self._complete(latest, label.server_round)
+                self._complete(latest)
         state = self._coordinator.state(self._task)
         newest, self.privacy = state.newest_result, state.privacy
         if newest is None or newest.number < self._first:
@@ -266,10 +387,10 @@ class Rounds:
         with ThreadPoolExecutor(_FORWARDED_AT_ONCE) as pool:
             list(pool.map(forward, carrying + failed))
 
-    def _complete(self, round: Round, server_round: int) -> Outcome | None:
-        self._open = self._ticket = None
+    def _complete(self, round: Round) -> Result | None:
+        self._open = self._ticket = self._plan = None
         try:
-            return self._outcome(server_round, round.complete())
+            return round.complete()
         except RoundAborted as abort:
             if abort.code != _TOO_FEW_UPDATES:
                 raise
@@ -289,12 +410,27 @@ def _bytes_of(model: ArrayRecord) -> dict[str, bytes]:
 
 def _specs(model: ArrayRecord) -> list[TensorSpec]:
     """The .npy headers decide, as in Flower. The tensors are decoded one at a time."""
-    arrays = ((name, array.numpy()) for name, array in model.items())
-    return [TensorSpec(name, values.dtype.name, values.shape) for name, values in arrays]
+    return [spec for name, array in model.items() for spec in declare({name: array.numpy()})]
 
 
 def _shapes(model: ArrayRecord) -> dict[str, tuple[int, ...]]:
     return {spec.name: spec.shape for spec in _specs(model)}
+
+
+def _clips(start: Mapping[str, Any]) -> bool:
+    return "clip_norm" in start.get("privacy", ())
+
+
+def _is_reweighted(manifest: Manifest, replies: Mapping[str, Message], weight_key: str) -> bool:
+    """Whether a reply's weight was changed after the mod had sent its update."""
+    if manifest.start.get("privacy", {}).get("noise_multiplier"):
+        return False  # Every weight is 1.
+    sent = ((member, replies.get(member.client)) for member in manifest.members)
+    return any(
+        weight_of(reply, weight_key) not in (None, member.weight)
+        for member, reply in sent
+        if reply is not None and reply.has_content() and not model_in(reply)
+    )
 
 
 def _report(manifest: Manifest, replies: Mapping[str, Message]) -> None:

@@ -10,6 +10,7 @@ from flwr.common.config import get_fused_config
 from flwr.serverapp import Grid
 
 from fedstream._connection import Connection
+from fedstream._durations import seconds
 from fedstream._errors import invalid
 
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
@@ -47,16 +48,9 @@ class Settings:
         return Connection(
             bootstrap=self.text("bootstrap") or defaults.bootstrap,
             prefix=self.text("prefix") or defaults.prefix,
-            timeout=self._seconds("timeout", defaults.timeout),
+            timeout=seconds("fedstream-timeout", self.text("timeout") or defaults.timeout),
             kafka=self._kafka(),
         )
-
-    def _seconds(self, name: str, default: float) -> float:
-        text = self.text(name)
-        try:
-            return default if text is None else float(text.removesuffix("s"))
-        except ValueError:
-            raise invalid(f"fedstream-{name} must be in seconds, but is {text!r}") from None
 
     def _kafka(self) -> dict[str, Any]:
         if (path := self.text("kafka-config")) is None:

@@ -13,7 +13,7 @@ from flwr.serverapp.strategy.strategy_utils import aggregate_metricrecords
 from fedstream import _start
 from fedstream._connection import Connection
 from fedstream._errors import invalid
-from fedstream.flower._rounds import Outcome, Rounds
+from fedstream.flower._rounds import Outcome, Rounds, is_overridden
 from fedstream.flower._settings import Settings
 from fedstream.flower._upload import without_arrays
 
@@ -21,13 +21,14 @@ Evaluate = Callable[[int, ArrayRecord], MetricRecord | None]
 
 
 class FedAvg(strategy.FedAvg):
-    """Flower's FedAvg, with the mean taken in fedstream. It has four more arguments.
+    """Flower's FedAvg, with the mean taken in fedstream. It has some more arguments.
 
     Each of these defaults to the run config's `fedstream-…` keys, then to the environment:
     `connection` says where the cluster is, and `task` names the run there. If that task already has
     rounds, `resume` must say whether to continue its run or to begin a new one.
 
-    `roster` is as for `Coordinator.start`. A node's client id is its node id, as text.
+    `roster` and `tensor_rules` are as for `Coordinator.start`, and so is `reset`, which goes with
+    the first round. A node's client id is its node id, as text.
     """
 
     def __init__(
@@ -37,11 +38,15 @@ class FedAvg(strategy.FedAvg):
         task: str | None = None,
         resume: bool | None = None,
         roster: _start.Roster | None = None,
+        tensor_rules: Mapping[str, _start.Rule] | None = None,
+        reset: Iterable[str] | None = None,
         **kwargs: Any,  # noqa: ANN401
     ) -> None:
         super().__init__(*args, **kwargs)
-        self._rounds = Rounds(connection, task, resume)
-        self._roster = {} if roster is None else {"roster": _start.roster(roster)}
+        self._rounds = Rounds(connection, task, resume, reset)
+        self._given: dict[str, Any] = {} if roster is None else {"roster": _start.roster(roster)}
+        if tensor_rules is not None:
+            self._given["tensor_rules"] = tensor_rules
         self._instructions: list[Metadata] = []
         self._privacy: Mapping[str, float] | None = None  # Set by a wrapper, during its calls.
 
@@ -54,7 +59,7 @@ class FedAvg(strategy.FedAvg):
 
     def _start_fields(self, server_round: int) -> dict[str, Any]:
         """Keywords for `Coordinator.start`. They tell whether an open round can be picked up."""
-        fields = {"rule": self._rule(), "weight_key": self.weighted_by_key, **self._roster}
+        fields = {"rule": self._rule(), "weight_key": self.weighted_by_key, **self._given}
         return fields if self._privacy is None else {**fields, "privacy": self._privacy}
 
     def _amendments(self, server_round: int, arrays: ArrayRecord, number: int) -> dict[str, Any]:
@@ -89,7 +94,11 @@ class FedAvg(strategy.FedAvg):
         grid: Grid,
         num_rounds: int,
         evaluate_fn: Evaluate | None,
+        screened: bool = False,
     ) -> strategy.Result:
+        """`screened` says that a wrapper may drop replies."""
+        overridden = is_overridden(self.aggregate_train, FedAvg.aggregate_train)
+        self._rounds.screened = screened or overridden
         self._join(grid)
         done = self._rounds.resumed_after
 
@@ -103,6 +112,7 @@ class FedAvg(strategy.FedAvg):
                 raise invalid(f"the task has run {done} rounds, and num_rounds is {num_rounds}")
             return loop(evaluate if evaluate_fn else None)
         finally:
+            self._rounds.screened = True
             self._rounds.leave()
 
     def configure_train(
@@ -131,7 +141,7 @@ class FedAvg(strategy.FedAvg):
     def aggregate_train(
         self, server_round: int, replies: Iterable[Message]
     ) -> tuple[ArrayRecord | None, MetricRecord | None]:
-        """Completes the round. Who took part is for fedstream's manifest to say."""
+        """Completes the round. A reply that a subclass or a wrapper holds back does not count."""
         self._join(None)
         if server_round < self._rounds.resumed_after:
             return None, None

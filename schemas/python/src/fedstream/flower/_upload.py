@@ -1,15 +1,19 @@
 """Sends a training reply to fedstream as a node's update."""
 
+import math
+from collections.abc import Mapping
+from logging import WARNING
 from typing import Any
 
-import numpy as np
 from flwr.app import ArrayRecord, Message, RecordDict
+from flwr.common import log
 from flwr.common.serde import message_to_proto
 from numpy.typing import NDArray
 
+from fedstream import _metrics
 from fedstream._client import Client
 from fedstream._connection import Connection
-from fedstream._errors import invalid
+from fedstream._errors import FedstreamError, invalid
 from fedstream._keys import FilePath, SigningKey
 from fedstream.flower._ticket import Ticket
 
@@ -17,6 +21,7 @@ from fedstream.flower._ticket import Ticket
 MAX_MESSAGE_BYTES = 2**31 - 2**26
 
 FIT_COUNT_RECORD, FIT_COUNT_KEY = "fitres.num_examples", "num_examples"
+FIT_METRICS_RECORD = "fitres.metrics"
 
 
 def upload(
@@ -27,6 +32,8 @@ def upload(
     key: SigningKey | FilePath | None = None,
 ) -> None:
     """Returns once Kafka has acknowledged the whole update."""
+    if dropped := _not_finite(reply):
+        log(WARNING, "fedstream: for node %s, %s", node, _metrics.note_on(dropped))
     with Client(connection, node, key=key) as client:
         if _array_bytes(reply) <= MAX_MESSAGE_BYTES:
             data = message_to_proto(reply).SerializeToString()
@@ -34,13 +41,21 @@ def upload(
         else:
             arrays = _arrays_of(reply.content)
             weight, metrics = _weight_and_metrics(reply.content, ticket.weight_key)
-            client.send(ticket.task, ticket.round, arrays, weight=weight, metrics=metrics)
+            finite = {name: value for name, value in metrics.items() if name not in dropped}
+            client.send(ticket.task, ticket.round, arrays, weight=weight, metrics=finite)
 
 
 def model_in(reply: Message) -> ArrayRecord | None:
     """The reply's arrays, unless it is an error or the mod has taken them."""
     records = reply.content.array_records.values() if reply.has_content() else []
     return next((record for record in records if len(record) > 0), None)
+
+
+def weight_of(reply: Message, weight_key: str) -> float | None:
+    try:
+        return float(_weight_and_metrics(reply.content, weight_key)[0])
+    except FedstreamError:
+        return None
 
 
 def without_arrays(content: RecordDict) -> RecordDict:
@@ -73,4 +88,18 @@ def _weight_and_metrics(content: RecordDict, weight_key: str) -> tuple[float, di
     weight = metrics.pop(weight_key, None)
     if weight is None or isinstance(weight, list):
         raise invalid(f"the reply's metric {weight_key!r} must be a number, but is {weight}")
-    return weight, {k: v for k, v in metrics.items() if np.isfinite(np.asarray(v, float)).all()}
+    return weight, dict(metrics)
+
+
+def _not_finite(reply: Message) -> tuple[str, ...]:
+    """The names of the metrics that the job will leave out."""
+    if not reply.has_content():
+        return ()
+    fit_metrics: Mapping[str, object] = reply.content.config_records.get(FIT_METRICS_RECORD, {})
+    return tuple(
+        name
+        for record in (*reply.content.metric_records.values(), fit_metrics)
+        for name, value in record.items()
+        for items in [value if isinstance(value, list) else [value]]
+        if any(isinstance(item, float) and not math.isfinite(item) for item in items)
+    )

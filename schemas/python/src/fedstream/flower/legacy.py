@@ -1,5 +1,6 @@
 """The strategy for apps on `flwr.server.strategy`, whose clients are `NumPyClient` or `Client`."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -19,10 +20,11 @@ from flwr.common.constant import ErrorCode
 from flwr.server import ClientManager, strategy
 from flwr.server.client_proxy import ClientProxy
 
+from fedstream import _start
 from fedstream._connection import Connection
-from fedstream.flower._rounds import Rounds
+from fedstream.flower._rounds import Rounds, is_overridden
 from fedstream.flower._settings import Settings
-from fedstream.flower._upload import FIT_COUNT_KEY, FIT_COUNT_RECORD
+from fedstream.flower._upload import FIT_COUNT_KEY, FIT_COUNT_RECORD, FIT_METRICS_RECORD
 
 __all__ = ["FedAvg"]
 
@@ -34,7 +36,8 @@ _Failure = tuple[ClientProxy, FitRes] | BaseException
 class FedAvg(strategy.FedAvg):
     """Flower's older FedAvg, with the mean taken in fedstream. `inplace` has no effect.
 
-    `connection`, `task` and `resume` are as in `fedstream.flower.FedAvg`.
+    `connection`, `task`, `resume`, `tensor_rules` and `reset` are as in `fedstream.flower.FedAvg`.
+    A tensor's name is its position: `"0"`, `"1"` and so on.
     """
 
     def __init__(
@@ -43,16 +46,21 @@ class FedAvg(strategy.FedAvg):
         connection: Connection | None = None,
         task: str | None = None,
         resume: bool | None = None,
+        tensor_rules: Mapping[str, _start.Rule] | None = None,
+        reset: Iterable[str] | None = None,
         **kwargs: Any,  # noqa: ANN401
     ) -> None:
         super().__init__(**kwargs)
-        self._rounds = Rounds(connection, task, resume)
+        self._rounds = Rounds(connection, task, resume, reset)
+        self._given = {} if tensor_rules is None else {"tensor_rules": tensor_rules}
         self._asked: list[str] = []
+        self._expected = 0
 
     def _start_fields(self, server_round: int) -> dict[str, Any]:
         """Keywords for `Coordinator.start`. A strategy with another rule changes these alone."""
-        needed = 1 if self.accept_failures else max(len(self._asked), 1)
-        return {"rule": {"mean": {}}, "weight_key": "num-examples", "min_clients": needed}
+        needed = 1 if self.accept_failures else max(self._expected, 1)
+        fields = {"rule": {"mean": {}}, "weight_key": "num-examples", "min_clients": needed}
+        return {**fields, **self._given}
 
     def initialize_parameters(self, client_manager: ClientManager) -> Parameters | None:
         """After a restart, this is the task's newest result."""
@@ -72,6 +80,7 @@ class FedAvg(strategy.FedAvg):
             return []
         instructions = super().configure_fit(server_round, parameters, client_manager)
         self._asked = [client.cid for client, _ in instructions]
+        self._expected = len(self._asked)
         if not instructions or not parameters.tensors:
             return instructions
         start = self._start_fields(server_round)
@@ -84,10 +93,14 @@ class FedAvg(strategy.FedAvg):
     def aggregate_fit(
         self, server_round: int, results: list[tuple[ClientProxy, FitRes]], failures: list[_Failure]
     ) -> tuple[Parameters | None, dict[str, Scalar]]:
-        """Completes the round. Who took part is for fedstream's manifest to say."""
+        """Completes the round. A result that a subclass or a wrapper holds back does not count."""
         self._join(None)
         if server_round <= self._rounds.resumed_after:
             return None, {}
+        # Flower gives a result or a failure for every client that it has asked.
+        self._expected = len(results) + len(failures)
+        moved = any(isinstance(f, tuple) and not _has_failed(f[1]) for f in failures)
+        self._rounds.screened = self._is_overridden() or moved or self._expected != len(self._asked)
         replies = self._replies(results, failures)
         outcome = self._rounds.finish(server_round, replies, self._start_fields(server_round))
         if outcome is None:
@@ -113,9 +126,13 @@ class FedAvg(strategy.FedAvg):
             return None
         return super().evaluate(server_round, parameters)
 
+    def _is_overridden(self) -> bool:
+        return is_overridden(self.aggregate_fit, FedAvg.aggregate_fit)
+
     def _join(self, client_manager: ClientManager | None) -> None:
         if self._rounds.joined:
             return
+        self._rounds.screened = self._is_overridden()
         grid = None
         # Only a client's proxy leads to the run, and so to its config.
         if client_manager is not None:
@@ -128,8 +145,11 @@ class FedAvg(strategy.FedAvg):
     def _replies(
         self, results: list[tuple[ClientProxy, FitRes]], failures: list[_Failure]
     ) -> dict[str, Message]:
-        answered = results + [failure for failure in failures if isinstance(failure, tuple)]
-        replies = {client.cid: _reply(_content_of(res)) for client, res in answered}
+        # A good result that was moved among the failures has been held back.
+        failed = [f for f in failures if isinstance(f, tuple) and _has_failed(f[1])]
+        replies = {client.cid: _reply(_content_of(res)) for client, res in results + failed}
+        if self._rounds.screened:
+            return replies
         # Flower's exceptions do not say which client they are from.
         reasons = {str(failure) for failure in failures if isinstance(failure, BaseException)}
         reason = reasons.pop() if len(reasons) == 1 else "Flower got no result from this client"
@@ -146,14 +166,18 @@ def _parameters_of(record: ArrayRecord) -> Parameters:
     return Parameters([array.data for array in record.values()], _NUMPY)
 
 
+def _has_failed(res: FitRes) -> bool:
+    return bool(res.status.code.value != 0)
+
+
 def _content_of(res: FitRes) -> RecordDict | Error:
-    if res.status.code.value != 0:
+    if _has_failed(res):
         return Error(ErrorCode.UNKNOWN, f"{res.status.code.name}: {res.status.message}")
     return RecordDict(
         {
             "fitres.parameters": _record_of(res.parameters),
             FIT_COUNT_RECORD: MetricRecord({FIT_COUNT_KEY: res.num_examples}),
-            "fitres.metrics": ConfigRecord(dict(res.metrics)),
+            FIT_METRICS_RECORD: ConfigRecord(dict(res.metrics)),
             "fitres.status": ConfigRecord({"code": 0, "message": res.status.message}),
         }
     )
