@@ -37,7 +37,7 @@ def test_a_cnn_with_batch_norm_learns_digits_under_fed_adam(coordinator, site, t
     variances, accuracies = [], []
     for number in range(1, ROUNDS + 1):
         base = model if number == 1 else None
-        round = coordinator.start(task, number, model, base=base, rule={"fedAdam": {"eta": 0.01}})
+        round = coordinator.start(task, number, model, base=base, rule="fedAdam")
         for client, share in zip(clients, shares, strict=True):
             current = client.current_model(task)
             local.load_state_dict(current.state_dict())

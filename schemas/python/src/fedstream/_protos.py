@@ -4,6 +4,7 @@ The message classes come from a descriptor set, since generated code would tie t
 range of protobuf runtimes. The pool is private, so nothing clashes with a user's own copy.
 """
 
+from collections.abc import Iterable
 from importlib.resources import files
 from typing import Any
 
@@ -30,15 +31,22 @@ def _load_pool() -> DescriptorPool:
     return pool
 
 
+def _classes_of(messages: Iterable[Any], classes: dict[str, Any]) -> dict[str, Any]:
+    """Also of the messages within them: before 4.25, protobuf crashes on one without a class."""
+    for message in messages:
+        if message.full_name not in classes:
+            classes[message.full_name] = GetMessageClass(message)
+            _classes_of(filter(None, (field.message_type for field in message.fields)), classes)
+    return classes
+
+
 _POOL = _load_pool()
-_CLASSES = {
-    name: GetMessageClass(_POOL.FindMessageTypeByName(f"fedstream.v1.{name}"))
-    for name in ("Command", "Event", "Manifest", "Receipt", "Start", "TaskState")
-}
+_ROOTS = ("Command", "Event", "Manifest", "Receipt", "TaskState")
+_CLASSES = _classes_of((_POOL.FindMessageTypeByName(f"fedstream.v1.{n}") for n in _ROOTS), {})
 
 
 def empty(name: str) -> Proto:
-    return _CLASSES[name]()
+    return _CLASSES[f"fedstream.v1.{name}"]()
 
 
 def parse(name: str, record: Record) -> Proto | None:

@@ -78,7 +78,6 @@ def _describe(start: Proto, specs: list[TensorSpec], model: object) -> None:
 
 
 def _declare(declaration: Proto, spec: TensorSpec) -> None:
-    """Field by field, since protobuf 4.22 crashes on these values as keywords of `add`."""
     declaration.name, declaration.dtype = spec.name, spec.dtype
     declaration.shape.extend(spec.shape)
     declaration.same_as = spec.same_as or ""
