@@ -48,6 +48,8 @@ public final class TorchWriter {
   }
 
   /**
+   * Streams the tensors in their order.
+   *
    * @param ties from a copy's name to that of the tensor whose storage it shares. A tie between
    *     tensors that differ is ignored.
    */
