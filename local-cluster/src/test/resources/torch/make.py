@@ -9,11 +9,11 @@ import torch
 
 
 class Command:
-    def __reduce__(self):
+    def __reduce__(self) -> tuple[object, ...]:
         return os.system, ("true",)
 
 
-def counting(*shape):
+def counting(*shape: int) -> torch.Tensor:
     return torch.arange(1.0, 1 + torch.Size(shape).numel()).reshape(shape)
 
 
@@ -33,10 +33,20 @@ model = {
     "empty": torch.zeros(0, 3),
     "mask": torch.tensor([0, -torch.inf, -torch.inf, 0, torch.inf]),
 }
-for name in "float16 bfloat16 float64 int8 int16 int32 uint8 bool complex64".split():
+for name in [
+    "float16",
+    "bfloat16",
+    "float64",
+    "int8",
+    "int16",
+    "int32",
+    "uint8",
+    "bool",
+    "complex64",
+]:
     model[name] = counting(2, 2).to(getattr(torch, name)).t()
 torch.save(model, "legacy.pt", _use_new_zipfile_serialization=False)
-for name in "uint16 uint32 uint64 float8_e4m3fn float8_e5m2".split():
+for name in ["uint16", "uint32", "uint64", "float8_e4m3fn", "float8_e5m2"]:
     model[name] = counting(3).to(getattr(torch, name))[1:]
 torch.save(model, "model.pt")
 torch.save(model, "protocol5.pt", pickle_protocol=5)
