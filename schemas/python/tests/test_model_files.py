@@ -132,3 +132,12 @@ def test_peft_adapters_give_an_adapter_that_loads(aggregate, tmp_path):
 
     loaded = peft.PeftModel.from_pretrained(llama(0), tmp_path / "mean")
     assert_close(peft.get_peft_model_state_dict(loaded), mean(*states), rtol=0, atol=0)
+
+
+def test_a_part_whose_name_sounds_like_training_is_not_dropped(aggregate, tmp_path):
+    part = torch.nn.Linear(1, 1).state_dict()
+    torch.save({"encoder": part, "hyper_net": part}, tmp_path / "a.pt")
+
+    run = aggregate("-o", "out.pt", "a.pt")
+    assert run.returncode == 1
+    assert "'encoder' and 'hyper_net'" in run.stderr

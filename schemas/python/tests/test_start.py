@@ -44,6 +44,8 @@ def test_a_robust_rule_is_never_taken_for_the_mean(rule, coordinator, site, task
         ({"roster": [{"client": "a", "publicKey": None}]}, "public_key is None"),
         ({"roster": [{"client": "a", "maxWeight": 1, "max_weight": 9}]}, "given twice"),
         ({"privacy": {"clip_norm": 1, "noise_multiplier": None}}, "noise_multiplier is None"),
+        ({"privacy": {"clip_norm": 1, "max_epsilon": None}}, "max_epsilon is None"),
+        ({"rule": {"krum": {"malicious": None}}}, "malicious is None"),
         ({"privacy": {"clip_norm": math.nan}}, "clip_norm must be a finite number"),
         ({"privacy": True}, "privacy must be a dict"),
         ({"config": {"seed": 2**53 + 1}}, r"config\['seed'\] is 9007199254740993"),

@@ -30,6 +30,11 @@ def declare(like: Like, base: Model | Checkpoint | None = None) -> list[TensorSp
     return specs if base is None or base is like else _completed(specs, _specs(base))
 
 
+def described(specs: list[TensorSpec], by: Like) -> list[TensorSpec]:
+    """Adds the buffers, ties and masks that another model has under the same names."""
+    return _completed(specs, _specs(by))
+
+
 def _specs(like: Like) -> list[TensorSpec]:
     if isinstance(like, Sequence) and all(isinstance(spec, TensorSpec) for spec in like):
         return list(like)

@@ -23,7 +23,14 @@ from fedstream._protos import Proto
 _MAX_CONFIG_DEPTH = 32  # The job's own limit, which counts messages, is met first.
 _MAX_SECONDS = 315_576_000_000  # Of a protobuf Duration.
 # Elsewhere None asks for the default. Here it would switch a protection off.
-_NEVER_NONE = ("public_key", "clip_norm", "noise_multiplier")
+_NEVER_NONE = (
+    "public_key",
+    "max_weight",
+    "clip_norm",
+    "noise_multiplier",
+    "max_epsilon",
+    "malicious",
+)
 _INTEGER_BITS = {FieldDescriptor.CPPTYPE_INT32: 32, FieldDescriptor.CPPTYPE_INT64: 64}
 
 

@@ -100,7 +100,9 @@ def roster(given: Roster) -> list[dict[str, Any]]:
 
 def _participant(entry: str | Participant | Mapping[str, Any]) -> dict[str, Any]:
     if isinstance(entry, Participant):
-        entry = vars(entry)
+        entry = dict(vars(entry))
+        if entry["max_weight"] is None:
+            del entry["max_weight"]
     if not isinstance(entry, Mapping):
         return {"client": checked_id("a client id on the roster", entry)}
     return {name: value for name, value in entry.items() if value is not _Absent.NO_KEY}

@@ -78,3 +78,24 @@ def test_a_large_seed_reaches_the_nodes(settings):
     grid, config = LocalGrid(client_app(ClientApp(mods=[look]))), ConfigRecord({"seed": 2**53 + 1})
     FedAvg(fraction_evaluate=0, **settings).start(grid, initial(), 1, train_config=config)
     assert seen == [2**53 + 1] * 3
+
+
+def test_a_module_tells_a_strategy_its_buffers_and_ties(settings, coordinator):
+    import torch
+
+    net = torch.nn.Module()
+    net.emb = net.head = torch.nn.Parameter(torch.zeros(1))
+    net.register_buffer("ema", torch.zeros(1))
+
+    def spoil(site, server_round, arrays, metrics):
+        for array in arrays.values():
+            array.fill(0.001)
+
+    model = {name: np.float32([0.01]) for name in net.state_dict()}
+    strategy = FedAdam(like=net, **settings)
+    arrays = strategy.start(LocalGrid(client_app(spoil=spoil)), record(model), 1).arrays
+
+    assert arrays["ema"].numpy() == np.float32(0.001)
+    assert arrays["emb"].numpy() == arrays["head"].numpy() < 0
+    declared = coordinator.round(settings["task"], 1).manifest().start["tensors"]
+    assert [tensor.get("same_as") for tensor in declared if tensor["name"] == "head"] == ["emb"]

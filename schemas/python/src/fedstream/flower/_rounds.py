@@ -16,7 +16,7 @@ from flwr.common import log
 
 from fedstream._connection import Connection
 from fedstream._coordinator import Coordinator
-from fedstream._declarations import declare
+from fedstream._declarations import Like, declare, described
 from fedstream._errors import FedstreamError, RoundAborted, invalid
 from fedstream._ids import RoundId
 from fedstream._reports import Manifest, PrivacySpent, TaskState, TensorSpec
@@ -86,7 +86,9 @@ class Rounds:
         task: str | None,
         resume: bool | None,
         reset: Iterable[str] | None,
+        like: Like | None = None,
     ) -> None:
+        self._like = [] if like is None else declare(like)
         self._given = connection, task, resume
         self._reset = [reset] if isinstance(reset, str) else list(reset or ())
         self._joined = False
@@ -241,7 +243,7 @@ class Rounds:
         round = self._coordinator.start(
             self._task,
             self._next,
-            _specs(plan.model),
+            described(_specs(plan.model), self._like),
             input_format="flower",
             output_format="safetensors",
             config=label.to_config(),

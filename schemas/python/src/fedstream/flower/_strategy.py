@@ -12,6 +12,7 @@ from flwr.serverapp.strategy.strategy_utils import aggregate_metricrecords
 
 from fedstream import _start
 from fedstream._connection import Connection
+from fedstream._declarations import Like
 from fedstream._errors import invalid
 from fedstream.flower._rounds import Outcome, Rounds, is_overridden
 from fedstream.flower._settings import Settings
@@ -29,6 +30,8 @@ class FedAvg(strategy.FedAvg):
 
     `roster` and `tensor_rules` are as for `Coordinator.start`, and so is `reset`, which goes with
     the first round. A node's client id is its node id, as text.
+
+    `like` is the PyTorch module, from which rounds learn its buffers and tied weights.
     """
 
     def __init__(
@@ -40,10 +43,11 @@ class FedAvg(strategy.FedAvg):
         roster: _start.Roster | None = None,
         tensor_rules: Mapping[str, _start.Rule] | None = None,
         reset: Iterable[str] | None = None,
+        like: Like | None = None,
         **kwargs: Any,  # noqa: ANN401
     ) -> None:
         super().__init__(*args, **kwargs)
-        self._rounds = Rounds(connection, task, resume, reset)
+        self._rounds = Rounds(connection, task, resume, reset, like)
         self._given: dict[str, Any] = {} if roster is None else {"roster": _start.roster(roster)}
         if tensor_rules is not None:
             self._given["tensor_rules"] = tensor_rules

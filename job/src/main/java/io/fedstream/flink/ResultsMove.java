@@ -18,8 +18,10 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.OptionalLong;
 import java.util.function.Consumer;
 import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 
 /**
  * Readies the results topic to lose some tasks' records. Kafka deletes only from a partition's
@@ -43,7 +45,9 @@ final class ResultsMove {
   /** A crash between copying and deleting must not double the topic, so only one repeat moves. */
   private final Map<String, Place> newestRepeats = new HashMap<>();
 
-  private boolean foundDeleted;
+  /** For each partition with deleted records: the first filler after them, if there is one yet. */
+  private final Map<Integer, OptionalLong> fillerAfterDeleted = new HashMap<>();
+
   private long copied;
 
   ResultsMove(KafkaAccess kafka, TopicAdmin admin, List<Deletion> deletions) {
@@ -56,10 +60,10 @@ final class ResultsMove {
   /** The offsets before which nothing need stay, or none if the topic has nothing to lose. */
   Optional<List<Long>> run() {
     KafkaLog.scan(kafka, admin, topic, this::survey);
-    if (!foundDeleted) {
+    if (fillerAfterDeleted.isEmpty()) {
       return Optional.empty();
     }
-    List<Long> cuts = new Segments(kafka, admin).end(Topic.RESULTS, ResultsMove::filler);
+    List<Long> cuts = cuts();
     long retentionMs = admin.retentionMs(topic);
     long expiredBeforeMs = retentionMs < 0 ? 0 : System.currentTimeMillis() - retentionMs;
     try (KafkaOutputLog log = new KafkaOutputLog(kafka)) {
@@ -78,12 +82,29 @@ final class ResultsMove {
     return Optional.of(cuts);
   }
 
+  /** A move that a restart has cut short goes on from its filler, and copies nothing twice. */
+  private List<Long> cuts() {
+    boolean areEnded = fillerAfterDeleted.values().stream().allMatch(OptionalLong::isPresent);
+    List<Long> fresh =
+        areEnded ? List.of() : new Segments(kafka, admin).end(Topic.RESULTS, ResultsMove::filler);
+    return IntStream.range(0, admin.describe(topic).partitions().size())
+        .mapToObj(
+            partition ->
+                fillerAfterDeleted
+                    .getOrDefault(partition, OptionalLong.of(0))
+                    .orElseGet(() -> fresh.get(partition)))
+        .toList();
+  }
+
   private void survey(LogRecord record) {
     if (isDeleted(record)) {
-      foundDeleted = true;
-    } else if (!text(record, Headers.ID).isEmpty()) {
+      fillerAfterDeleted.put(record.partition(), OptionalLong.empty());
+    } else if (text(record, Headers.TYPE).equals(FILLER)) {
+      fillerAfterDeleted.replace(
+          record.partition(), OptionalLong.empty(), OptionalLong.of(record.offset()));
+    } else if (!text(record, Headers.SHA256).isEmpty()) {
       newestRepeats.merge(
-          identity(record), place(record), (a, b) -> b.writtenMs() > a.writtenMs() ? b : a);
+          identity(record), place(record), (a, b) -> b.writtenMs() >= a.writtenMs() ? b : a);
     }
   }
 

@@ -23,6 +23,22 @@ final class Declarations {
                 TensorDeclaration::getName, TensorDeclaration::getSameAs, (first, again) -> first));
   }
 
+  /** Adds what an earlier Start says of the same tensors, and no file can: ties and buffers. */
+  static void inherit(Start.Builder start, Start earlier) {
+    tie(start, ties(earlier));
+    Map<String, TensorDeclaration> known = byName(PackedTensors.unpack(earlier).toBuilder());
+    for (TensorDeclaration.Builder tensor : start.getTensorsBuilderList()) {
+      TensorDeclaration before =
+          known.getOrDefault(tensor.getName(), TensorDeclaration.getDefaultInstance());
+      if (before.hasBuffer() && !tensor.hasBuffer()) {
+        tensor.setBuffer(before.getBuffer());
+      }
+      if (before.hasVariance() && !tensor.hasVariance()) {
+        tensor.setVariance(before.getVariance());
+      }
+    }
+  }
+
   /** Declares those of the ties whose tensors the Start declares alike. */
   static void tie(Start.Builder start, Map<String, String> ties) {
     Map<String, TensorDeclaration> declared = byName(start);

@@ -12,11 +12,12 @@ import java.util.List;
 import java.util.Objects;
 import java.util.UUID;
 import java.util.regex.Pattern;
+import java.util.stream.Collectors;
 import org.apache.commons.io.file.PathUtils;
 
 /**
- * A folder that {@code from_pretrained} loads: new weights, with the other files of an input. What
- * is in their way moves into a subfolder, so nothing is overwritten.
+ * A folder that {@code from_pretrained} loads: new weights, with an input's configuration and
+ * tokenizer. What is in their way moves into a subfolder, so nothing is overwritten.
  */
 final class OutputFolder {
   private static final String REPLACED = "replaced-";
@@ -28,6 +29,19 @@ final class OutputFolder {
               + "|pkl|distcp)|.*\\.index(\\..+)?\\.json|trainer_state\\.json|events\\.out\\..*",
           Pattern.CASE_INSENSITIVE);
 
+  /** What the libraries load. Anything else may be the site's own, such as its data. */
+  private static final Pattern LOADED =
+      Pattern.compile(
+          "(.+_)?config\\.json|config_sentence_transformers\\.json|(modules|model_index|special_tokens_map|added_tokens|normalizer|tekken)\\.json"
+              + "|(tokenizer|spiece|sentencepiece|source|target)(\\.bpe)?\\.(json|model|spm)(\\.v[0-9]+)?|.+\\.tiktoken"
+              + "|(.+[-_])?vocab\\.(json|txt)|merges\\.txt|bpe\\.codes|chat_template\\.json|.+\\.jinja"
+              + "|(modeling|configuration|tokenization|processing|image_processing|feature_extraction)_.+\\.py"
+              + "|licen[cs]e(\\.(txt|md))?|readme\\.md",
+          Pattern.CASE_INSENSITIVE);
+
+  private static final int NAMED_FILES = 5;
+
+  private final List<Path> leftOut = new ArrayList<>();
   private final Path path;
   private final Terminal terminal;
 
@@ -51,6 +65,7 @@ final class OutputFolder {
       try {
         new OutputFile(draft.resolve(like.singleFileName())).write(safetensors::writeTo);
         carryOver(like.path(), draft);
+        noteLeftOut();
         if (Files.exists(path)) {
           merge(draft);
         } else {
@@ -76,23 +91,41 @@ final class OutputFolder {
     for (String name : ModelFolder.names(source)) {
       Path file = source.resolve(name);
       if (!Files.isDirectory(file) || name.startsWith(".") || name.startsWith(REPLACED)) {
-        copyIfFresh(file, draft);
+        copyIfLoaded(file, draft);
       } else if (ModelFolder.names(file).stream().anyMatch(STALE.asMatchPredicate())) {
         terminal.note(
             "left out " + Text.printable(file.toString()) + ", which has weights of its own");
       } else if (!Files.exists(path) || !Files.isSameFile(file, path)) {
         for (String inner : ModelFolder.names(file)) {
-          copyIfFresh(file.resolve(inner), draft.resolve(name));
+          copyIfLoaded(file.resolve(inner), draft.resolve(name));
         }
       }
     }
   }
 
-  private static void copyIfFresh(Path file, Path folder) throws IOException {
+  private void noteLeftOut() {
+    if (!leftOut.isEmpty()) {
+      terminal.note(
+          "left out "
+              + leftOut.size()
+              + " file(s) that from_pretrained does not need: "
+              + leftOut.stream()
+                  .limit(NAMED_FILES)
+                  .map(file -> Text.printable(file.toString()))
+                  .collect(Collectors.joining(", ")));
+    }
+  }
+
+  private void copyIfLoaded(Path file, Path folder) throws IOException {
     String name = String.valueOf(file.getFileName());
-    if (Files.isRegularFile(file) && !name.startsWith(".") && !STALE.matcher(name).matches()) {
+    if (!Files.isRegularFile(file) || name.startsWith(".") || STALE.matcher(name).matches()) {
+      return;
+    }
+    if (LOADED.matcher(name).matches()) {
       Bytes content = Bytes.of(file);
       new OutputFile(Files.createDirectories(folder).resolve(name)).write(content::writeTo);
+    } else {
+      leftOut.add(file);
     }
   }
 

@@ -141,9 +141,9 @@ final class StartCommand implements Runnable {
       TaskState state = coordinator.state(name);
       long round = command.hasRound() ? command.getRound() : next(state);
       if (model.isPresent() && isNewestResult(model.get(), state)) {
-        // A safetensors file cannot say what is tied, but the round that made it does.
+
         Manifest made = coordinator.round(name, state.getNewestResult().getRound()).awaitManifest();
-        Declarations.tie(command.getStartBuilder(), Declarations.ties(made.getStart()));
+        Declarations.inherit(command.getStartBuilder(), made.getStart());
       }
       rules.upload(coordinator, name);
       report(coordinator.start(name, round, command.getStart()));

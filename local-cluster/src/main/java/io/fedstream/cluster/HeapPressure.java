@@ -30,6 +30,7 @@ final class HeapPressure {
   private SoftReference<byte[]> reserve = new SoftReference<>(new byte[RESERVE_BYTES]);
 
   private boolean reportedLoss;
+  private boolean wasStarved;
   private long windowStartMs = nowMs();
   private long pausedAtStartMs = pausedMs();
 
@@ -61,10 +62,11 @@ final class HeapPressure {
     double share = (double) (pausedMs() - pausedAtStartMs) / elapsedMs;
     windowStartMs = nowMs();
     pausedAtStartMs = pausedMs();
-    if (share < 0.5 || !isMostlyUsed()) {
-      return Level.NORMAL;
-    }
-    return share < 0.9 ? Level.FULL : Level.HOPELESS;
+    boolean isFull = share >= 0.5 && isMostlyUsed();
+    // One collection of a large heap can fill a window by itself.
+    boolean isHopeless = wasStarved && isFull && share >= 0.9;
+    wasStarved = isFull && share >= 0.9;
+    return isHopeless ? Level.HOPELESS : isFull ? Level.FULL : Level.NORMAL;
   }
 
   private static boolean isMostlyUsed() {

@@ -92,6 +92,8 @@ class ModelFolderTest {
   void anOutputFolderGetsWhatLoadsAndLosesNothing() throws IOException {
     Files.writeString(folder.resolve("config.json"), "new");
     Files.writeString(folder.resolve("optimizer.pt"), "");
+    Files.writeString(folder.resolve("train.jsonl"), "");
+    Files.writeString(Files.createDirectory(folder.resolve("data")).resolve("patients.csv"), "");
     Files.writeString(
         Files.createDirectory(folder.resolve("1_Pooling")).resolve("config.json"), "");
     Files.writeString(Files.createDirectory(folder.resolve("checkpoint-5")).resolve("a.bin"), "");

@@ -37,9 +37,10 @@ class MarkersIT extends EndToEnd {
     PlainRound second = first.next().start(Model.of(0));
     second.send(0, "a", Model.of(2));
 
+    wire.readUntil("tasks", () -> wire.seen("tasks"), all -> all.size() >= 3);
     var genuine = List.of(markers(wire, 0), markers(wire, 1));
     for (int partition = 0; partition < 2; partition++) {
-      assertThat(genuine.get(partition)).hasSize(3);
+      assertThat(genuine.get(partition)).as("two Starts, a Complete and a base").hasSize(4);
       var start = genuine.get(partition).get(2);
       wire.send(copy(wire, start, partition, completeAfter(start)));
       for (var marker : genuine.get(partition)) {
@@ -54,11 +55,11 @@ class MarkersIT extends EndToEnd {
     assertThat(second.complete().awaitResult().floats("w")).containsExactly(4);
     assertThat(second.awaitMembers()).containsExactly("a", "b", "c");
     assertThat(wire.log("results", 0)).hasSize(2);
-    assertThat(wire.readUntil("receipts", () -> wire.seen("receipts"), all -> all.size() >= 12))
+    assertThat(wire.readUntil("receipts", () -> wire.seen("receipts"), all -> all.size() >= 14))
         .map(record -> PlainRound.parse(Receipt.parser(), record.value()))
         .filteredOn(receipt -> receipt.getCause() == Cause.BAD_HEADER)
-        .as("two that were forged, and six in the other partition")
-        .hasSize(8)
+        .as("two that were forged, and eight in the other partition")
+        .hasSize(10)
         .allMatch(receipt -> receipt.getMessage().contains("signature"));
     assertThat(job.restarts()).isZero();
   }

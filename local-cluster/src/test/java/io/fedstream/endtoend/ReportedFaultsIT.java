@@ -9,16 +9,20 @@ import static org.assertj.core.api.Assertions.tuple;
 import io.fedstream.FedstreamException;
 import io.fedstream.client.Connection;
 import io.fedstream.client.Coordinator;
+import io.fedstream.format.Formats;
 import io.fedstream.proto.Cause;
 import io.fedstream.proto.CauseCount;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.Receipt;
 import io.fedstream.proto.RoundStatus;
+import io.fedstream.tensor.Shape;
+import io.fedstream.tensor.Tensor;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.EnumSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Random;
 import java.util.stream.IntStream;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
@@ -162,7 +166,10 @@ class ReportedFaultsIT extends EndToEnd {
     sent.add(Cause.UNREADABLE, "4", new byte[] {1, 2, 3});
     sent.add(Cause.MISSING_TENSOR, "5", new Model().bytes());
     sent.add(Cause.UNEXPECTED_TENSOR, "6", Model.of(1, 2).with("x", 3).bytes());
-    sent.add(Cause.WRONG_DTYPE, "7", new Model().withHalf("w", "F16", (short) 0).bytes());
+    sent.add(
+        Cause.WRONG_DTYPE,
+        "7",
+        Formats.SAFETENSORS.toBytes(Map.of("w", Tensor.ofInts(Shape.of(1), 0))));
     sent.add(Cause.WRONG_SHAPE, "8", Model.of(1, 2, 3).bytes());
     sent.add(Cause.NOT_FINITE, "9", Model.of(1, Float.NaN).bytes());
     sent.add(Cause.BAD_WEIGHT, "10", good, "weight", "-1");

@@ -29,9 +29,8 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 /**
- * Writes a data folder of the current format, whose {@code up} was killed in round 2 of three
- * tasks, and notes how this release goes on from it. Only {@code scripts/write-savepoint-fixture}
- * runs it.
+ * Wrote the data folder of format 1, whose {@code up} was killed in round 2 of three tasks, and
+ * noted how that release went on from it. It runs only on the classes of commit 274e908.
  */
 class DataFolderWriter {
   private static final String TENSORS =

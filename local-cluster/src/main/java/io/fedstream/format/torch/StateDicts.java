@@ -79,6 +79,15 @@ final class StateDicts {
             keys.add(key);
           }
         });
+    if (keys.stream().noneMatch(key -> MODEL.matcher(text(key)).matches())) {
+      // A name such as hyper_net or metric_fc only sounds like training.
+      dict.forEach(
+          (key, value) -> {
+            if (hasLayers(value) && !keys.contains(key)) {
+              keys.add(key);
+            }
+          });
+    }
     if (keys.stream().anyMatch(key -> MODEL.matcher(text(key)).matches())) {
       keys.removeIf(key -> VERSION.matcher(text(key)).find());
       // Lists beside a state dict are records of the training, such as each epoch's accuracy.
@@ -96,6 +105,14 @@ final class StateDicts {
           });
     }
     return keys;
+  }
+
+  private static boolean hasLayers(@Nullable Object value) {
+    return value instanceof Map<?, ?> dict
+        && dict.entrySet().stream()
+            .anyMatch(
+                entry ->
+                    entry.getValue() instanceof View && text(entry.getKey()).endsWith("weight"));
   }
 
   private static Map<String, View> tensors(Map<?, ?> dict) {
