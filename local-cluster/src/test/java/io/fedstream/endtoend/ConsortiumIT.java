@@ -140,7 +140,7 @@ class ConsortiumIT extends EndToEnd {
                     "--roster",
                     Files.writeString(folder.resolve("r"), "[]"))
                 .err())
-        .contains("the roster is empty");
+        .contains("'roster' is empty");
     assertThat(
             run(
                     "round",

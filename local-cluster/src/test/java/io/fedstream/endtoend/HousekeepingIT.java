@@ -276,7 +276,8 @@ class HousekeepingIT extends EndToEnd {
     assertThat(next.getPreviousStateSha256()).isEqualTo(adam.getState().getSha256());
     await("the round's end").until(() -> coordinator.state("adam").getLastEnded().getRound() == 3);
     run(job, "verify", "--task", "adam").assertSucceeded();
-    assertThat(refusal(job.round("private", 2))).contains("has a privacy budget");
+    assertThat(refusal(job.round("private", 2), "\"reset\": [\"privacy\"]"))
+        .contains("has a privacy budget");
     assertThat(finish(job.round("private", 3), BUDGET).getPrivacy())
         .returns(2L, PrivacySpent::getRounds)
         .matches(now -> now.getEpsilon() > spent);

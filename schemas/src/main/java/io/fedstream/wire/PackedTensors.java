@@ -29,11 +29,15 @@ public final class PackedTensors {
   /** Leaves room for the command's other fields, and for what the job adds. */
   private static final int MAX_PLAIN_BYTES = MAX_COMMAND_BYTES - 5_000;
 
+  /** No message is a hundred times as long in JSON. */
+  public static final int SURELY_FITS_BYTES = MAX_PLAIN_BYTES / 100;
+
   private PackedTensors() {}
 
   /** A Start that fits a record stays as it is. */
   public static Start pack(Start start) {
     if (start.getTensorsCount() == 0
+        || start.getSerializedSize() <= SURELY_FITS_BYTES
         || (start.getSerializedSize() <= MAX_PLAIN_BYTES
             && Encoding.JSON.encode(start).length <= MAX_PLAIN_BYTES)) {
       return start;

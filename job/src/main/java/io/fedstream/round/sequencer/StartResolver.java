@@ -69,7 +69,9 @@ record StartResolver(int version, Start kept, boolean followsRound, Budget budge
     RoundSpec spec = checked(start.build()).spec();
     start.getResolvedBuilder().setHeldBytes(budget.allowance(start.build(), spec));
     Start packed = PackedTensors.pack(start.build());
-    CommandReader.checkFits(packed, MAX_RESOLVED_BYTES);
+    if (packed.getSerializedSize() > PackedTensors.SURELY_FITS_BYTES) {
+      CommandReader.checkFits(packed, MAX_RESOLVED_BYTES);
+    }
     return new Resolution(packed, spec);
   }
 

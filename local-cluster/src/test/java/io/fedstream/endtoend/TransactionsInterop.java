@@ -14,7 +14,7 @@ import org.apache.kafka.clients.producer.ProducerRecord;
 import org.junit.jupiter.api.Test;
 
 /** Other people's transactions: their markers are no data, and an open one is named. */
-class TransactionsIT extends EndToEnd {
+class TransactionsInterop extends EndToEnd {
   @Test
   void retentionTakesMarkersFromUnderARunningJob() {
     OwnJob job = ownJob();

@@ -29,14 +29,14 @@ import org.junit.jupiter.api.io.TempDir;
 
 /** Starts on their way from a file or a program to the job, and back. */
 @ExtendWith(SharedCluster.class)
-class WrittenStartsIT {
+class WrittenStartsInterop {
   private final String task = SharedCluster.newTask();
   private final Connection connection;
   private final Coordinator coordinator;
   private final Sender sender;
   @TempDir Path folder;
 
-  WrittenStartsIT(Connection connection, Coordinator coordinator, Sender sender) {
+  WrittenStartsInterop(Connection connection, Coordinator coordinator, Sender sender) {
     this.connection = connection;
     this.coordinator = coordinator;
     this.sender = sender;

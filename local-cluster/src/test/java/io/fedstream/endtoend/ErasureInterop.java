@@ -23,7 +23,7 @@ import org.apache.kafka.common.config.ConfigResource;
 import org.junit.jupiter.api.Test;
 
 /** What is deleted and pruned leaves the broker's files, though nobody writes to the topics. */
-class ErasureIT extends EndToEnd {
+class ErasureInterop extends EndToEnd {
   private static final int LENGTH = 64;
   private static final String ADAM =
       "\"tensorRules\": [{\"pattern\": \"*\", \"rule\": {\"fedAdam\": {}}}]";
