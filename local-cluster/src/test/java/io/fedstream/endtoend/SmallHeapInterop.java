@@ -171,7 +171,7 @@ class SmallHeapInterop {
         var unused =
             zstd.send(
                 round.update(
-                    i % 4,
+                    i % 2,
                     "c" + i,
                     new byte[1],
                     "chunk",
