@@ -42,6 +42,10 @@ final class StartFile {
   }
 
   private static List<Participant> roster(String json) {
+    if (json.indexOf('[') < 0) {
+      throw FedstreamException.invalid(
+          "'roster' must be a JSON list, such as [\"site-a\", \"site-b\"]");
+    }
     Start.Builder start = Start.newBuilder();
     if (WrittenJson.hasField(json, Start.getDescriptor(), Start.ROSTER_FIELD_NUMBER)) {
       return WrittenJson.read(json, start).getRosterList();

@@ -194,11 +194,16 @@ class ReportedFaultsIT extends EndToEnd {
         .containsExactlyInAnyOrderElementsOf(sent.verdicts());
     assertThat(receipts)
         .extracting(Receipt::getCause)
-        .as("all causes but those of rosters, which go with no numbered clients")
+        .as("all causes but those of rosters, which go with no numbered clients, ties and expiry")
         .containsAll(
             EnumSet.complementOf(
                 EnumSet.of(
-                    Cause.UNRECOGNIZED, Cause.NOT_ON_ROSTER, Cause.EXCLUDED, Cause.BAD_SIGNATURE)));
+                    Cause.UNRECOGNIZED,
+                    Cause.NOT_ON_ROSTER,
+                    Cause.EXCLUDED,
+                    Cause.BAD_SIGNATURE,
+                    Cause.NOT_TIED,
+                    Cause.EXPIRED)));
     assertThat(receipts)
         .filteredOn(receipt -> !receipt.getAccepted())
         .allMatch(receipt -> !receipt.getMessage().isBlank() && receipt.getCode() != Code.OK);
