@@ -101,6 +101,7 @@ public final class StudyCoordinator {
               .setMaxWeight(script.maxWeight(round, site))
               .setPublicKey(Files.readString(folder.publicKey(script.keyName(round, site)))));
     }
+    start.addReset("exclude");
     script.excluded(round).forEach(site -> start.addExclude(Script.name(site)));
     if (script.usesOptimiser(round)) {
       start.setRule(
