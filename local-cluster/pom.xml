@@ -185,6 +185,10 @@
               <goal>integration-test</goal>
               <goal>verify</goal>
             </goals>
+            <configuration>
+              <!-- These jobs are short, and the optimising compiler would take one of two cores. -->
+              <argLine>-XX:TieredStopAtLevel=1</argLine>
+            </configuration>
           </execution>
         </executions>
       </plugin>
