@@ -26,6 +26,8 @@
     <maven.compiler.release>17</maven.compiler.release>
     <maven.compiler.failOnWarning>true</maven.compiler.failOnWarning>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
+    <!-- The interop profile runs these too. -->
+    <excludedGroups>slow</excludedGroups>
     <flink.version>2.2.1</flink.version>
     <kafka.version>4.2.0</kafka.version>
     <protobuf.version>4.36.2</protobuf.version>

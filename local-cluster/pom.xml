@@ -233,6 +233,9 @@
          of their own, since one of them puts 2 GB into the broker. -->
     <profile>
       <id>interop</id>
+      <properties>
+        <excludedGroups/>
+      </properties>
       <build>
         <plugins>
           <plugin>

@@ -18,11 +18,13 @@ import java.time.Duration;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.api.io.TempDir;
 
 @ExtendWith(SharedCluster.class)
+@Tag("slow")
 class RoundCommandsIT {
   private final String task = SharedCluster.newTask();
   private final LocalCluster cluster;

@@ -20,9 +20,11 @@ import java.util.List;
 import java.util.stream.Stream;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** What goes into an archive. {@code ArchivedRoundTest} damages one in every way. */
+@Tag("slow")
 class ArchiveIT extends EndToEnd {
   private OwnJob job;
   private Path noise;

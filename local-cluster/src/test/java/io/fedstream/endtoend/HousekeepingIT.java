@@ -25,11 +25,13 @@ import org.apache.kafka.clients.admin.RecordsToDelete;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.config.ConfigResource;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** What an operator does over months: prune, delete, pause, rotate and recover. */
+@Tag("slow")
 class HousekeepingIT extends EndToEnd {
   private static final Model ZERO = Model.of(0);
   private static final String ADAM =

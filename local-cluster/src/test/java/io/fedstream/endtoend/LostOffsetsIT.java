@@ -10,9 +10,11 @@ import java.io.IOException;
 import java.net.URI;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** The job never skips records, unless {@code --from-now} tells it to. */
+@Tag("slow")
 class LostOffsetsIT extends EndToEnd {
   @Test
   void stateSurvivesTrimmingUnlessUnreadRecordsWereDeleted() {

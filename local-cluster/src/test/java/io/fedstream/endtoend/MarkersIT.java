@@ -22,9 +22,11 @@ import java.util.HexFormat;
 import java.util.List;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.producer.ProducerRecord;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** Only the job's own markers, in their own place and turn, move a round. */
+@Tag("slow")
 class MarkersIT extends EndToEnd {
   @Test
   void forgedAndCopiedMarkersChangeNothing() {

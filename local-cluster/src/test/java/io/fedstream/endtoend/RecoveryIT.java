@@ -15,9 +15,11 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.producer.ProducerRecord;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** Whatever happens to the job, the same log gives the same bytes. */
+@Tag("slow")
 class RecoveryIT extends EndToEnd {
   private static final int PARTITIONS = 4;
   private static final int CHUNKS = 4;

@@ -47,9 +47,11 @@ import org.apache.logging.log4j.Level;
 import org.apache.logging.log4j.LogManager;
 import org.apache.logging.log4j.core.config.Configurator;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** A broker with TLS, SASL and ACLs, on which each party has the rights that the docs give it. */
+@Tag("slow")
 class SecuredBrokerIT extends EndToEnd {
   private static final String MODULE =
       "org.apache.kafka.common.security.plain.PlainLoginModule required";

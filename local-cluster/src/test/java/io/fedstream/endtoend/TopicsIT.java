@@ -10,11 +10,13 @@ import java.util.Map;
 import org.apache.kafka.clients.admin.NewPartitions;
 import org.apache.kafka.clients.admin.NewTopic;
 import org.apache.kafka.common.config.ConfigResource;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** The job creates its topics, and refuses those on which it could not keep its promises. */
+@Tag("slow")
 class TopicsIT extends EndToEnd {
   private static final String TIMESTAMPS = "message.timestamp.type";
 

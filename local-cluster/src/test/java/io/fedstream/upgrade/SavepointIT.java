@@ -41,12 +41,14 @@ import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.serialization.ByteArrayDeserializer;
 import org.apache.kafka.common.serialization.StringDeserializer;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
 /** Today's code goes on from what {@link FixtureWriter} left, in this and every earlier format. */
+@Tag("slow")
 class SavepointIT {
   private static final List<String> OPEN = List.of("native", "early", "deadline", "fcp");
 
