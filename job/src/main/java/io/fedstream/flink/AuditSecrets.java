@@ -1,6 +1,7 @@
 package io.fedstream.flink;
 
 import io.fedstream.PublicApi;
+import io.fedstream.audit.Audit;
 import io.fedstream.proto.Manifest;
 import java.nio.file.Path;
 import java.util.List;
@@ -19,6 +20,10 @@ public record AuditSecrets(List<Path> markerFiles, @Nullable Path noiseFile) {
 
   public AuditSecrets {
     markerFiles = List.copyOf(markerFiles);
+  }
+
+  Audit audit(Manifest published) {
+    return new Audit(published, markerFiles, noiseFile);
   }
 
   /** Whether the round's result can be checked. */

@@ -3,13 +3,17 @@ package io.fedstream.flink;
 import io.fedstream.FedstreamException;
 import io.fedstream.InternalApi;
 import io.fedstream.PublicApi;
+import io.fedstream.audit.ArchiveFolder;
+import io.fedstream.audit.ArchiveReader;
+import io.fedstream.audit.Audit;
+import io.fedstream.audit.ClusterRound;
+import io.fedstream.audit.Replay;
 import io.fedstream.client.Connection;
 import io.fedstream.client.KafkaConfigFile;
+import io.fedstream.kafka.KafkaAccess;
+import io.fedstream.kafka.TopicAdmin;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.Manifest;
-import io.fedstream.round.audit.ArchiveFolder;
-import io.fedstream.round.audit.ArchiveReader;
-import io.fedstream.round.audit.Replay;
 import io.fedstream.round.lane.UpdateLog;
 import java.nio.file.Path;
 import java.util.List;
@@ -57,13 +61,13 @@ public final class Auditor {
    * @throws FedstreamException if the round cannot be judged again
    */
   public List<String> verify(Manifest published) {
-    return judge(published, new Audit(published, secrets)::differences);
+    return judge(published, secrets.audit(published)::differences);
   }
 
   /** The round as it would have ended if this client had sent nothing. */
   @InternalApi
   public Replay.Outcome replayWithout(Manifest published, String client) {
-    Audit audit = new Audit(published, secrets);
+    Audit audit = secrets.audit(published);
     return judge(published, round -> audit.without(client, round));
   }
 
@@ -74,7 +78,7 @@ public final class Auditor {
    * @throws FedstreamException if the folder is taken, or the round's updates are gone
    */
   public List<String> archive(Manifest published, Path folder) {
-    Audit audit = new Audit(published, secrets);
+    Audit audit = secrets.audit(published);
     return read(
         published,
         "the round cannot be archived: " + GONE,

@@ -1,5 +1,6 @@
 package io.fedstream.flink;
 
+import io.fedstream.kafka.Deployment;
 import io.fedstream.round.lane.LaneInput;
 import io.fedstream.round.lane.RecordParser;
 import io.fedstream.round.machine.LogRecord;

@@ -1,6 +1,13 @@
 package io.fedstream.flink;
 
 import io.fedstream.FedstreamException;
+import io.fedstream.kafka.Deployment;
+import io.fedstream.kafka.KafkaAccess;
+import io.fedstream.kafka.PinnedTopic;
+import io.fedstream.kafka.SecretFile;
+import io.fedstream.kafka.SettingsLog;
+import io.fedstream.kafka.TopicAdmin;
+import io.fedstream.kafka.TopicSetup;
 import io.fedstream.proto.Limits;
 import io.fedstream.wire.Topic;
 import java.nio.file.Path;
@@ -79,8 +86,8 @@ public final class FedstreamJob {
           skipsHistory ? topics.pinAtEnd(Topic.UPDATES) : topics.pinAtStart(Topic.UPDATES);
       PinnedTopic commands =
           skipsHistory ? topics.pinAtEnd(Topic.COMMANDS) : topics.pinAtStart(Topic.COMMANDS);
-      Charters charters =
-          new Charters(
+      SettingsLog log =
+          new SettingsLog(
               kafka,
               admin,
               secret,
@@ -89,15 +96,15 @@ public final class FedstreamJob {
               updates,
               noise == null ? "" : noise.fingerprint(),
               settings.exportRoot() != null);
-      Charters.Written charter;
+      SettingsLog.Written logged;
       if (hasState) {
-        charter = charters.resume(limits);
+        logged = log.resume(limits);
       } else if (skipsHistory) {
-        charter = charters.beginNow(limits);
+        logged = log.beginNow(limits);
       } else {
         topics.checkWhole(commands);
         topics.checkWhole(updates);
-        charter = charters.replay(limits);
+        logged = log.replay(limits);
       }
       Deployment deployment =
           new Deployment(
@@ -106,8 +113,8 @@ public final class FedstreamJob {
               noise,
               commands,
               updates,
-              charter.charter(),
-              charter.offset(),
+              logged.logged(),
+              logged.offset(),
               settings.encoding(),
               settings.cacheSize(),
               settings.exportRoot());

@@ -1,5 +1,7 @@
 package io.fedstream.flink;
 
+import io.fedstream.kafka.Deployment;
+import io.fedstream.kafka.NeededOffsets;
 import io.fedstream.round.machine.Holds;
 import io.fedstream.round.proto.Hold;
 import io.fedstream.wire.Topic;
@@ -12,8 +14,8 @@ import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 
 /**
- * Tells a {@link Keeper} what each completed checkpoint needs. Operators send their holds just
- * before the barrier, so when the barriers have aligned here, all are in. It saves no state.
+ * Tells a {@link NeededOffsets} what each completed checkpoint needs. Operators send their holds
+ * just before the barrier, so when the barriers have aligned here, all are in. It saves no state.
  */
 @SuppressWarnings("NullAway.Init") // Flink calls open before anything else.
 final class HoldsOperator extends AbstractStreamOperator<Void>
@@ -22,7 +24,7 @@ final class HoldsOperator extends AbstractStreamOperator<Void>
 
   private final Deployment deployment;
   private final Topic pruned;
-  private transient Keeper keeper;
+  private transient NeededOffsets needed;
   private transient Holds arriving;
   private transient NavigableMap<Long, Holds> byCheckpoint;
 
@@ -36,8 +38,8 @@ final class HoldsOperator extends AbstractStreamOperator<Void>
     super.open();
     arriving = new Holds();
     byCheckpoint = new TreeMap<>();
-    keeper = new Keeper(deployment, pruned);
-    getMetricGroup().gauge("retentionMarginSeconds", (Gauge<Double>) keeper::marginSeconds);
+    needed = new NeededOffsets(deployment, pruned);
+    getMetricGroup().gauge("retentionMarginSeconds", (Gauge<Double>) needed::marginSeconds);
   }
 
   @Override
@@ -58,7 +60,7 @@ final class HoldsOperator extends AbstractStreamOperator<Void>
     Holds holds = byCheckpoint.get(checkpointId);
     byCheckpoint.headMap(checkpointId, true).clear();
     if (holds != null) {
-      keeper.report(holds);
+      needed.report(holds);
     }
   }
 
@@ -71,8 +73,8 @@ final class HoldsOperator extends AbstractStreamOperator<Void>
   @Override
   public void close() throws Exception {
     super.close();
-    if (keeper != null) {
-      keeper.close();
+    if (needed != null) {
+      needed.close();
     }
   }
 }

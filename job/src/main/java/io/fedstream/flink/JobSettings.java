@@ -14,8 +14,6 @@ import picocli.CommandLine.Option;
 
 /** The job's options, for any command that starts it. */
 public final class JobSettings {
-  static final int DEFAULT_PARTITIONS = 2;
-
   @Option(names = "--prefix", paramLabel = "P", description = "Topic prefix (default: fedstream).")
   private String prefix = Topic.DEFAULT_PREFIX;
 

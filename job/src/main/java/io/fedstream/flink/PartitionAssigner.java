@@ -1,6 +1,10 @@
 package io.fedstream.flink;
 
 import io.fedstream.FedstreamException;
+import io.fedstream.kafka.KafkaAccess;
+import io.fedstream.kafka.PinnedTopic;
+import io.fedstream.kafka.TopicAdmin;
+import io.fedstream.kafka.TopicSetup;
 import io.fedstream.proto.Code;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -44,23 +48,6 @@ final class PartitionAssigner implements SplitEnumerator<KafkaPartitionSplit, St
     this.restoredIdentity = restoredIdentity;
   }
 
-  static FedstreamException partitionsChanged(String topic, int before, int now) {
-    return TopicSetup.unfit(
-        topic
-            + " had "
-            + before
-            + " partition(s) and now has "
-            + now
-            + ": start the job without its state, and with --from-now");
-  }
-
-  static FedstreamException recreated(String topic) {
-    return TopicSetup.unfit(
-        topic
-            + " was deleted and created again: start the job without its state, and with"
-            + " --from-now");
-  }
-
   @Override
   public void start() {
     context.callAsync(
@@ -77,10 +64,12 @@ final class PartitionAssigner implements SplitEnumerator<KafkaPartitionSplit, St
   /** Updates in a new partition, or below our offset in a new topic, would never be judged. */
   private void checkUnchanged(TopicDescription found) {
     if (!found.topicId().toString().equals(topic.id())) {
-      throw fatal(recreated(topic.name()));
+      throw fatal(TopicSetup.recreated(topic.name()));
     }
     if (found.partitions().size() != topic.partitions()) {
-      throw fatal(partitionsChanged(topic.name(), topic.partitions(), found.partitions().size()));
+      throw fatal(
+          TopicSetup.partitionsChanged(
+              topic.name(), topic.partitions(), found.partitions().size()));
     }
   }
 

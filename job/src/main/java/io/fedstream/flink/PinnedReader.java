@@ -2,6 +2,7 @@ package io.fedstream.flink;
 
 import io.fedstream.client.Batch;
 import io.fedstream.flink.PartitionReader.Step;
+import io.fedstream.kafka.KafkaAccess;
 import io.fedstream.round.machine.LogRecord;
 import java.util.Map;
 import org.apache.flink.api.connector.source.SourceOutput;

@@ -2,6 +2,8 @@ package io.fedstream.flink;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.fedstream.kafka.KafkaAccess;
+import io.fedstream.kafka.PinnedTopic;
 import io.fedstream.round.machine.LogRecord;
 import io.fedstream.wire.FormatVersion;
 import java.io.IOException;

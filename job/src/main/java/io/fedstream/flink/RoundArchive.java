@@ -3,9 +3,10 @@ package io.fedstream.flink;
 import io.fedstream.FedstreamException;
 import io.fedstream.InternalApi;
 import io.fedstream.PublicApi;
+import io.fedstream.audit.ArchiveReader;
+import io.fedstream.audit.Audit;
+import io.fedstream.audit.Replay;
 import io.fedstream.proto.Manifest;
-import io.fedstream.round.audit.ArchiveReader;
-import io.fedstream.round.audit.Replay;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -18,7 +19,7 @@ public final class RoundArchive {
 
   private RoundArchive(ArchiveReader reader, AuditSecrets secrets) {
     this.reader = reader;
-    this.audit = new Audit(reader.manifest(), secrets);
+    this.audit = secrets.audit(reader.manifest());
   }
 
   /**

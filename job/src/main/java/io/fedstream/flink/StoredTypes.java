@@ -14,11 +14,11 @@ import io.fedstream.proto.Start;
 import io.fedstream.proto.TaskState;
 import io.fedstream.round.proto.Arrivals;
 import io.fedstream.round.proto.Assembly;
-import io.fedstream.round.proto.Charter;
 import io.fedstream.round.proto.Claim;
 import io.fedstream.round.proto.Count;
 import io.fedstream.round.proto.Exclusion;
 import io.fedstream.round.proto.LaneState;
+import io.fedstream.round.proto.LoggedSettings;
 import io.fedstream.round.proto.Marker;
 import io.fedstream.round.proto.MemberRemarks;
 import io.fedstream.round.proto.Note;
@@ -44,7 +44,7 @@ final class StoredTypes {
       Map.ofEntries(
           entry("Arrivals", Arrivals.class),
           entry("Assembly", Assembly.class),
-          entry("Charter", Charter.class),
+          entry("Charter", LoggedSettings.class),
           entry("Claim", Claim.class),
           entry("Count", Count.class),
           entry("Event", Event.class),

@@ -4,6 +4,12 @@ import static io.fedstream.flink.MachineFunction.to;
 import static io.fedstream.flink.MachineOperator.HOLDS;
 import static org.apache.flink.streaming.api.datastream.DataStreamUtils.reinterpretAsKeyedStream;
 
+import io.fedstream.kafka.AgedResults;
+import io.fedstream.kafka.Deployment;
+import io.fedstream.kafka.KafkaAccess;
+import io.fedstream.kafka.KafkaLog;
+import io.fedstream.kafka.KafkaOutputLog;
+import io.fedstream.kafka.PinnedTopic;
 import io.fedstream.round.lane.Lane;
 import io.fedstream.round.lane.LaneInput;
 import io.fedstream.round.lane.Refold;
@@ -146,7 +152,7 @@ final class Topology {
                         state,
                         out,
                         deployment.reports(),
-                        deployment.charters(),
+                        deployment.settingsSigner(),
                         deployment.markers(),
                         deployment.updates().partitions(),
                         deployment.firstVersion()))

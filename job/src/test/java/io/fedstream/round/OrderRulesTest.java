@@ -32,7 +32,7 @@ import io.fedstream.round.harness.Snapshot;
 import io.fedstream.round.machine.LogRecord;
 import io.fedstream.round.machine.OutRecord;
 import io.fedstream.round.machine.Signer;
-import io.fedstream.round.proto.Charter;
+import io.fedstream.round.proto.LoggedSettings;
 import io.fedstream.round.proto.Marker;
 import io.fedstream.tensor.Shape;
 import io.fedstream.tensor.Tensor;
@@ -191,8 +191,9 @@ class OrderRulesTest {
 
   @Test
   void rule3_limitsWithoutTheJobsSignatureAreIgnored() {
-    Charter charter = Charter.newBuilder().setVersion(1).setLimits(Limits.newBuilder()).build();
-    rig.broker().append(Settings.signer("other topic").sign(Topic.COMMANDS, 0, "", charter));
+    LoggedSettings logged =
+        LoggedSettings.newBuilder().setVersion(1).setLimits(Limits.newBuilder()).build();
+    rig.broker().append(Settings.signer("other topic").sign(Topic.COMMANDS, 0, "", logged));
 
     assertThat(rig.ask(1, sum()).getType()).isEqualTo(STARTED);
   }

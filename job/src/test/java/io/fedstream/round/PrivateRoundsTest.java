@@ -8,13 +8,13 @@ import static io.fedstream.round.harness.Draft.update;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
 
+import io.fedstream.audit.Replay;
 import io.fedstream.format.Formats;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.Event;
 import io.fedstream.proto.Manifest;
 import io.fedstream.proto.Member;
 import io.fedstream.proto.PrivacySpent;
-import io.fedstream.round.audit.Replay;
 import io.fedstream.round.harness.Rig;
 import io.fedstream.round.harness.Settings;
 import io.fedstream.round.harness.Snapshot;

@@ -2,12 +2,12 @@ package io.fedstream.cli;
 
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
+import io.fedstream.audit.Replay;
 import io.fedstream.flink.Auditor;
 import io.fedstream.flink.RoundArchive;
 import io.fedstream.format.Formats;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.Manifest;
-import io.fedstream.round.audit.Replay;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Objects;

@@ -20,7 +20,7 @@ import io.fedstream.proto.Complete;
 import io.fedstream.proto.Receipt;
 import io.fedstream.round.machine.OutRecord;
 import io.fedstream.round.machine.Signer;
-import io.fedstream.round.proto.Charter;
+import io.fedstream.round.proto.LoggedSettings;
 import io.fedstream.tensor.Shape;
 import io.fedstream.tensor.Tensor;
 import io.fedstream.wire.FormatVersion;
@@ -124,7 +124,7 @@ class SavepointIT {
               .flinkSetting("restart-strategy.type", "none");
       assertRefused(restoring, "the state has format " + (Fixture.CURRENT_FORMAT + 1));
 
-      peers.send(laterCharter(fixture, broker));
+      peers.send(laterSettings(fixture, broker));
       assertRefused(fixture.job(broker), "a record of format " + (FormatVersion.CURRENT + 1));
     }
   }
@@ -151,8 +151,8 @@ class SavepointIT {
   }
 
   /** What a later release writes when it is submitted, and so before any marker. */
-  private static ProducerRecord<String, byte[]> laterCharter(Fixture fixture, EmbeddedBroker broker)
-      throws Exception {
+  private static ProducerRecord<String, byte[]> laterSettings(
+      Fixture fixture, EmbeddedBroker broker) throws Exception {
     String topic = "fedstream.commands";
     String id;
     try (Admin admin = Admin.create(Map.of("bootstrap.servers", broker.bootstrap()))) {
@@ -165,9 +165,10 @@ class SavepointIT {
               .topicId()
               .toString();
     }
-    Charter charter = Charter.newBuilder().setVersion(FormatVersion.CURRENT + 1).build();
+    LoggedSettings logged =
+        LoggedSettings.newBuilder().setVersion(FormatVersion.CURRENT + 1).build();
     byte[] secret = Files.readString(fixture.secret()).strip().getBytes(UTF_8);
-    OutRecord signed = new Signer(secret, id).sign(Topic.COMMANDS, 0, "", charter);
+    OutRecord signed = new Signer(secret, id).sign(Topic.COMMANDS, 0, "", logged);
     var record = new ProducerRecord<>(topic, "", signed.value());
     signed.headers().forEach(h -> record.headers().add(h.getKey(), h.getValue().getBytes(UTF_8)));
     return record;

@@ -50,7 +50,7 @@ public final class FormatVersion {
     return version >= FIRST && version <= CURRENT;
   }
 
-  /** Of a marker or a charter. */
+  /** Of a marker or the logged settings. */
   public static void check(int version) {
     if (!isKnown(version)) {
       throw new FedstreamException(

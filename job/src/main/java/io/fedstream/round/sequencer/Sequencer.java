@@ -18,7 +18,7 @@ import io.fedstream.round.machine.Outbox;
 import io.fedstream.round.machine.Reports;
 import io.fedstream.round.machine.Signer;
 import io.fedstream.round.machine.StateStore;
-import io.fedstream.round.proto.Charter;
+import io.fedstream.round.proto.LoggedSettings;
 import io.fedstream.round.proto.Marker;
 import io.fedstream.round.proto.TaskHistory;
 import io.fedstream.round.proto.Usage;
@@ -38,48 +38,49 @@ public final class Sequencer implements Machine<LogRecord>, Holding, Measured.Fr
   private static final String USAGE_CELL = "usage";
 
   private final StateStore.Cell<Limits> limits;
-  private final StateStore.Cell<Charter> origin;
+  private final StateStore.Cell<LoggedSettings> origin;
   private final StateStore.Cell<Usage> usage;
   private final StateStore.Table<TaskHistory> tasks;
-  private final StateStore.Cell<Charter> equipment;
+  private final StateStore.Cell<LoggedSettings> equipment;
   private final StateStore.Table<Start> runs;
   private final StateStore.Table<Start> keptSettings;
   private final Outbox out;
   private final Reports reports;
-  private final Signer charters;
+  private final Signer settingsSigner;
   private final Signer markers;
   private final int partitions;
   private final int firstVersion;
   private volatile Usage shown = Usage.getDefaultInstance();
 
-  /** {@code firstVersion} judges the commands before the first charter. */
+  /** {@code firstVersion} judges the commands before the first logged settings. */
   public Sequencer(
       StateStore state,
       Outbox out,
       Reports reports,
-      Signer charters,
+      Signer settingsSigner,
       Signer markers,
       int partitions,
       int firstVersion) {
     this.firstVersion = firstVersion;
     this.limits = state.cell("limits", Codec.of(Limits.getDefaultInstance()));
-    this.origin = state.cell("origin", Codec.of(Charter.getDefaultInstance()));
+    this.origin = state.cell("origin", Codec.of(LoggedSettings.getDefaultInstance()));
     this.usage = state.cell(USAGE_CELL, Codec.of(Usage.getDefaultInstance()));
     this.tasks = state.table("tasks", Codec.of(TaskHistory.getDefaultInstance()));
-    this.equipment = state.cell("equipment", Codec.of(Charter.getDefaultInstance()));
+    this.equipment = state.cell("equipment", Codec.of(LoggedSettings.getDefaultInstance()));
     this.runs = state.table("runs", Codec.of(Start.getDefaultInstance()));
     this.keptSettings = state.table("kept-settings", Codec.of(Start.getDefaultInstance()));
     this.out = out;
     this.reports = reports;
-    this.charters = charters;
+    this.settingsSigner = settingsSigner;
     this.markers = markers;
     this.partitions = partitions;
   }
 
-  public static Charter readCharter(LogRecord signed) {
-    Charter charter = Encoding.PROTOBUF.decode(signed.value(), Charter.newBuilder()).build();
-    FormatVersion.check(charter.getVersion());
-    return charter;
+  public static LoggedSettings readSettings(LogRecord signed) {
+    LoggedSettings logged =
+        Encoding.PROTOBUF.decode(signed.value(), LoggedSettings.newBuilder()).build();
+    FormatVersion.check(logged.getVersion());
+    return logged;
   }
 
   @Override
@@ -88,11 +89,11 @@ public final class Sequencer implements Machine<LogRecord>, Holding, Measured.Fr
         usage.orElse(Usage.getDefaultInstance()).toBuilder()
             .setNextCommandOffset(record.offset() + 1)
             .build());
-    if (Signer.claimsSignature(record) && charters.verifies(record)) {
-      Charter charter = readCharter(record);
-      if (!charter.getIsCopy()) {
-        adopt(charter);
-        charter.getRecoveredList().forEach(task -> recover(task, record));
+    if (Signer.claimsSignature(record) && settingsSigner.verifies(record)) {
+      LoggedSettings logged = readSettings(record);
+      if (!logged.getIsCopy()) {
+        adopt(logged);
+        logged.getRecoveredList().forEach(task -> recover(task, record));
       }
       return;
     }
@@ -137,27 +138,27 @@ public final class Sequencer implements Machine<LogRecord>, Holding, Measured.Fr
     holds.readUpTo(Topic.COMMANDS, 0, usage.require().getNextCommandOffset());
   }
 
-  private void adopt(Charter charter) {
-    limits.set(charter.getLimits());
+  private void adopt(LoggedSettings logged) {
+    limits.set(logged.getLimits());
     equipment.set(
-        Charter.newBuilder()
-            .setVersion(charter.getVersion())
-            .setNoiseFingerprint(charter.getNoiseFingerprint())
-            .setExports(charter.getExports())
-            .setSoftwareVersion(charter.getSoftwareVersion())
+        LoggedSettings.newBuilder()
+            .setVersion(logged.getVersion())
+            .setNoiseFingerprint(logged.getNoiseFingerprint())
+            .setExports(logged.getExports())
+            .setSoftwareVersion(logged.getSoftwareVersion())
             .build());
-    charter.getKeptSettingsMap().forEach(this::keep);
-    if (charter.getFirstUpdateOffsetsCount() > 0) {
+    logged.getKeptSettingsMap().forEach(this::keep);
+    if (logged.getFirstUpdateOffsetsCount() > 0) {
       origin.set(
-          Charter.newBuilder()
-              .addAllFirstUpdateOffsets(charter.getFirstUpdateOffsetsList())
+          LoggedSettings.newBuilder()
+              .addAllFirstUpdateOffsets(logged.getFirstUpdateOffsetsList())
               .build());
     }
   }
 
   /** State of format 1 holds no version, and goes with topics that began in that format. */
   private int version() {
-    int logged = equipment.orElse(Charter.getDefaultInstance()).getVersion();
+    int logged = equipment.orElse(LoggedSettings.getDefaultInstance()).getVersion();
     return logged == 0 ? firstVersion : logged;
   }
 
@@ -170,7 +171,7 @@ public final class Sequencer implements Machine<LogRecord>, Holding, Measured.Fr
   }
 
   /** Takes over a task that --from-now found, and passes its state on to the publisher. */
-  private void recover(TaskState task, LogRecord charter) {
+  private void recover(TaskState task, LogRecord logged) {
     if (tasks.get(task.getTask()) != null) {
       return;
     }
@@ -188,8 +189,8 @@ public final class Sequencer implements Machine<LogRecord>, Holding, Measured.Fr
             .setTask(task.getTask())
             .setRound(round)
             .setType(EventTypes.RECOVERED)
-            .setCommandOffset(charter.offset());
-    mark(newMarker(charter).setRecovered(task), answer, history);
+            .setCommandOffset(logged.offset());
+    mark(newMarker(logged).setRecovered(task), answer, history);
   }
 
   private Marker.Builder newMarker(LogRecord command) {
@@ -209,7 +210,7 @@ public final class Sequencer implements Machine<LogRecord>, Holding, Measured.Fr
         new TaskRounds(
             history,
             budget,
-            equipment.orElse(Charter.getDefaultInstance()),
+            equipment.orElse(LoggedSettings.getDefaultInstance()),
             keptSettings.orElse(given.getTask(), Start.getDefaultInstance()),
             marker);
     Command command = rounds.addressed(given);
@@ -240,7 +241,7 @@ public final class Sequencer implements Machine<LogRecord>, Holding, Measured.Fr
         .setPredecessorOffset(history.hasLastMarkerOffset() ? history.getLastMarkerOffset() : -1)
         .setAnswer(answer);
     tasks.put(answer.getTask(), history.setLastMarkerOffset(answer.getCommandOffset()).build());
-    Charter since = marker.getCommand().hasStart() || marker.hasNext() ? origin.get() : null;
+    LoggedSettings since = marker.getCommand().hasStart() || marker.hasNext() ? origin.get() : null;
     for (int partition = 0; partition < partitions; partition++) {
       if (since != null) {
         marker.setFirstUpdateOffset(since.getFirstUpdateOffsets(partition));

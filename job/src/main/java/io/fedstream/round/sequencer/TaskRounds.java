@@ -13,7 +13,7 @@ import io.fedstream.proto.Complete;
 import io.fedstream.proto.Event;
 import io.fedstream.proto.PrivacyAccount;
 import io.fedstream.proto.Start;
-import io.fedstream.round.proto.Charter;
+import io.fedstream.round.proto.LoggedSettings;
 import io.fedstream.round.proto.Marker;
 import io.fedstream.round.proto.TaskHistory;
 import io.fedstream.round.proto.TaskHistory.Round;
@@ -59,7 +59,7 @@ final class TaskRounds {
 
   private final TaskHistory.Builder history;
   private final Budget budget;
-  private final Charter equipment;
+  private final LoggedSettings equipment;
   private final Marker.Builder marker;
   private final Start kept;
 
@@ -70,7 +70,7 @@ final class TaskRounds {
   TaskRounds(
       TaskHistory.Builder history,
       Budget budget,
-      Charter equipment,
+      LoggedSettings equipment,
       Start kept,
       Marker.Builder marker) {
     this.kept = kept;

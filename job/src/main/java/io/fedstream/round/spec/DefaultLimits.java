@@ -9,7 +9,9 @@ import io.fedstream.wire.Chunk;
 
 /** The limits that hold until the commands log gives others. */
 public final class DefaultLimits {
-  /** A replay judges commands that precede the first charter by these, so they never change. */
+  /**
+   * A replay judges commands that precede the first logged settings by these, so they never change.
+   */
   public static final Limits LIMITS =
       Limits.newBuilder()
           .setStateBytes(1L << 30)

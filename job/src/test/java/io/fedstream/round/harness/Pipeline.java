@@ -87,7 +87,7 @@ public final class Pipeline {
                     state,
                     out,
                     reports,
-                    Settings.charters(),
+                    Settings.settingsSigner(),
                     Settings.markers(),
                     lanes,
                     FormatVersion.CURRENT));

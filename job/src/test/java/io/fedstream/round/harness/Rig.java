@@ -3,16 +3,16 @@ package io.fedstream.round.harness;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.fedstream.audit.Replay;
+import io.fedstream.audit.TrustedMarkers;
 import io.fedstream.format.Formats;
 import io.fedstream.proto.Event;
 import io.fedstream.proto.Limits;
 import io.fedstream.proto.Manifest;
-import io.fedstream.round.audit.Replay;
-import io.fedstream.round.audit.TrustedMarkers;
 import io.fedstream.round.lane.RecordParser;
 import io.fedstream.round.machine.LogRecord;
-import io.fedstream.round.proto.Charter;
 import io.fedstream.round.proto.Hold;
+import io.fedstream.round.proto.LoggedSettings;
 import io.fedstream.round.spec.DefaultLimits;
 import io.fedstream.tensor.Tensor;
 import io.fedstream.wire.Encoding;
@@ -108,14 +108,14 @@ public final class Rig {
 
   /** Logs the settings of a job that writes this format. */
   public void submit(int version, UnaryOperator<Limits.Builder> change) {
-    Charter charter =
-        Charter.newBuilder()
+    LoggedSettings logged =
+        LoggedSettings.newBuilder()
             .setVersion(version)
             .setLimits(change.apply(DefaultLimits.LIMITS.toBuilder()))
             .setPartitions(broker.lanes())
             .setNoiseFingerprint("any")
             .build();
-    broker.append(Settings.charters().sign(Topic.COMMANDS, 0, "", charter));
+    broker.append(Settings.settingsSigner().sign(Topic.COMMANDS, 0, "", logged));
   }
 
   /** Logs that the job has a noise secret. */

@@ -23,7 +23,7 @@ public record Settings(long cacheBytes, long stepBytes, Encoding encoding) {
     return signer("updates-id");
   }
 
-  public static Signer charters() {
+  public static Signer settingsSigner() {
     return signer("commands-id");
   }
 

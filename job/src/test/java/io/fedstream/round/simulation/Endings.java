@@ -6,14 +6,14 @@ import static io.fedstream.round.simulation.Promise.ONCE;
 import static io.fedstream.round.simulation.Promise.SAME_BYTES;
 import static io.fedstream.round.simulation.Promise.WHOLE;
 
+import io.fedstream.audit.Replay;
+import io.fedstream.audit.TrustedMarkers;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.Event;
 import io.fedstream.proto.LaneRange;
 import io.fedstream.proto.Manifest;
 import io.fedstream.proto.Member;
 import io.fedstream.proto.PrivacySpent;
-import io.fedstream.round.audit.Replay;
-import io.fedstream.round.audit.TrustedMarkers;
 import io.fedstream.round.harness.MemoryBroker;
 import io.fedstream.round.harness.Rig;
 import io.fedstream.round.harness.Settings;

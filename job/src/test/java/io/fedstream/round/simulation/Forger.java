@@ -36,7 +36,7 @@ final class Forger {
     switch (random.nextInt(6)) {
       case 0 -> invent(round, Forger::unsigned);
       case 1 -> invent(round, signedBy(new Signer("a guess".getBytes(UTF_8), "updates-id")));
-      case 2 -> invent(round, signedBy(Settings.charters()));
+      case 2 -> invent(round, signedBy(Settings.settingsSigner()));
       default -> copy();
     }
   }

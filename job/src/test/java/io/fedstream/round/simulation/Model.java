@@ -8,7 +8,7 @@ import io.fedstream.proto.Start;
 import io.fedstream.round.harness.Settings;
 import io.fedstream.round.machine.LogRecord;
 import io.fedstream.round.machine.Signer;
-import io.fedstream.round.proto.Charter;
+import io.fedstream.round.proto.LoggedSettings;
 import io.fedstream.round.proto.Marker;
 import io.fedstream.round.simulation.Coverage.Situation;
 import io.fedstream.round.spec.DefaultLimits;
@@ -89,11 +89,12 @@ final class Model {
     return lastMarkers.getOrDefault(partition + "/" + task, -1L);
   }
 
-  void readCharter(LogRecord record) {
-    Charter.Builder charter = Encoding.PROTOBUF.decode(record.value(), Charter.newBuilder());
-    version = charter.getVersion();
-    uploadsPerLane = charter.getLimits().getUploadsPerLane();
-    allowsNoise = !charter.getNoiseFingerprint().isEmpty();
+  void readSettings(LogRecord record) {
+    LoggedSettings.Builder logged =
+        Encoding.PROTOBUF.decode(record.value(), LoggedSettings.newBuilder());
+    version = logged.getVersion();
+    uploadsPerLane = logged.getLimits().getUploadsPerLane();
+    allowsNoise = !logged.getNoiseFingerprint().isEmpty();
   }
 
   void readCommand(Command given, LogRecord record) {

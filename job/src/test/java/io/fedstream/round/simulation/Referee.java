@@ -65,7 +65,7 @@ final class Referee {
 
   private void readCommand(LogRecord record) {
     if (Signer.claimsSignature(record)) {
-      model.readCharter(record);
+      model.readSettings(record);
       return;
     }
     Command command = Encoding.PROTOBUF.decode(record.value(), Command.newBuilder()).build();

@@ -10,7 +10,7 @@ import io.fedstream.proto.Event;
 import io.fedstream.proto.Receipt;
 import io.fedstream.round.machine.LogRecord;
 import io.fedstream.round.machine.Signer;
-import io.fedstream.round.proto.Charter;
+import io.fedstream.round.proto.LoggedSettings;
 import io.fedstream.round.proto.Marker;
 import io.fedstream.wire.Encoding;
 import io.fedstream.wire.Headers;
@@ -30,7 +30,7 @@ final class Trace {
     private String content() {
       boolean isSigned = Signer.claimsSignature(record);
       return switch (topic) {
-        case COMMANDS -> text(isSigned ? Charter.newBuilder() : Command.newBuilder());
+        case COMMANDS -> text(isSigned ? LoggedSettings.newBuilder() : Command.newBuilder());
         case UPDATES ->
             record.header(Headers.TASK) == null ? text(Marker.newBuilder()) + headers() : update();
         case RECEIPTS -> text(Receipt.newBuilder());

@@ -1,0 +1,186 @@
+package io.fedstream.kafka;
+
+import io.fedstream.client.Batch;
+import io.fedstream.client.BatchConsumer;
+import io.fedstream.client.OpenTransactions;
+import io.fedstream.client.TimeSearch;
+import io.fedstream.round.machine.LogRecord;
+import io.fedstream.round.publish.ResultLog;
+import java.nio.ByteBuffer;
+import java.time.Duration;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.List;
+import java.util.Objects;
+import java.util.Properties;
+import java.util.function.Consumer;
+import java.util.stream.IntStream;
+import org.apache.kafka.clients.consumer.ConsumerConfig;
+import org.apache.kafka.clients.consumer.ConsumerRecord;
+import org.apache.kafka.clients.consumer.KafkaConsumer;
+import org.apache.kafka.clients.consumer.OffsetOutOfRangeException;
+import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.errors.TimeoutException;
+import org.jspecify.annotations.Nullable;
+
+/** Reads a topic at any offset, and quickly in order. It connects when it is first needed. */
+public final class KafkaLog implements ResultLog, AutoCloseable {
+  private static final Duration POLL = Duration.ofMillis(100);
+  private static final Duration PATIENCE = Duration.ofSeconds(60);
+
+  /** A seek wastes the fetch that is under way, so reading through a short gap costs no more. */
+  private static final int MAX_GAP_READ_THROUGH = 2;
+
+  private final KafkaAccess kafka;
+  private final Properties properties;
+  private final String topic;
+  private final Deque<Batch> fetched = new ArrayDeque<>();
+  private @Nullable KafkaConsumer<ByteBuffer, ByteBuffer> consumer;
+  private @Nullable TimeSearch times;
+  private int assigned = -1;
+
+  /** {@link #fetched} holds every record from here up to the consumer's position. */
+  private long fetchedFrom;
+
+  public KafkaLog(KafkaAccess kafka, String topic) {
+    // Read now: in the middle of a re-read, a bad properties file would pass for a bad update.
+    this.properties = kafka.consumer();
+    // A read-ahead that waits at the end of the log would hold up the fetch after a seek.
+    properties.setProperty(ConsumerConfig.FETCH_MAX_WAIT_MS_CONFIG, "5");
+    this.kafka = kafka;
+    this.topic = topic;
+  }
+
+  /** Reads all that the topic holds now, one partition after another. */
+  static void scan(KafkaAccess kafka, TopicAdmin admin, String topic, Consumer<LogRecord> reader) {
+    scanSince(0, kafka, admin, topic, reader);
+  }
+
+  /** Begins each partition at its first record with this timestamp or a later one. */
+  public static void scanSince(
+      long timestampMs,
+      KafkaAccess kafka,
+      TopicAdmin admin,
+      String topic,
+      Consumer<LogRecord> reader) {
+    int partitions = admin.describe(topic).partitions().size();
+    List<Long> starts = admin.startOffsets(topic, partitions);
+    List<Long> ends = admin.endOffsets(topic, partitions);
+    try (KafkaLog log = new KafkaLog(kafka, topic)) {
+      for (int partition = 0; partition < partitions; partition++) {
+        long last = ends.get(partition) - 1;
+        long first = timestampMs > 0 ? log.offsetAt(partition, timestampMs) : starts.get(partition);
+        LogRecord record = first > last ? null : log.next(partition, first, last);
+        for (; record != null; record = log.next(partition, record.offset() + 1, last)) {
+          reader.accept(record);
+        }
+      }
+    }
+  }
+
+  @Override
+  public @Nullable LogRecord next(int partition, long from, long last) {
+    TopicPartition source = new TopicPartition(topic, partition);
+    if (partition != assigned
+        || from < fetchedFrom
+        || from - consumer().position(source) > MAX_GAP_READ_THROUGH) {
+      consumer().assign(List.of(source));
+      consumer().seek(source, from);
+      dropBefore(Long.MAX_VALUE);
+      assigned = partition;
+    }
+    fetchedFrom = from;
+    for (long wanted = from; ; ) {
+      dropBefore(wanted);
+      Batch batch = fetched.peekFirst();
+      if (batch == null) {
+        if (consumer().position(source) > last) {
+          return null;
+        }
+        fetch(source, from);
+      } else if (batch.firstOffset() > last) {
+        return null;
+      } else {
+        ConsumerRecord<byte[], byte[]> record = batch.read(wanted);
+        if (record != null) {
+          return record.offset() > last ? null : KafkaAccess.fromKafka(record);
+        }
+        wanted = batch.endOffset(); // Compaction has taken the rest of it.
+      }
+    }
+  }
+
+  private void dropBefore(long offset) {
+    while (!fetched.isEmpty() && fetched.getFirst().endOffset() <= offset) {
+      fetched.removeFirst().close();
+    }
+  }
+
+  /** Returns once the position has moved, which transaction markers do without giving a record. */
+  private void fetch(TopicPartition source, long wanted) {
+    long position = consumer().position(source);
+    long giveUp = System.nanoTime() + PATIENCE.toNanos();
+    while (consumer().position(source) == position) {
+      if (System.nanoTime() - giveUp > 0) {
+        throw new TimeoutException(
+            OpenTransactions.append(
+                "could not read offset " + position + " of " + source,
+                OpenTransactions.of(kafka::admin, List.of(topic))));
+      }
+      try {
+        fetched.addAll(BatchConsumer.batches(consumer().poll(POLL)));
+      } catch (OffsetOutOfRangeException e) {
+        if (position < wanted) {
+          consumer().seek(source, wanted); // Only the gap may be gone.
+          return;
+        }
+        assigned = -1;
+        if (position < startOffset(source.partition())) {
+          throw new Deleted(source.partition(), position);
+        }
+        throw e;
+      }
+    }
+  }
+
+  @Override
+  public long offsetAt(int partition, long timestampMs) {
+    if (times == null) {
+      times = new TimeSearch(properties);
+    }
+    return times.offsetAt(new TopicPartition(topic, partition), timestampMs);
+  }
+
+  @Override
+  public long startOffset(int partition) {
+    TopicPartition source = new TopicPartition(topic, partition);
+    return Objects.requireNonNull(consumer().beginningOffsets(List.of(source)).get(source));
+  }
+
+  @Override
+  public List<Long> endOffsets() {
+    List<TopicPartition> all =
+        IntStream.range(0, consumer().partitionsFor(topic).size())
+            .mapToObj(partition -> new TopicPartition(topic, partition))
+            .toList();
+    return all.stream().map(consumer().endOffsets(all)::get).toList();
+  }
+
+  private KafkaConsumer<ByteBuffer, ByteBuffer> consumer() {
+    if (consumer == null) {
+      consumer = BatchConsumer.open(properties);
+    }
+    return consumer;
+  }
+
+  @Override
+  public void close() {
+    dropBefore(Long.MAX_VALUE);
+    if (times != null) {
+      times.close();
+    }
+    if (consumer != null) {
+      consumer.close();
+    }
+  }
+}
