@@ -1,5 +1,6 @@
 package io.fedstream.aggregate;
 
+import io.fedstream.aggregate.kernel.Doubles;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.tensor.Tensor;
 import io.fedstream.tensor.TensorSpec;

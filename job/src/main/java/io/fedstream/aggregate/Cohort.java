@@ -1,5 +1,6 @@
 package io.fedstream.aggregate;
 
+import io.fedstream.aggregate.rule.Reweighting;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.tensor.Spool;
 import io.fedstream.tensor.Tensor;

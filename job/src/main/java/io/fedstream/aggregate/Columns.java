@@ -1,5 +1,9 @@
 package io.fedstream.aggregate;
 
+import io.fedstream.aggregate.kernel.Doubles;
+import io.fedstream.aggregate.kernel.Integers;
+import io.fedstream.aggregate.rule.Distances;
+import io.fedstream.aggregate.rule.OrderStatistic;
 import io.fedstream.tensor.DType;
 import io.fedstream.tensor.Floats;
 import java.math.BigDecimal;

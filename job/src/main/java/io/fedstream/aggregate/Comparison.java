@@ -1,5 +1,10 @@
 package io.fedstream.aggregate;
 
+import io.fedstream.aggregate.kernel.Sums;
+import io.fedstream.aggregate.rule.Distances;
+import io.fedstream.aggregate.rule.OrderStatistic;
+import io.fedstream.aggregate.rule.Rule;
+import io.fedstream.aggregate.rule.Selector;
 import io.fedstream.client.Update;
 import io.fedstream.tensor.Spool;
 import java.nio.ByteBuffer;

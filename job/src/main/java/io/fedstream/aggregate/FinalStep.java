@@ -1,6 +1,11 @@
 package io.fedstream.aggregate;
 
+import io.fedstream.aggregate.kernel.Doubles;
+import io.fedstream.aggregate.kernel.Finite;
+import io.fedstream.aggregate.kernel.Sums;
+import io.fedstream.aggregate.optimizer.Optimizer;
 import io.fedstream.aggregate.privacy.Noise;
+import io.fedstream.aggregate.rule.Folds;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.tensor.DType;
 import io.fedstream.tensor.Spool;
@@ -129,7 +134,7 @@ public final class FinalStep {
     Recipe.Part part = recipe.parts().get(index);
     double[] values = Doubles.read(DType.FLOAT64, reduced.content(), first, count);
     double[] base = Doubles.readOrZeros(inputs.base().get(part.input().name()), first, count);
-    double divisor = part.rule().equals(Rules.SUM) ? 1 : (double) inputs.clients();
+    double divisor = part.rule().equals(Folds.SUM) ? 1 : (double) inputs.clients();
     if (recipe.isNoisy()) {
       addNoise(values, inputs.noise().fork(index + "/" + first), divisor);
     }
@@ -155,7 +160,7 @@ public final class FinalStep {
     if (part.isVariance()) {
       keepPositive(part.result().dtype(), values, base, divisor);
     }
-    if (!part.rule().equals(Rules.SUM)) {
+    if (!part.rule().equals(Folds.SUM)) {
       saturate(part.result(), values);
     }
     return encode(index, part.result().dtype(), values);
@@ -205,7 +210,7 @@ public final class FinalStep {
   /** Wraps, as an integer sum does. */
   private byte[] integersPlusBase(int index, Tensor changes, long first, int count) {
     DType dtype = changes.dtype();
-    Slice slice = new Slice(List.of(new Slice.Run(0, Rules.SUM, dtype, dtype, first, count)));
+    Slice slice = new Slice(List.of(new Slice.Run(0, Folds.SUM, dtype, dtype, first, count)));
     Sums sums = slice.zeros();
     Stream.of(changes, inputs.base().get(recipe.parts().get(index).input().name()))
         .filter(Objects::nonNull)

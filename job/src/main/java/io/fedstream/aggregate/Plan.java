@@ -1,5 +1,7 @@
 package io.fedstream.aggregate;
 
+import io.fedstream.aggregate.kernel.Kernel;
+import io.fedstream.aggregate.rule.Fold;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.tensor.Tensor;
 import io.fedstream.tensor.TensorSpec;

@@ -1,5 +1,12 @@
 package io.fedstream.aggregate;
 
+import io.fedstream.aggregate.optimizer.Optimizer;
+import io.fedstream.aggregate.rule.Fold;
+import io.fedstream.aggregate.rule.Folds;
+import io.fedstream.aggregate.rule.OrderStatistic;
+import io.fedstream.aggregate.rule.Reweighting;
+import io.fedstream.aggregate.rule.Rule;
+import io.fedstream.aggregate.rule.Selector;
 import io.fedstream.tensor.DType;
 import io.fedstream.tensor.TensorSpec;
 import java.util.ArrayList;
@@ -87,11 +94,11 @@ public record Recipe(
     boolean scales = scales();
     List<Plan.Output> outputs = new ArrayList<>();
     for (Part part : parts) {
-      Fold fold = part.rule() instanceof Fold own ? own : Rules.MEAN;
+      Fold fold = part.rule() instanceof Fold own ? own : Folds.MEAN;
       if (isNoisy() && part.isFloat()) {
-        fold = Rules.SUM; // Noise is added before dividing.
-      } else if (exactMeans && fold.equals(Rules.MEAN) && !(scales && part.isFloat())) {
-        fold = Rules.EXACT_MEAN;
+        fold = Folds.SUM; // Noise is added before dividing.
+      } else if (exactMeans && fold.equals(Folds.MEAN) && !(scales && part.isFloat())) {
+        fold = Folds.EXACT_MEAN;
       }
       TensorSpec reduced = hasFinalStep ? inFloat64(part.result()) : part.result();
       outputs.add(

@@ -1,29 +1,19 @@
 package io.fedstream.aggregate;
 
-import java.util.List;
+import io.fedstream.aggregate.optimizer.FedAdagradRule;
+import io.fedstream.aggregate.optimizer.FedAdamRule;
+import io.fedstream.aggregate.optimizer.FedAvgMRule;
+import io.fedstream.aggregate.optimizer.FedYogiRule;
+import io.fedstream.aggregate.rule.BulyanRule;
+import io.fedstream.aggregate.rule.Folds;
+import io.fedstream.aggregate.rule.KrumRule;
+import io.fedstream.aggregate.rule.MedianRule;
+import io.fedstream.aggregate.rule.QFedAvgRule;
+import io.fedstream.aggregate.rule.Rule;
+import io.fedstream.aggregate.rule.TrimmedMeanRule;
 
 /** Every rule. */
 public final class Rules {
-  public static final Fold SUM = new SumRule();
-  public static final Fold MEAN = new MeanRule();
-  static final Fold EXACT_MEAN = new ExactMeanRule(/* isReproducible= */ false);
-  static final Fold REPRODUCIBLE_EXACT_MEAN = new ExactMeanRule(/* isReproducible= */ true);
-  static final Fold REPRODUCIBLE_SUM = new ReproducibleRule(SUM);
-  static final Fold REPRODUCIBLE_MEAN = new ReproducibleRule(MEAN);
-  private static final Fold MAX = new ExtremeRule(/* isMax= */ true);
-  private static final Fold MIN = new ExtremeRule(/* isMax= */ false);
-
-  private static final List<Fold> FOLDS =
-      List.of(
-          SUM,
-          MEAN,
-          EXACT_MEAN,
-          REPRODUCIBLE_EXACT_MEAN,
-          REPRODUCIBLE_SUM,
-          REPRODUCIBLE_MEAN,
-          MAX,
-          MIN);
-
   private Rules() {}
 
   /**
@@ -33,10 +23,10 @@ public final class Rules {
    */
   public static Rule of(io.fedstream.proto.Rule given) {
     return switch (given.getKindCase()) {
-      case SUM -> SUM;
-      case MEAN, KIND_NOT_SET -> MEAN;
-      case MAX -> MAX;
-      case MIN -> MIN;
+      case SUM -> Folds.SUM;
+      case MEAN, KIND_NOT_SET -> Folds.MEAN;
+      case MAX -> Folds.MAX;
+      case MIN -> Folds.MIN;
       case MEDIAN -> new MedianRule();
       case TRIMMED_MEAN -> TrimmedMeanRule.of(given.getTrimmedMean());
       case KRUM -> KrumRule.of(given.getKrum());
@@ -47,16 +37,5 @@ public final class Rules {
       case FED_ADAGRAD -> FedAdagradRule.of(given.getFedAdagrad());
       case Q_FED_AVG -> QFedAvgRule.of(given.getQFedAvg());
     };
-  }
-
-  public static boolean isExtreme(Rule rule) {
-    return rule instanceof ExtremeRule;
-  }
-
-  public static Fold named(String name) {
-    return FOLDS.stream()
-        .filter(rule -> rule.name().equals(name))
-        .findFirst()
-        .orElseThrow(() -> new IllegalStateException("no rule is registered as " + name));
   }
 }

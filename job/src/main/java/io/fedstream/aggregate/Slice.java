@@ -1,5 +1,9 @@
 package io.fedstream.aggregate;
 
+import io.fedstream.aggregate.kernel.ElementRuns;
+import io.fedstream.aggregate.kernel.Kernel;
+import io.fedstream.aggregate.kernel.Sums;
+import io.fedstream.aggregate.rule.Fold;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.tensor.DType;
 import java.nio.ByteBuffer;

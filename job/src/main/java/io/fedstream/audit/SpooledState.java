@@ -1,6 +1,6 @@
 package io.fedstream.audit;
 
-import io.fedstream.aggregate.Sums;
+import io.fedstream.aggregate.kernel.Sums;
 import io.fedstream.round.machine.Codec;
 import io.fedstream.round.machine.HeapState;
 import io.fedstream.round.machine.StateStore;

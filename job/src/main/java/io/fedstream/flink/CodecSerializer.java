@@ -2,7 +2,7 @@ package io.fedstream.flink;
 
 import com.google.protobuf.Internal;
 import com.google.protobuf.Message;
-import io.fedstream.aggregate.Sums;
+import io.fedstream.aggregate.kernel.Sums;
 import io.fedstream.round.machine.Codec;
 import io.fedstream.wire.FormatVersion;
 import java.io.IOException;

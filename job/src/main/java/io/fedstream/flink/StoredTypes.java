@@ -2,7 +2,7 @@ package io.fedstream.flink;
 
 import static java.util.Map.entry;
 
-import io.fedstream.aggregate.Sums;
+import io.fedstream.aggregate.kernel.Sums;
 import io.fedstream.proto.Event;
 import io.fedstream.proto.Limits;
 import io.fedstream.proto.Manifest;

@@ -5,6 +5,7 @@ import static io.fedstream.aggregate.Folding.reduce;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
 
+import io.fedstream.aggregate.rule.Folds;
 import io.fedstream.tensor.DType;
 import io.fedstream.tensor.Tensor;
 import java.math.BigDecimal;
@@ -49,7 +50,7 @@ class FloatKernelTest {
       updates.add(new Folding.Update(tensor, 1000 * random.nextDouble()));
     }
 
-    Folding.Result result = reduce(Rules.named(rule), output, updates);
+    Folding.Result result = reduce(Folds.named(rule), output, updates);
 
     assertThat(result.overflowed()).isFalse();
     assertThat(result.tensor().dtype()).isEqualTo(output);
@@ -66,8 +67,8 @@ class FloatKernelTest {
     Tensor one = ofReals(dtype, 1);
     List<Folding.Update> updates = Collections.nCopies(count, new Folding.Update(one, 1));
 
-    assertThat(reduce(Rules.MEAN, updates).tensor()).isEqualTo(one);
-    assertThat(reduce(Rules.SUM, DType.FLOAT32, updates).tensor().doubleAt(0)).isEqualTo(count);
+    assertThat(reduce(Folds.MEAN, updates).tensor()).isEqualTo(one);
+    assertThat(reduce(Folds.SUM, DType.FLOAT32, updates).tensor().doubleAt(0)).isEqualTo(count);
   }
 
   @ParameterizedTest
@@ -79,7 +80,7 @@ class FloatKernelTest {
             new Folding.Update(ofReals(dtype, 1, 1 + step), 1),
             new Folding.Update(ofReals(dtype, 1 + step, 1 + 2 * step), 1));
 
-    assertThat(reduce(Rules.MEAN, updates).tensor()).isEqualTo(ofReals(dtype, 1, 1 + 2 * step));
+    assertThat(reduce(Folds.MEAN, updates).tensor()).isEqualTo(ofReals(dtype, 1, 1 + 2 * step));
   }
 
   @ParameterizedTest
@@ -87,8 +88,8 @@ class FloatKernelTest {
   void aSumThatDoesNotFitIsFlagged(DType dtype, double large) {
     Folding.Update update = new Folding.Update(ofReals(dtype, 0, 0, large), 0.5);
 
-    assertThat(reduce(Rules.SUM, List.of(update, update)).overflowed()).isTrue();
-    assertThat(reduce(Rules.MEAN, List.of(update, update)))
+    assertThat(reduce(Folds.SUM, List.of(update, update)).overflowed()).isTrue();
+    assertThat(reduce(Folds.MEAN, List.of(update, update)))
         .isEqualTo(new Folding.Result(update.tensor(), false));
   }
 
@@ -100,7 +101,7 @@ class FloatKernelTest {
             new Folding.Update(ofReals(DType.FLOAT64, max, -max, 0x1p1000, 1e-300), 0x1p40),
             new Folding.Update(ofReals(DType.FLOAT64, max, max, 0, 1e-300), 0x1p40));
 
-    assertThat(reduce(Rules.MEAN, updates))
+    assertThat(reduce(Folds.MEAN, updates))
         .isEqualTo(new Folding.Result(ofReals(DType.FLOAT64, max, 0, 0x1p999, 1e-300), false));
   }
 
@@ -109,7 +110,7 @@ class FloatKernelTest {
     Tensor tensor = ofReals(DType.FLOAT32, IntStream.range(0, 70_001).asDoubleStream().toArray());
     Folding.Update update = new Folding.Update(tensor, 3);
 
-    assertThat(reduce(Rules.MEAN, List.of(update, update)).tensor()).isEqualTo(tensor);
+    assertThat(reduce(Folds.MEAN, List.of(update, update)).tensor()).isEqualTo(tensor);
   }
 
   private static double exact(String rule, List<Folding.Update> updates, int index) {

@@ -2,6 +2,8 @@ package io.fedstream.aggregate;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.fedstream.aggregate.kernel.Sums;
+import io.fedstream.aggregate.rule.Fold;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.tensor.DType;
 import io.fedstream.tensor.Floats;
@@ -16,7 +18,7 @@ import java.util.List;
 import java.util.function.UnaryOperator;
 
 /** Reduces one tensor as the job does: in slices, over two lanes, from chunks of odd sizes. */
-final class Folding {
+public final class Folding {
   record Update(Tensor tensor, double weight) {}
 
   record Result(Tensor tensor, boolean overflowed) {}
@@ -41,7 +43,7 @@ final class Folding {
   }
 
   /** Chunks of 1 to 29 bytes, so that elements straddle their ends. */
-  static Bytes inChunks(Bytes content) {
+  public static Bytes inChunks(Bytes content) {
     List<byte[]> chunks = new ArrayList<>();
     for (long at = 0; at < content.size(); ) {
       long length = Math.min(1 + 11L * chunks.size() % 29, content.size() - at);
@@ -52,7 +54,7 @@ final class Folding {
   }
 
   /** Holds the low bits of each value. */
-  static Tensor ofBits(DType dtype, long... values) {
+  public static Tensor ofBits(DType dtype, long... values) {
     byte[] content = new byte[values.length * dtype.size()];
     for (int i = 0; i < content.length; i++) {
       content[i] = (byte) (values[i / dtype.size()] >> (Byte.SIZE * (i % dtype.size())));
@@ -60,7 +62,7 @@ final class Folding {
     return Tensor.of(dtype, Shape.of(values.length), Bytes.wrap(content));
   }
 
-  static Tensor ofReals(DType dtype, double... values) {
+  public static Tensor ofReals(DType dtype, double... values) {
     return ofBits(dtype, Arrays.stream(values).mapToLong(value -> bits(dtype, value)).toArray());
   }
 

@@ -4,6 +4,7 @@ import static io.fedstream.aggregate.Folding.ofBits;
 import static io.fedstream.aggregate.Folding.reduce;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.fedstream.aggregate.rule.Folds;
 import io.fedstream.tensor.DType;
 import io.fedstream.tensor.Tensor;
 import java.math.BigDecimal;
@@ -34,7 +35,7 @@ class IntegerKernelsTest {
     long[] expected = new long[ELEMENTS];
     Arrays.setAll(expected, i -> total(updates, i, update -> 1).longValue());
 
-    assertThat(reduce(Rules.SUM, updates))
+    assertThat(reduce(Folds.SUM, updates))
         .isEqualTo(new Folding.Result(ofBits(dtype, expected), true));
   }
 
@@ -51,7 +52,7 @@ class IntegerKernelsTest {
                 .divide(weights, 0, RoundingMode.HALF_EVEN)
                 .longValue());
 
-    assertThat(reduce(Rules.MEAN, updates))
+    assertThat(reduce(Folds.MEAN, updates))
         .isEqualTo(new Folding.Result(ofBits(dtype, expected), false));
   }
 
@@ -141,9 +142,9 @@ class IntegerKernelsTest {
             .map(values -> new Folding.Update(ofBits(DType.BOOL, values), 1))
             .toList();
 
-    assertThat(reduce(Rules.SUM, updates))
+    assertThat(reduce(Folds.SUM, updates))
         .isEqualTo(new Folding.Result(ofBits(DType.BOOL, 0, 1, 1, 1), false));
-    assertThat(reduce(Rules.MEAN, updates).tensor()).isEqualTo(ofBits(DType.BOOL, 0, 0, 1, 0));
+    assertThat(reduce(Folds.MEAN, updates).tensor()).isEqualTo(ofBits(DType.BOOL, 0, 0, 1, 0));
   }
 
   /** Seeded by the dtype. */
@@ -172,13 +173,13 @@ class IntegerKernelsTest {
 
   private static Tensor mean(Tensor a, double weightOfA, Tensor b, double weightOfB) {
     return reduce(
-            Rules.MEAN, List.of(new Folding.Update(a, weightOfA), new Folding.Update(b, weightOfB)))
+            Folds.MEAN, List.of(new Folding.Update(a, weightOfA), new Folding.Update(b, weightOfB)))
         .tensor();
   }
 
   private static Folding.Result sum(DType dtype, long... values) {
     return reduce(
-        Rules.SUM,
+        Folds.SUM,
         Arrays.stream(values).mapToObj(v -> new Folding.Update(ofBits(dtype, v), 1)).toList());
   }
 

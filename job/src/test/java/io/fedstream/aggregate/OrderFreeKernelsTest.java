@@ -4,6 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
 
 import io.fedstream.aggregate.Folding.Update;
+import io.fedstream.aggregate.rule.Fold;
+import io.fedstream.aggregate.rule.Folds;
 import io.fedstream.proto.Rule.Max;
 import io.fedstream.proto.Rule.Min;
 import io.fedstream.tensor.DType;
@@ -71,7 +73,7 @@ class OrderFreeKernelsTest {
             .limit(7)
             .toList();
 
-    Tensor mean = Folding.reduce(Rules.MEAN.reproducible(), updates).tensor();
+    Tensor mean = Folding.reduce(Folds.MEAN.reproducible(), updates).tensor();
 
     for (int i = 0; i < 100; i++) {
       BigDecimal sum = BigDecimal.ZERO;
@@ -98,7 +100,7 @@ class OrderFreeKernelsTest {
             new Update(Folding.ofBits(dtype, 1, 2, -1, 0), 0.1),
             new Update(Folding.ofBits(dtype, 2, 3, -3, 0), 0.1));
 
-    assertThat(Folding.reduce(Rules.MEAN.reproducible(), updates).tensor())
+    assertThat(Folding.reduce(Folds.MEAN.reproducible(), updates).tensor())
         .isEqualTo(Folding.ofBits(dtype, 2, 2, -2, 0));
   }
 }

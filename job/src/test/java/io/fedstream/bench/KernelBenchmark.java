@@ -1,10 +1,10 @@
 package io.fedstream.bench;
 
-import io.fedstream.aggregate.Finite;
 import io.fedstream.aggregate.Plan;
-import io.fedstream.aggregate.Rules;
 import io.fedstream.aggregate.Slice;
-import io.fedstream.aggregate.Sums;
+import io.fedstream.aggregate.kernel.Finite;
+import io.fedstream.aggregate.kernel.Sums;
+import io.fedstream.aggregate.rule.Folds;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.tensor.DType;
 import io.fedstream.tensor.Shape;
@@ -58,14 +58,14 @@ public class KernelBenchmark {
     contents = new Bytes[] {Bytes.concat(chunks).slice(HEADER_BYTES, bytes)};
     TensorSpec tensor = new TensorSpec("w", DType.FLOAT32, Shape.of(bytes / Float.BYTES));
     slices =
-        new Plan(List.of(tensor), List.of(), List.of(new Plan.Output(tensor, Rules.MEAN, 0, 0)))
+        new Plan(List.of(tensor), List.of(), List.of(new Plan.Output(tensor, Folds.MEAN, 0, 0)))
             .slices();
     sums = slices.stream().map(Slice::zeros).toList();
     exactSlices =
         new Plan(
                 List.of(tensor),
                 List.of(),
-                List.of(new Plan.Output(tensor, Rules.MEAN.reproducible(), 0, 0)))
+                List.of(new Plan.Output(tensor, Folds.MEAN.reproducible(), 0, 0)))
             .slices();
     exactSums = exactSlices.stream().map(Slice::zeros).toList();
   }

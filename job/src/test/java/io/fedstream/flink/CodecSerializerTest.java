@@ -3,7 +3,7 @@ package io.fedstream.flink;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.fedstream.aggregate.Sums;
+import io.fedstream.aggregate.kernel.Sums;
 import io.fedstream.proto.Position;
 import io.fedstream.round.machine.OutRecord;
 import io.fedstream.round.proto.Note;

@@ -4,9 +4,9 @@ import static io.fedstream.round.harness.Starts.rule;
 import static io.fedstream.round.harness.Starts.sum;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.fedstream.aggregate.Finite;
 import io.fedstream.aggregate.Slice;
-import io.fedstream.aggregate.Sums;
+import io.fedstream.aggregate.kernel.Finite;
+import io.fedstream.aggregate.kernel.Sums;
 import io.fedstream.client.Starts;
 import io.fedstream.proto.Cause;
 import io.fedstream.proto.Code;

@@ -4,7 +4,7 @@ import static io.fedstream.round.Tensors.floats;
 import static io.fedstream.round.harness.Rig.COMPLETE;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.fedstream.aggregate.Finite;
+import io.fedstream.aggregate.kernel.Finite;
 import io.fedstream.round.harness.Draft;
 import io.fedstream.round.harness.Rig;
 import io.fedstream.round.harness.Starts;

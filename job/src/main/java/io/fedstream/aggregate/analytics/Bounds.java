@@ -2,7 +2,7 @@ package io.fedstream.aggregate.analytics;
 
 import static io.fedstream.FedstreamException.invalid;
 
-import io.fedstream.aggregate.Parameters;
+import io.fedstream.aggregate.rule.Parameters;
 import io.fedstream.fcp.Intrinsic;
 import io.fedstream.tensor.DType;
 import java.util.Arrays;

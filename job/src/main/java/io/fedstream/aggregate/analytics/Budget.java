@@ -2,7 +2,7 @@ package io.fedstream.aggregate.analytics;
 
 import static io.fedstream.FedstreamException.invalid;
 
-import io.fedstream.aggregate.Parameters;
+import io.fedstream.aggregate.rule.Parameters;
 
 /** An epsilon and a delta. */
 record Budget(double epsilon, double delta) {

@@ -1,7 +1,7 @@
 package io.fedstream.aggregate.analytics;
 
 import io.fedstream.Text;
-import io.fedstream.aggregate.Finite;
+import io.fedstream.aggregate.kernel.Finite;
 import io.fedstream.fcp.ArgSpec;
 import io.fedstream.proto.Cause;
 import io.fedstream.proto.Code;

@@ -4,8 +4,8 @@ import static io.fedstream.FedstreamException.invalid;
 
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
-import io.fedstream.aggregate.Parameters;
 import io.fedstream.aggregate.privacy.Noise;
+import io.fedstream.aggregate.rule.Parameters;
 import io.fedstream.fcp.Intrinsic;
 import io.fedstream.proto.Code;
 import io.fedstream.tensor.Tensor;

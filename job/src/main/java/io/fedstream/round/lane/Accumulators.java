@@ -2,7 +2,7 @@ package io.fedstream.round.lane;
 
 import com.google.protobuf.UnsafeByteOperations;
 import io.fedstream.aggregate.Slice;
-import io.fedstream.aggregate.Sums;
+import io.fedstream.aggregate.kernel.Sums;
 import io.fedstream.round.machine.Codec;
 import io.fedstream.round.machine.StateStore;
 import io.fedstream.round.proto.Count;

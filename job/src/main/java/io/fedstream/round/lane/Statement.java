@@ -4,7 +4,7 @@ import com.google.protobuf.Struct;
 import com.google.protobuf.Value;
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
-import io.fedstream.aggregate.Reweighting;
+import io.fedstream.aggregate.rule.Reweighting;
 import io.fedstream.format.FlowerGeneration;
 import io.fedstream.format.Report;
 import io.fedstream.proto.Cause;

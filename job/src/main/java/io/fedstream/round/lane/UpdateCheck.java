@@ -2,11 +2,11 @@ package io.fedstream.round.lane;
 
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
-import io.fedstream.aggregate.Finite;
-import io.fedstream.aggregate.FloatViews;
 import io.fedstream.aggregate.Plan;
 import io.fedstream.aggregate.analytics.Analysis;
 import io.fedstream.aggregate.analytics.UnfitColumns;
+import io.fedstream.aggregate.kernel.Finite;
+import io.fedstream.aggregate.kernel.FloatViews;
 import io.fedstream.format.ClientFailedException;
 import io.fedstream.format.Format;
 import io.fedstream.format.Formats;

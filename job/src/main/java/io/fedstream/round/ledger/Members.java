@@ -1,8 +1,8 @@
 package io.fedstream.round.ledger;
 
-import io.fedstream.aggregate.Rule;
-import io.fedstream.aggregate.Selector;
 import io.fedstream.aggregate.Totals;
+import io.fedstream.aggregate.rule.Rule;
+import io.fedstream.aggregate.rule.Selector;
 import io.fedstream.proto.Cause;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.Manifest;

@@ -3,7 +3,7 @@ package io.fedstream.round.machine;
 import com.google.protobuf.InvalidProtocolBufferException;
 import com.google.protobuf.Message;
 import com.google.protobuf.UnsafeByteOperations;
-import io.fedstream.aggregate.Sums;
+import io.fedstream.aggregate.kernel.Sums;
 import java.nio.ByteBuffer;
 
 /** The stored form of a state value. */

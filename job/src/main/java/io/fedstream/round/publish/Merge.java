@@ -1,9 +1,9 @@
 package io.fedstream.round.publish;
 
 import com.google.protobuf.UnsafeByteOperations;
-import io.fedstream.aggregate.Rules;
 import io.fedstream.aggregate.Slice;
-import io.fedstream.aggregate.Sums;
+import io.fedstream.aggregate.kernel.Sums;
+import io.fedstream.aggregate.rule.Folds;
 import io.fedstream.round.machine.Codec;
 import io.fedstream.round.machine.Machine;
 import io.fedstream.round.machine.Outbox;
@@ -93,7 +93,7 @@ public final class Merge implements Machine<Note> {
   private static Slice.Run run(SliceVerdict.Run run) {
     return new Slice.Run(
         run.getOutput(),
-        Rules.named(run.getRule()),
+        Folds.named(run.getRule()),
         DType.named(run.getInputDtype()),
         DType.named(run.getOutputDtype()),
         0,

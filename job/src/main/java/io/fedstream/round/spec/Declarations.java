@@ -3,8 +3,8 @@ package io.fedstream.round.spec;
 import static io.fedstream.FedstreamException.invalid;
 
 import io.fedstream.Text;
-import io.fedstream.aggregate.FloatViews;
-import io.fedstream.aggregate.Infinities;
+import io.fedstream.aggregate.kernel.FloatViews;
+import io.fedstream.aggregate.kernel.Infinities;
 import io.fedstream.proto.Start;
 import io.fedstream.proto.TensorDeclaration;
 import io.fedstream.tensor.DType;

@@ -3,10 +3,10 @@ package io.fedstream.round.spec;
 import static io.fedstream.FedstreamException.invalid;
 
 import io.fedstream.Text;
-import io.fedstream.aggregate.Fold;
 import io.fedstream.aggregate.Plan;
-import io.fedstream.aggregate.Rules;
 import io.fedstream.aggregate.analytics.Analysis;
+import io.fedstream.aggregate.rule.Fold;
+import io.fedstream.aggregate.rule.Folds;
 import io.fedstream.fcp.ArgSpec;
 import io.fedstream.fcp.Configurations;
 import io.fedstream.fcp.Intrinsic;
@@ -90,9 +90,9 @@ final class FcpPlans {
 
   private Plan.Output plan(Intrinsic intrinsic) {
     return switch (intrinsic.uri()) {
-      case "federated_sum" -> dense(intrinsic, Rules.SUM, 1);
-      case "federated_mean" -> dense(intrinsic, Rules.MEAN, 1);
-      case "federated_weighted_mean" -> dense(intrinsic, Rules.MEAN, 2);
+      case "federated_sum" -> dense(intrinsic, Folds.SUM, 1);
+      case "federated_mean" -> dense(intrinsic, Folds.MEAN, 1);
+      case "federated_weighted_mean" -> dense(intrinsic, Folds.MEAN, 2);
       default -> throw invalid("no such intrinsic can stand at the top level");
     };
   }

@@ -3,13 +3,14 @@ package io.fedstream.round.spec;
 import static io.fedstream.FedstreamException.invalid;
 
 import io.fedstream.Text;
-import io.fedstream.aggregate.Optimizer;
-import io.fedstream.aggregate.Parameters;
 import io.fedstream.aggregate.Recipe;
-import io.fedstream.aggregate.Reweighting;
-import io.fedstream.aggregate.Rule;
 import io.fedstream.aggregate.Rules;
-import io.fedstream.aggregate.Selector;
+import io.fedstream.aggregate.optimizer.Optimizer;
+import io.fedstream.aggregate.rule.Folds;
+import io.fedstream.aggregate.rule.Parameters;
+import io.fedstream.aggregate.rule.Reweighting;
+import io.fedstream.aggregate.rule.Rule;
+import io.fedstream.aggregate.rule.Selector;
 import io.fedstream.proto.Privacy;
 import io.fedstream.proto.Start;
 import io.fedstream.proto.TensorDeclaration;
@@ -126,7 +127,7 @@ final class Recipes {
             || (isFloat && start.getResolved().getConvertsFloats())
             || dtype.isInteger()
             || dtype == DType.BOOL)
-        || (!hasOrder && Rules.isExtreme(rule))) {
+        || (!hasOrder && Folds.isExtreme(rule))) {
       throw invalid("there is no " + rule.name() + " of " + dtype + " values");
     }
     boolean isTrained = isFloat && (!declared.getBuffer() || choice.isForBuffers());
@@ -135,7 +136,7 @@ final class Recipes {
     return new Recipe.Part(
         Declarations.real(input),
         Declarations.real(result),
-        needsTraining && !isTrained ? Rules.MEAN : rule,
+        needsTraining && !isTrained ? Folds.MEAN : rule,
         declared.getVariance() && dtype.isFloat(),
         isNoisy && !isFloat && start.getResolved().getKeepsUnnoised());
   }
@@ -168,12 +169,12 @@ final class Recipes {
     }
     String subject = "tensor " + Text.quote(part.input().name()) + " has the rule " + rule.name();
     if (isNoisy
-        && !(rule.equals(Rules.SUM) || rule.equals(Rules.MEAN) || rule instanceof Optimizer)) {
+        && !(rule.equals(Folds.SUM) || rule.equals(Folds.MEAN) || rule instanceof Optimizer)) {
       throw invalid(
           subject
               + ", and noise goes only with sum, mean and the optimisers that start from the mean");
     }
-    if (rule.equals(Rules.SUM) && scalesWholeModels) {
+    if (rule.equals(Folds.SUM) && scalesWholeModels) {
       throw invalid(subject + ", which needs deltas: true in a round that scales its updates");
     }
   }

@@ -3,7 +3,7 @@ package io.fedstream.round.spec;
 import static io.fedstream.FedstreamException.invalid;
 
 import io.fedstream.Text;
-import io.fedstream.aggregate.Parameters;
+import io.fedstream.aggregate.rule.Parameters;
 import io.fedstream.proto.Participant;
 import io.fedstream.proto.Start;
 import io.fedstream.wire.Ids;

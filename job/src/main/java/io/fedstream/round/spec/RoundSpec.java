@@ -6,13 +6,13 @@ import com.google.protobuf.util.Durations;
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
 import io.fedstream.aggregate.FinalStep;
-import io.fedstream.aggregate.Parameters;
 import io.fedstream.aggregate.Plan;
 import io.fedstream.aggregate.Recipe;
-import io.fedstream.aggregate.Reweighting;
-import io.fedstream.aggregate.Rule;
-import io.fedstream.aggregate.Rules;
 import io.fedstream.aggregate.analytics.Analysis;
+import io.fedstream.aggregate.rule.Folds;
+import io.fedstream.aggregate.rule.Parameters;
+import io.fedstream.aggregate.rule.Reweighting;
+import io.fedstream.aggregate.rule.Rule;
 import io.fedstream.format.FlowerGeneration;
 import io.fedstream.format.Format;
 import io.fedstream.format.Formats;
@@ -165,7 +165,7 @@ public record RoundSpec(
 
   /** The rule that needs the most updates. */
   public Rule neediestRule() {
-    return recipe == null ? Rules.SUM : recipe.neediestRule();
+    return recipe == null ? Folds.SUM : recipe.neediestRule();
   }
 
   private static void checkRecipe(Start start, Recipe recipe) {

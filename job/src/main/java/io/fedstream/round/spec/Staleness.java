@@ -2,7 +2,7 @@ package io.fedstream.round.spec;
 
 import static io.fedstream.FedstreamException.invalid;
 
-import io.fedstream.aggregate.Parameters;
+import io.fedstream.aggregate.rule.Parameters;
 import io.fedstream.proto.Async;
 import io.fedstream.proto.Start;
 import java.util.OptionalLong;

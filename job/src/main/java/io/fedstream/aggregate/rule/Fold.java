@@ -1,0 +1,34 @@
+package io.fedstream.aggregate.rule;
+
+import io.fedstream.aggregate.kernel.Kernel;
+import io.fedstream.tensor.DType;
+import java.util.List;
+
+/** A rule that takes one update at a time, so that lanes can run it as updates come. */
+public abstract class Fold implements Rule {
+  Fold() {}
+
+  /** Whether the result is undefined when the weights total 0. */
+  public abstract boolean needsWeight();
+
+  abstract Kernel kernel(DType input, DType output);
+
+  /** Each has accumulators of its own, and a later one may write over an earlier one's values. */
+  public List<Kernel> kernels(DType input, DType output) {
+    return List.of(kernel(input, output));
+  }
+
+  /** What an update of this positive weight is multiplied by. */
+  public double factor(double weight) {
+    return 1;
+  }
+
+  public double divisor(double totalWeight) {
+    return 1;
+  }
+
+  /** The same rule, with a result that does not depend on the order of the updates. */
+  public Fold reproducible() {
+    return this;
+  }
+}

@@ -1,0 +1,39 @@
+package io.fedstream.aggregate.rule;
+
+import io.fedstream.proto.Rule.Krum;
+import java.util.Arrays;
+import java.util.Comparator;
+import java.util.List;
+import java.util.stream.IntStream;
+
+/** The weighted mean of the {@code select} updates that lie closest to their neighbours. */
+public record KrumRule(int malicious, int select) implements Selector {
+  public static Rule of(Krum given) {
+    int select = given.hasSelect() ? given.getSelect() : 1;
+    Parameters.between("malicious", given.getMalicious(), 0, (MAX_CLIENTS - 3) >> 1);
+    Parameters.between("select", select, 1, MAX_CLIENTS);
+    return new KrumRule(given.getMalicious(), select);
+  }
+
+  @Override
+  public String name() {
+    return "krum";
+  }
+
+  @Override
+  public long minClients() {
+    return 2L * malicious + 3;
+  }
+
+  @Override
+  public List<Integer> select(Distances distances) {
+    int neighbours = distances.size() - malicious - 2;
+    double[] scores = new double[distances.size()];
+    Arrays.setAll(scores, client -> distances.sumOfSmallest(client, neighbours));
+    return IntStream.range(0, scores.length)
+        .boxed()
+        .sorted(Comparator.comparingDouble(client -> scores[client]))
+        .limit(select)
+        .toList();
+  }
+}
