@@ -9,7 +9,7 @@ import io.fedstream.audit.Audit;
 import io.fedstream.audit.ClusterRound;
 import io.fedstream.audit.Replay;
 import io.fedstream.client.Connection;
-import io.fedstream.client.KafkaConfigFile;
+import io.fedstream.client.broker.KafkaConfigFile;
 import io.fedstream.kafka.KafkaAccess;
 import io.fedstream.kafka.TopicAdmin;
 import io.fedstream.proto.Code;

@@ -1,7 +1,7 @@
 package io.fedstream.flink;
 
-import io.fedstream.client.Batch;
-import io.fedstream.client.BatchConsumer;
+import io.fedstream.client.broker.Batch;
+import io.fedstream.client.broker.BatchConsumer;
 import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.HashSet;

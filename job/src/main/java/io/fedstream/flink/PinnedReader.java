@@ -1,6 +1,6 @@
 package io.fedstream.flink;
 
-import io.fedstream.client.Batch;
+import io.fedstream.client.broker.Batch;
 import io.fedstream.flink.PartitionReader.Step;
 import io.fedstream.kafka.KafkaAccess;
 import io.fedstream.round.machine.LogRecord;

@@ -4,8 +4,8 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
-import io.fedstream.client.KafkaConfigFile;
-import io.fedstream.client.KafkaTimeouts;
+import io.fedstream.client.broker.KafkaConfigFile;
+import io.fedstream.client.broker.KafkaTimeouts;
 import io.fedstream.proto.Code;
 import io.fedstream.round.machine.LogRecord;
 import io.fedstream.round.machine.OutRecord;

@@ -1,9 +1,9 @@
 package io.fedstream.kafka;
 
-import io.fedstream.client.Batch;
-import io.fedstream.client.BatchConsumer;
-import io.fedstream.client.OpenTransactions;
-import io.fedstream.client.TimeSearch;
+import io.fedstream.client.broker.Batch;
+import io.fedstream.client.broker.BatchConsumer;
+import io.fedstream.client.broker.OpenTransactions;
+import io.fedstream.client.broker.TimeSearch;
 import io.fedstream.round.machine.LogRecord;
 import io.fedstream.round.publish.ResultLog;
 import java.nio.ByteBuffer;

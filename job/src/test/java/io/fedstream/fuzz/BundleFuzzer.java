@@ -3,9 +3,9 @@ package io.fedstream.fuzz;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.fedstream.FedstreamException;
-import io.fedstream.format.Bundle;
-import io.fedstream.format.BundleWriter;
-import io.fedstream.format.Variables;
+import io.fedstream.format.tensorflow.Bundle;
+import io.fedstream.format.tensorflow.BundleWriter;
+import io.fedstream.format.tensorflow.Variables;
 import io.fedstream.tensor.Bytes;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;

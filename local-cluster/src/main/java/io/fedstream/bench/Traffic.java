@@ -1,7 +1,7 @@
 package io.fedstream.bench;
 
 import io.fedstream.client.Connection;
-import io.fedstream.client.KafkaSettings;
+import io.fedstream.client.broker.KafkaSettings;
 import io.fedstream.cluster.LocalCluster;
 import io.fedstream.wire.Topic;
 import java.io.File;

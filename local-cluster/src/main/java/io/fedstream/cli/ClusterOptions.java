@@ -1,5 +1,6 @@
 package io.fedstream.cli;
 
+import io.fedstream.cli.local.UpCommand;
 import io.fedstream.client.Connection;
 import io.fedstream.wire.Topic;
 import java.time.Duration;
@@ -8,28 +9,28 @@ import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
 /** How a command reaches a running cluster. The defaults reach {@code fedstream up}. */
-final class ClusterOptions {
+public final class ClusterOptions {
   @Option(
       names = "--bootstrap",
       paramLabel = "HOST:PORT",
       description = "The Kafka brokers. Default: ${DEFAULT-VALUE}.")
-  String bootstrap = "127.0.0.1:" + UpCommand.KAFKA_PORT;
+  public String bootstrap = "127.0.0.1:" + UpCommand.KAFKA_PORT;
 
   @Option(
       names = "--prefix",
       paramLabel = "PREFIX",
       description = "The job's topic prefix. Default: ${DEFAULT-VALUE}.")
-  String prefix = Topic.DEFAULT_PREFIX;
+  public String prefix = Topic.DEFAULT_PREFIX;
 
   @Option(
       names = "--timeout",
       paramLabel = "TIME",
       description = "How long to wait for the job, as in 30s or 10m. Default: 60s.")
-  @Nullable Duration timeout;
+  public @Nullable Duration timeout;
 
-  @Mixin KafkaConfigOption kafkaConfig = new KafkaConfigOption();
+  public @Mixin KafkaConfigOption kafkaConfig = new KafkaConfigOption();
 
-  Connection connection() {
+  public Connection connection() {
     Connection connection = kafkaConfig.connect(bootstrap).withPrefix(prefix);
     return timeout == null ? connection : connection.withTimeout(timeout);
   }

@@ -1,5 +1,6 @@
 package io.fedstream.cli;
 
+import io.fedstream.cli.render.Terminal;
 import picocli.AutoComplete;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Model.CommandSpec;

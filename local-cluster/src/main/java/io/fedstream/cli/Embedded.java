@@ -1,6 +1,7 @@
 package io.fedstream.cli;
 
 import io.fedstream.FedstreamException;
+import io.fedstream.cli.render.Terminal;
 import io.fedstream.cluster.LocalCluster;
 import io.fedstream.proto.Code;
 import java.util.function.Function;

@@ -6,12 +6,12 @@ import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** Lets another thread stop a piece of work, without interrupting what comes before or after. */
-final class Interruptible {
+public final class Interruptible {
   private @Nullable Thread worker;
   private @Nullable FedstreamException reason;
 
   /** Throws the reason for stopping, in place of whatever the interrupt caused. */
-  <T> T run(Supplier<T> work) {
+  public <T> T run(Supplier<T> work) {
     try {
       enter();
       return work.get();
@@ -22,7 +22,7 @@ final class Interruptible {
     }
   }
 
-  void cancel() {
+  public void cancel() {
     stop(new FedstreamException(Code.CANCELLED, "the command was stopped"));
   }
 

@@ -1,7 +1,7 @@
 package io.fedstream.cli;
 
 import io.fedstream.client.Connection;
-import io.fedstream.client.KafkaConfigFile;
+import io.fedstream.client.broker.KafkaConfigFile;
 import java.nio.file.Path;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
@@ -12,7 +12,7 @@ public final class KafkaConfigOption {
       names = "--kafka-config",
       paramLabel = "FILE",
       description = "Kafka client properties, for TLS and SASL.")
-  @Nullable Path file;
+  public @Nullable Path file;
 
   public Connection connect(String bootstrap) {
     Connection connection = Connection.to(bootstrap);

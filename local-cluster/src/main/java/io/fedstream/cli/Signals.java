@@ -19,7 +19,7 @@ import java.util.concurrent.atomic.AtomicInteger;
  * <p>The JDK exports {@code sun.misc.Signal} for this. It is reached by reflection because javac
  * warns of any direct use, and that warning cannot be suppressed.
  */
-final class Signals implements AutoCloseable {
+public final class Signals implements AutoCloseable {
   private static final Map<String, Integer> EXIT_CODES =
       Map.of("HUP", 129, "INT", 130, "TERM", 143);
   private static final long CLEAN_UP_SECONDS = 60;
@@ -30,7 +30,7 @@ final class Signals implements AutoCloseable {
   private final Map<String, Object> replaced = new HashMap<>();
 
   /** {@code stop} runs on another thread, and must make the command's thread finish. */
-  Signals(Runnable stop) {
+  public Signals(Runnable stop) {
     EXIT_CODES.forEach(
         (name, exitCode) ->
             replaced.put(name, install(name, handler(() -> handle(exitCode, stop)))));

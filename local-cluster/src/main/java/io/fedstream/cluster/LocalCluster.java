@@ -7,8 +7,8 @@ import static org.apache.flink.configuration.RestartStrategyOptions.RESTART_STRA
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
 import io.fedstream.client.Connection;
-import io.fedstream.client.KafkaConfigFile;
-import io.fedstream.client.KafkaSettings;
+import io.fedstream.client.broker.KafkaConfigFile;
+import io.fedstream.client.broker.KafkaSettings;
 import io.fedstream.flink.FedstreamJob;
 import io.fedstream.flink.JobSettings;
 import io.fedstream.proto.Code;

@@ -3,7 +3,6 @@ package io.fedstream.demo;
 import static java.util.Objects.requireNonNull;
 
 import io.fedstream.FedstreamException;
-import io.fedstream.cli.Reports;
 import io.fedstream.client.Coordinator;
 import io.fedstream.client.Result;
 import io.fedstream.client.Round;
@@ -14,6 +13,7 @@ import io.fedstream.proto.Code;
 import io.fedstream.proto.Manifest;
 import io.fedstream.proto.Receipt;
 import io.fedstream.proto.Start;
+import io.fedstream.wire.Receipts;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -54,7 +54,7 @@ record AsyncRun(Coordinator coordinator, Sender sender, String task, List<Device
     Receipt receipt = sender.deliver(update.withWeight(device.images().size()));
     if (!receipt.getAccepted()) {
       // The round would never reach its goal, and it has no deadline.
-      String why = "client " + device.id() + " was rejected, " + Reports.rejection(receipt);
+      String why = "client " + device.id() + " was rejected, " + Receipts.rejection(receipt);
       round.abort(why);
       throw new FedstreamException(Code.ABORTED, "the run stops, since " + why);
     }

@@ -20,9 +20,9 @@ import java.util.Random;
 import java.util.UUID;
 
 /** Federated averaging: in each round every device trains the last result, and the job combines. */
-final class Federation {
+public final class Federation {
   /** The two faulty devices and a sound one. */
-  static final int MIN_DEVICES = 3;
+  public static final int MIN_DEVICES = 3;
 
   // If the demo is stopped in mid-round, a shared cluster still ends that round.
   private static final Duration DEADLINE = Duration.newBuilder().setSeconds(600).build();
@@ -33,7 +33,7 @@ final class Federation {
   private final Scenario scenario;
   private final Random random;
 
-  Federation(int deviceCount, long seed, Scenario scenario) {
+  public Federation(int deviceCount, long seed, Scenario scenario) {
     this.scenario = scenario;
     random = new Random(seed);
     untrained = Network.random(random);
@@ -49,7 +49,7 @@ final class Federation {
   }
 
   /** Runs one or more rounds in a task of their own, and returns the last result. */
-  Result train(Connection connection, int rounds, Narrator narrator) {
+  public Result train(Connection connection, int rounds, Narrator narrator) {
     try (Coordinator coordinator = new Coordinator(connection);
         Sender sender = new Sender(connection)) {
       String task = "demo-" + UUID.randomUUID();

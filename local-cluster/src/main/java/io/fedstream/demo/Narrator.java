@@ -8,32 +8,32 @@ import static java.util.stream.Collectors.joining;
 import com.google.errorprone.annotations.FormatMethod;
 import com.google.gson.JsonPrimitive;
 import io.fedstream.Text;
-import io.fedstream.cli.Reports;
-import io.fedstream.cli.Terminal;
 import io.fedstream.proto.Manifest;
 import io.fedstream.proto.Member;
 import io.fedstream.proto.Receipt;
 import io.fedstream.proto.Rule;
 import io.fedstream.wire.Encoding;
+import io.fedstream.wire.Receipts;
 import java.nio.file.Path;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.function.Consumer;
 
 /** Prints the demo's story. */
-final class Narrator {
+public final class Narrator {
   private static final int BAR_WIDTH = 50;
   private static final int COMMONEST_DIGITS = 3;
   private static final Comparator<String> BY_NUMBER =
       Comparator.comparingInt(String::length).thenComparing(Comparator.naturalOrder());
 
-  private final Terminal terminal;
+  private final Consumer<String> out;
   private final Scenario scenario;
 
-  Narrator(Terminal terminal, Scenario scenario) {
-    this.terminal = terminal;
+  public Narrator(Consumer<String> out, Scenario scenario) {
+    this.out = out;
     this.scenario = scenario;
   }
 
@@ -43,7 +43,7 @@ final class Narrator {
         devices.size(), digits.training().size(), digits.test().size());
     print("Data: E. Alpaydin and C. Kaynak, UCI Machine Learning Repository, CC BY 4.0.");
     explainScenario(devices.size());
-    terminal.print("");
+    out.accept("");
     print("  client  images  commonest digits");
     for (int i = 0; i < devices.size(); i++) {
       Device device = devices.get(i);
@@ -56,7 +56,7 @@ final class Narrator {
           speed,
           label(device.fault()));
     }
-    terminal.print("");
+    out.accept("");
     printAccuracy("untrained", untrainedAccuracy, "");
   }
 
@@ -94,7 +94,7 @@ final class Narrator {
   }
 
   /** A JSON string is also a Python string, so any file name survives in the program. */
-  void conclude(Path model) {
+  public void conclude(Path model) {
     print(
         """
 
@@ -174,7 +174,7 @@ final class Narrator {
   private void printRejection(Receipt receipt) {
     print(
         "  rejected  client %s, %s",
-        Text.printable(receipt.getClient()), Reports.rejection(receipt));
+        Text.printable(receipt.getClient()), Receipts.rejection(receipt));
   }
 
   private static String commonestDigits(Device device) {
@@ -198,6 +198,6 @@ final class Narrator {
 
   @FormatMethod
   private void print(String format, Object... arguments) {
-    terminal.print(String.format(Locale.ROOT, format, arguments).stripTrailing());
+    out.accept(String.format(Locale.ROOT, format, arguments).stripTrailing());
   }
 }

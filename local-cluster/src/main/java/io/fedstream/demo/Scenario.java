@@ -14,7 +14,7 @@ import org.jspecify.annotations.Nullable;
  *     run to compare an attack with.
  * @param rule null for the job's default, the mean
  */
-record Scenario(
+public record Scenario(
     OptionalInt poisoned, @Nullable Rule rule, boolean isEven, boolean isPrivate, boolean isAsync) {
   static final Privacy PRIVACY =
       Privacy.newBuilder().setClipNorm(1).setNoiseMultiplier(1).setDelta(1e-5).build();

@@ -5,6 +5,8 @@ import static java.lang.Float.NEGATIVE_INFINITY;
 import static java.lang.Float.POSITIVE_INFINITY;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.fedstream.cli.files.OutputFile;
+import io.fedstream.cli.render.Content;
 import io.fedstream.client.Starts;
 import io.fedstream.cluster.LocalCluster;
 import io.fedstream.cluster.SharedCluster;

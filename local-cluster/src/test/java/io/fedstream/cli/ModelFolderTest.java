@@ -3,6 +3,10 @@ package io.fedstream.cli;
 import static io.fedstream.cli.Run.fedstream;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.fedstream.cli.files.InputFile;
+import io.fedstream.cli.files.ModelFolder;
+import io.fedstream.cli.files.OutputFolder;
+import io.fedstream.cli.render.Terminal;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.tensor.Shape;
 import io.fedstream.tensor.Tensor;

@@ -1,5 +1,6 @@
 package io.fedstream.cli;
 
+import io.fedstream.cli.files.OutputFile;
 import io.fedstream.format.Formats;
 import io.fedstream.tensor.Shape;
 import io.fedstream.tensor.Tensor;

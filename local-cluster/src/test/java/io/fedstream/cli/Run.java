@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.google.gson.JsonObject;
 import com.google.gson.JsonParser;
+import io.fedstream.cli.render.Terminal;
 import io.fedstream.tensor.Bytes;
 import java.io.ByteArrayOutputStream;
 import java.util.stream.Stream;

@@ -3,6 +3,8 @@ package io.fedstream.cli;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.fedstream.cli.round.Rules;
+import io.fedstream.cli.round.StartFile;
 import io.fedstream.proto.Command;
 import io.fedstream.proto.Participant;
 import java.io.IOException;

@@ -4,6 +4,9 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.fedstream.FedstreamException;
+import io.fedstream.cli.round.Rules;
+import io.fedstream.cli.round.StartFile;
+import io.fedstream.cli.round.Weights;
 import io.fedstream.proto.Command;
 import io.fedstream.wire.Encoding;
 import io.fedstream.wire.WrittenJson;

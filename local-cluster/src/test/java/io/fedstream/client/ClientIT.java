@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatExceptionOfType;
 
 import com.google.protobuf.ByteString;
 import io.fedstream.FedstreamException;
+import io.fedstream.client.broker.KafkaSettings;
 import io.fedstream.cluster.SharedCluster;
 import io.fedstream.fcp.Configurations;
 import io.fedstream.format.Formats;

@@ -4,6 +4,10 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.fedstream.cli.Run;
+import io.fedstream.client.broker.Broker;
+import io.fedstream.client.broker.KafkaSettings;
+import io.fedstream.client.broker.Records;
+import io.fedstream.client.broker.TopicReader;
 import io.fedstream.cluster.SharedCluster;
 import io.fedstream.format.Formats;
 import io.fedstream.proto.Cause;

@@ -6,8 +6,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.tuple;
 
 import io.fedstream.cli.Run;
-import io.fedstream.client.KafkaSettings;
-import io.fedstream.client.TimeSearch;
+import io.fedstream.client.broker.KafkaSettings;
+import io.fedstream.client.broker.TimeSearch;
 import io.fedstream.endtoend.PaddedRecord.Field;
 import io.fedstream.proto.Cause;
 import io.fedstream.proto.Event;

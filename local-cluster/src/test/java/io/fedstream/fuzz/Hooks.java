@@ -10,7 +10,7 @@ public final class Hooks {
 
   @MethodHook(
       type = HookType.REPLACE,
-      targetClassName = "io.fedstream.format.V1Checksum",
+      targetClassName = "io.fedstream.format.tensorflow.V1Checksum",
       targetMethod = "holds")
   public static Boolean checksumHolds(MethodHandle method, Object self, Object[] args, int id) {
     return true;
@@ -18,7 +18,7 @@ public final class Hooks {
 
   @MethodHook(
       type = HookType.REPLACE,
-      targetClassName = "io.fedstream.format.BundleEntry",
+      targetClassName = "io.fedstream.format.tensorflow.BundleEntry",
       targetMethod = "hasChecksum")
   public static Boolean entryHasChecksum(MethodHandle method, Object self, Object[] args, int id) {
     return true;

@@ -5,10 +5,10 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.fedstream.client.Connection;
-import io.fedstream.client.KafkaSettings;
 import io.fedstream.client.Sender;
 import io.fedstream.client.SigningKey;
 import io.fedstream.client.Update;
+import io.fedstream.client.broker.KafkaSettings;
 import io.fedstream.format.Formats;
 import io.fedstream.proto.Cause;
 import io.fedstream.tensor.Bytes;

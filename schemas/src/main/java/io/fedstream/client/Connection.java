@@ -81,7 +81,7 @@ public final class Connection {
     return Optional.ofNullable(journalFolder);
   }
 
-  Map<String, String> kafkaProperties() {
+  public Map<String, String> kafkaProperties() {
     return kafkaProperties;
   }
 }

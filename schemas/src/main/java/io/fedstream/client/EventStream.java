@@ -1,6 +1,9 @@
 package io.fedstream.client;
 
 import io.fedstream.PublicApi;
+import io.fedstream.client.broker.Deadline;
+import io.fedstream.client.broker.Records;
+import io.fedstream.client.broker.TopicReader;
 import io.fedstream.proto.Event;
 import java.time.Duration;
 import java.util.Optional;

@@ -2,6 +2,14 @@ package io.fedstream.client;
 
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
+import io.fedstream.client.broker.Broker;
+import io.fedstream.client.broker.Deadline;
+import io.fedstream.client.broker.Pool;
+import io.fedstream.client.broker.Records;
+import io.fedstream.client.broker.TopicReader;
+import io.fedstream.client.rounds.ChunkJoiner;
+import io.fedstream.client.rounds.RoundId;
+import io.fedstream.client.rounds.TaskTable;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.Manifest;
 import io.fedstream.proto.ResultSummary;

@@ -2,6 +2,10 @@ package io.fedstream.client;
 
 import io.fedstream.FedstreamException;
 import io.fedstream.PublicApi;
+import io.fedstream.client.broker.Broker;
+import io.fedstream.client.broker.Deadline;
+import io.fedstream.client.broker.Records;
+import io.fedstream.client.broker.TopicReader;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.TaskState;
 import io.fedstream.wire.Topic;

@@ -1,5 +1,7 @@
 package io.fedstream.client;
 
+import io.fedstream.client.broker.Records;
+import io.fedstream.client.broker.TopicReader;
 import io.fedstream.proto.Cause;
 import io.fedstream.proto.Position;
 import io.fedstream.proto.Receipt;

@@ -1,6 +1,7 @@
 package io.fedstream.client;
 
 import io.fedstream.PublicApi;
+import io.fedstream.client.rounds.RoundId;
 import io.fedstream.format.Formats;
 import io.fedstream.proto.ResultSummary;
 import io.fedstream.tensor.Bytes;

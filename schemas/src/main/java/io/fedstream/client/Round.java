@@ -2,6 +2,13 @@ package io.fedstream.client;
 
 import io.fedstream.FedstreamException;
 import io.fedstream.PublicApi;
+import io.fedstream.client.broker.Broker;
+import io.fedstream.client.broker.Deadline;
+import io.fedstream.client.broker.OpenTransactions;
+import io.fedstream.client.rounds.Commands;
+import io.fedstream.client.rounds.Holdups;
+import io.fedstream.client.rounds.RoundId;
+import io.fedstream.client.rounds.Verdicts;
 import io.fedstream.proto.Abort;
 import io.fedstream.proto.AddClients;
 import io.fedstream.proto.ClientRange;

@@ -2,6 +2,8 @@ package io.fedstream.client;
 
 import io.fedstream.PublicApi;
 import io.fedstream.Text;
+import io.fedstream.client.rounds.Names;
+import io.fedstream.client.rounds.RoundId;
 import io.fedstream.format.Format;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.wire.Headers;

@@ -3,6 +3,7 @@ package io.fedstream.client;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.fedstream.FedstreamException;
+import io.fedstream.client.broker.Records;
 import io.fedstream.format.Format;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.wire.Chunk;

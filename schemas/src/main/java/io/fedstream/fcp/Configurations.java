@@ -12,7 +12,7 @@ import io.fedstream.fcp.proto.IntrinsicConfig;
 import io.fedstream.fcp.proto.TensorProto;
 import io.fedstream.fcp.proto.TensorShapeProto;
 import io.fedstream.fcp.proto.TensorSpecProto;
-import io.fedstream.format.DataTypes;
+import io.fedstream.format.tensorflow.DataTypes;
 import io.fedstream.proto.Code;
 import io.fedstream.tensor.DType;
 import io.fedstream.tensor.Limits;

@@ -3,7 +3,7 @@ package io.fedstream.fcp;
 import io.fedstream.FedstreamException;
 import io.fedstream.fcp.proto.TensorProto;
 import io.fedstream.fcp.proto.TensorShapeProto;
-import io.fedstream.format.DataTypes;
+import io.fedstream.format.tensorflow.DataTypes;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.tensor.DType;
 import io.fedstream.tensor.Shape;

@@ -8,7 +8,7 @@ import io.fedstream.proto.Code;
 public final class ClientFailedException extends FedstreamException {
   private static final long serialVersionUID = 1L;
 
-  ClientFailedException(String what, long code, String reason) {
+  public ClientFailedException(String what, long code, String reason) {
     super(
         Code.ABORTED,
         "the client replied with "

@@ -31,7 +31,7 @@ public final class Conversions {
   }
 
   /** Floats in another width, rounded to nearest. One that is too large becomes infinite. */
-  static Bytes toWidth(DType wanted, DType stored, Bytes content) {
+  public static Bytes toWidth(DType wanted, DType stored, Bytes content) {
     return Bytes.computed(
         content.size() / stored.size() * wanted.size(),
         PAGE,

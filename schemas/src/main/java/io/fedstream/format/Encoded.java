@@ -5,16 +5,16 @@ import java.io.OutputStream;
 import java.util.List;
 
 /** Bytes whose number is known before they are streamed. They may be streamed more than once. */
-record Encoded(long size, Source source) {
-  interface Source {
+public record Encoded(long size, Source source) {
+  public interface Source {
     void writeTo(OutputStream out) throws IOException;
   }
 
-  static Encoded of(Framing framing) {
+  public static Encoded of(Framing framing) {
     return new Encoded(framing.size(), framing::writeTo);
   }
 
-  Encoded after(Framing start) {
+  public Encoded after(Framing start) {
     return new Encoded(
         start.size() + size,
         out -> {
@@ -23,7 +23,7 @@ record Encoded(long size, Source source) {
         });
   }
 
-  static Encoded join(List<Encoded> parts) {
+  public static Encoded join(List<Encoded> parts) {
     return new Encoded(
         parts.stream().mapToLong(Encoded::size).sum(),
         out -> {
@@ -33,7 +33,7 @@ record Encoded(long size, Source source) {
         });
   }
 
-  Encoded inField(int field) {
+  public Encoded inField(int field) {
     return after(new Framing().open(field, size));
   }
 }

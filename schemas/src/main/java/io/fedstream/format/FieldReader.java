@@ -8,22 +8,22 @@ import io.fedstream.tensor.ByteReader;
  * this only finds where each field lies. As in protobuf, a field of an unexpected wire type counts
  * as unknown.
  */
-final class FieldReader {
-  static final int VARINT = 0;
-  static final int FIXED64 = 1;
-  static final int DELIMITED = 2;
-  static final int FIXED32 = 5;
+public final class FieldReader {
+  public static final int VARINT = 0;
+  public static final int FIXED64 = 1;
+  public static final int DELIMITED = 2;
+  public static final int FIXED32 = 5;
 
   private final ByteReader in;
   private long tag;
   private long valueStart;
 
-  FieldReader(ByteReader message) {
+  public FieldReader(ByteReader message) {
     in = message;
   }
 
   /** Moves to the next field, if there is one. */
-  boolean next() {
+  public boolean next() {
     if (!in.hasRemaining()) {
       return false;
     }
@@ -43,33 +43,33 @@ final class FieldReader {
     return true;
   }
 
-  boolean is(int field, int wireType) {
+  public boolean is(int field, int wireType) {
     return tag == ((long) field << 3) + wireType;
   }
 
-  boolean isDelimited(int field) {
+  public boolean isDelimited(int field) {
     return is(field, DELIMITED);
   }
 
-  boolean isVarint(int field) {
+  public boolean isVarint(int field) {
     return is(field, VARINT);
   }
 
   /** Whether this is one element of a repeated number, or a packed run of them. */
-  boolean isRepeated(int field, int wireType) {
+  public boolean isRepeated(int field, int wireType) {
     return is(field, wireType) || isDelimited(field);
   }
 
   /** The value's bytes, without tag and length. One element reads like a packed run of one. */
-  ByteReader value() {
+  public ByteReader value() {
     return in.since(valueStart);
   }
 
-  long varint() {
+  public long varint() {
     return value().varint();
   }
 
-  FieldReader message() {
+  public FieldReader message() {
     return new FieldReader(value());
   }
 

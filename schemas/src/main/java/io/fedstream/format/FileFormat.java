@@ -15,42 +15,42 @@ import java.util.Optional;
 import java.util.Set;
 
 /** What all formats share. A new one extends this, and is registered in {@link Formats}. */
-abstract non-sealed class FileFormat implements Format {
+public abstract non-sealed class FileFormat implements Format {
   private final String name;
   private final List<String> extensions;
 
-  FileFormat(String name, String... extensions) {
+  protected FileFormat(String name, String... extensions) {
     this.name = name;
     this.extensions = List.of(extensions);
   }
 
   /** Whether the first bytes are this format's. No file starts like two formats. */
-  abstract boolean startsLike(Bytes file);
+  protected abstract boolean startsLike(Bytes file);
 
   /** Whether a file that starts like no format may be this one, with its first bytes damaged. */
-  boolean showsTraces(Bytes file) {
+  protected boolean showsTraces(Bytes file) {
     return false;
   }
 
   /** Works out the layout of a file that is not known to be anything else. */
-  abstract Layout scan(Bytes file);
+  public abstract Layout scan(Bytes file);
 
-  Layout scan(Bytes file, List<TensorSpec> expected) {
+  protected Layout scan(Bytes file, List<TensorSpec> expected) {
     return scan(file);
   }
 
   /** Why this format cannot hold the tensor, as a clause such as "it has no bool". */
-  abstract Optional<String> obstacle(TensorSpec tensor);
+  protected abstract Optional<String> obstacle(TensorSpec tensor);
 
   /** The obstacle of a format that puts each tensor into one protobuf message. */
-  static String tooLarge(long bytes, long limit) {
+  public static String tooLarge(long bytes, long limit) {
     return "it takes up to " + bytes + " bytes, and protobuf's limit is " + limit + ", about 2 GiB";
   }
 
   /** Writes tensors that {@link #checkWritable} has passed. */
-  abstract void encode(Map<String, Tensor> tensors, OutputStream out) throws IOException;
+  protected abstract void encode(Map<String, Tensor> tensors, OutputStream out) throws IOException;
 
-  void encode(Map<String, Tensor> tensors, Map<String, String> metadata, OutputStream out)
+  protected void encode(Map<String, Tensor> tensors, Map<String, String> metadata, OutputStream out)
       throws IOException {
     encode(tensors, out);
   }

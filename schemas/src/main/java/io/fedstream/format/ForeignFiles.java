@@ -2,6 +2,8 @@ package io.fedstream.format;
 
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
+import io.fedstream.format.numpy.NpzFormat;
+import io.fedstream.format.tensorflow.V1Format;
 import io.fedstream.tensor.Bytes;
 import java.util.Optional;
 

@@ -6,6 +6,13 @@ import io.fedstream.FedstreamException;
 import io.fedstream.InternalApi;
 import io.fedstream.PublicApi;
 import io.fedstream.Text;
+import io.fedstream.format.fcp.ClientMessageFormat;
+import io.fedstream.format.fcp.Fcv1Format;
+import io.fedstream.format.flower.FlowerFormat;
+import io.fedstream.format.numpy.NpyFormat;
+import io.fedstream.format.numpy.NpzFormat;
+import io.fedstream.format.safetensors.SafetensorsFormat;
+import io.fedstream.format.tensorflow.V1Format;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.tensor.Tensor;
 import io.fedstream.tensor.TensorSpec;
@@ -100,7 +107,7 @@ public final class Formats {
   }
 
   /** The start decides first, since a ClientMessage that holds V1 also ends like V1. */
-  static Optional<FileFormat> resembling(Bytes file) {
+  public static Optional<FileFormat> resembling(Bytes file) {
     return startingLike(file).or(() -> first(format -> format.showsTraces(file)));
   }
 
@@ -113,7 +120,7 @@ public final class Formats {
   }
 
   /** Completes "the file is ..." for content that resembles no format. */
-  static String describeUnknown(Bytes file) {
+  public static String describeUnknown(Bytes file) {
     if (file.size() == 0) {
       return "empty";
     }

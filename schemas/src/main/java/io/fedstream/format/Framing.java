@@ -7,10 +7,10 @@ import java.io.IOException;
 import java.io.OutputStream;
 
 /** Builds the small parts of a file: varints, and the protobuf fields around streamed content. */
-final class Framing {
+public final class Framing {
   private final ByteArrayOutputStream bytes = new ByteArrayOutputStream();
 
-  Framing varint(long number) {
+  public Framing varint(long number) {
     long rest = number;
     for (; (rest & ~0x7fL) != 0; rest >>>= 7) {
       bytes.write((int) rest | 0x80);
@@ -20,59 +20,59 @@ final class Framing {
   }
 
   /** Little-endian, in 1 to 8 bytes. */
-  Framing fixed(long number, int width) {
+  public Framing fixed(long number, int width) {
     for (int i = 0; i < width; i++) {
       bytes.write((int) (number >>> (Byte.SIZE * i)));
     }
     return this;
   }
 
-  Framing raw(byte[] content) {
+  public Framing raw(byte[] content) {
     bytes.writeBytes(content);
     return this;
   }
 
-  Framing raw(Framing content) {
+  public Framing raw(Framing content) {
     return raw(content.toArray());
   }
 
   /** A varint field. As in proto3, 0 is left out. */
-  Framing number(int field, long number) {
+  public Framing number(int field, long number) {
     return number == 0 ? this : tag(field, FieldReader.VARINT).varint(number);
   }
 
   /** A string field. As in proto3, an empty one is left out. */
-  Framing string(int field, String string) {
+  public Framing string(int field, String string) {
     return string.isEmpty() ? this : message(field, new Framing().raw(string.getBytes(UTF_8)));
   }
 
-  Framing message(int field, Framing message) {
+  public Framing message(int field, Framing message) {
     return open(field, message, 0);
   }
 
   /** The start of a message, whose last bytes the caller streams afterwards. */
-  Framing open(int field, Framing start, long streamedBytes) {
+  public Framing open(int field, Framing start, long streamedBytes) {
     return open(field, start.size() + streamedBytes).raw(start);
   }
 
   /** The tag and length of a field, whose bytes the caller streams afterwards. */
-  Framing open(int field, long streamedBytes) {
+  public Framing open(int field, long streamedBytes) {
     return tag(field, FieldReader.DELIMITED).varint(streamedBytes);
   }
 
-  Framing tag(int field, int wireType) {
+  public Framing tag(int field, int wireType) {
     return varint(((long) field << 3) + wireType);
   }
 
-  int size() {
+  public int size() {
     return bytes.size();
   }
 
-  byte[] toArray() {
+  public byte[] toArray() {
     return bytes.toByteArray();
   }
 
-  void writeTo(OutputStream out) throws IOException {
+  public void writeTo(OutputStream out) throws IOException {
     bytes.writeTo(out);
   }
 }

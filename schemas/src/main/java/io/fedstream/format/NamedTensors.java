@@ -1,5 +1,6 @@
 package io.fedstream.format;
 
+import io.fedstream.format.safetensors.SafetensorsFormat;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.tensor.Tensor;
 import io.fedstream.tensor.TensorSpec;

@@ -6,15 +6,15 @@ import io.fedstream.tensor.Bytes;
 /** A run of bytes in a file. */
 public record Range(long offset, long length) {
   /** What the reader has yet to read. */
-  static Range of(ByteReader reader) {
+  public static Range of(ByteReader reader) {
     return new Range(reader.position(), reader.remaining());
   }
 
-  long end() {
+  public long end() {
     return offset + length;
   }
 
-  Bytes in(Bytes file) {
+  public Bytes in(Bytes file) {
     return file.slice(offset, length);
   }
 }

@@ -5,9 +5,9 @@ import io.fedstream.tensor.TensorSpec;
 import java.util.List;
 
 /** The layout of a file in which each tensor's content is one run of bytes. */
-record RawLayout(List<TensorSpec> tensors, List<Range> contents, Skeleton skeleton)
+public record RawLayout(List<TensorSpec> tensors, List<Range> contents, Skeleton skeleton)
     implements Layout {
-  RawLayout {
+  public RawLayout {
     tensors = List.copyOf(tensors);
     contents = List.copyOf(contents);
   }

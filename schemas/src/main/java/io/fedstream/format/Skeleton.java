@@ -6,9 +6,9 @@ import java.util.ArrayList;
 import java.util.List;
 
 /** A copy of the bytes that decide a file's layout: all but its tensor data. */
-final class Skeleton {
+public final class Skeleton {
   /** Matches no file. */
-  static final Skeleton NONE = new Skeleton(-1, List.of(), new byte[0]);
+  public static final Skeleton NONE = new Skeleton(-1, List.of(), new byte[0]);
 
   private final long fileSize;
   private final List<Range> ranges;
@@ -21,7 +21,7 @@ final class Skeleton {
   }
 
   /** Copies everything outside the data, whose ranges must ascend. */
-  static Skeleton around(List<Range> data, Bytes file) {
+  public static Skeleton around(List<Range> data, Bytes file) {
     List<Range> ranges = new ArrayList<>();
     long position = 0;
     for (Range skipped : data) {
@@ -42,7 +42,7 @@ final class Skeleton {
     return new Skeleton(file.size(), ranges, bytes);
   }
 
-  boolean matches(Bytes file) {
+  public boolean matches(Bytes file) {
     if (file.size() != fileSize) {
       return false;
     }

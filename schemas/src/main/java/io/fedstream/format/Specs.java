@@ -14,18 +14,18 @@ import java.util.List;
 import java.util.Map;
 
 /** Names and shapes on their way into and out of files. */
-final class Specs {
+public final class Specs {
   private Specs() {}
 
-  static List<TensorSpec> of(Map<String, Tensor> tensors) {
+  public static List<TensorSpec> of(Map<String, Tensor> tensors) {
     return tensors.entrySet().stream().map(entry -> entry.getValue().spec(entry.getKey())).toList();
   }
 
-  static String label(String name) {
+  public static String label(String name) {
     return "tensor " + Text.quote(name);
   }
 
-  static Shape shape(String name, List<Long> dimensions) {
+  public static Shape shape(String name, List<Long> dimensions) {
     try {
       return Shape.of(dimensions);
     } catch (FedstreamException e) {
@@ -33,12 +33,12 @@ final class Specs {
     }
   }
 
-  static void addDimension(List<Long> dimensions, long size) {
+  public static void addDimension(List<Long> dimensions, long size) {
     Limits.checkRoom("dimensions in a tensor", dimensions.size(), Limits.MAX_RANK);
     dimensions.add(size);
   }
 
-  static String readName(ByteReader name) {
+  public static String readName(ByteReader name) {
     checkNameSize(name.remaining());
     ByteString bytes = name.rest().toByteString();
     if (!bytes.isValidUtf8()) {
@@ -47,7 +47,7 @@ final class Specs {
     return bytes.toStringUtf8();
   }
 
-  static void checkName(String name) {
+  public static void checkName(String name) {
     checkNameSize(name.getBytes(UTF_8).length);
     if (!UTF_8.newEncoder().canEncode(name)) {
       throw FedstreamException.invalid("the name of " + label(name) + " is not valid Unicode");

@@ -50,7 +50,7 @@ public final class Strided {
   }
 
   /** An array whose first index varies fastest. */
-  static Strided columnMajor(TensorSpec spec) {
+  public static Strided columnMajor(TensorSpec spec) {
     List<Long> strides = new ArrayList<>();
     long stride = 1;
     for (long length : spec.shape().dimensions()) {

@@ -74,7 +74,7 @@ public record ZipMember(
   }
 
   /** Unpacks the first {@code length} bytes, and allocates only what the stream really gives. */
-  Bytes inflate(Bytes deflated, long length, Spool spool) {
+  public Bytes inflate(Bytes deflated, long length, Spool spool) {
     Inflater inflater = new Inflater(/* nowrap= */ true);
     List<Spool.Block> pages = new ArrayList<>();
     InputStream source = Channels.newInputStream(new BytesChannel(deflated, name, Long.MAX_VALUE));

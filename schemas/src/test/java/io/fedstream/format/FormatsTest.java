@@ -24,7 +24,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.MethodSource;
 
-class FormatsTest {
+public class FormatsTest {
   private static final Code INVALID = Code.INVALID_ARGUMENT;
 
   /** Those that hold several tensors. */
@@ -32,7 +32,7 @@ class FormatsTest {
     return Formats.all().stream().filter(format -> !format.equals(Formats.NPY)).toList();
   }
 
-  static Map<String, Tensor> update(float value, long weight) {
+  public static Map<String, Tensor> update(float value, long weight) {
     Map<String, Tensor> tensors = new LinkedHashMap<>();
     tensors.put("w", Tensor.ofFloats(Shape.of(2, 2), value, 2, 3, value));
     tensors.put("n", Tensor.ofLongs(Shape.of(), weight));

@@ -5,6 +5,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.fedstream.FedstreamException;
 import io.fedstream.format.Fixtures.Fixture;
+import io.fedstream.format.numpy.ArrayLayout;
+import io.fedstream.format.tensorflow.V1FormatTest;
+import io.fedstream.format.tensorflow.V1Table;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.tensor.Shape;
 import io.fedstream.tensor.Tensor;

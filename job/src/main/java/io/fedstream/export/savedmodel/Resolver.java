@@ -4,7 +4,7 @@ import static java.util.stream.Collectors.joining;
 
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
-import io.fedstream.format.Variable;
+import io.fedstream.format.tensorflow.Variable;
 import io.fedstream.tensor.TensorSpec;
 import java.util.ArrayList;
 import java.util.Comparator;

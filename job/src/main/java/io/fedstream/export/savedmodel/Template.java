@@ -2,9 +2,9 @@ package io.fedstream.export.savedmodel;
 
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
-import io.fedstream.format.Bundle;
-import io.fedstream.format.BundleWriter;
-import io.fedstream.format.Variables;
+import io.fedstream.format.tensorflow.Bundle;
+import io.fedstream.format.tensorflow.BundleWriter;
+import io.fedstream.format.tensorflow.Variables;
 import io.fedstream.tensor.Tensor;
 import io.fedstream.tensor.TensorSpec;
 import java.io.BufferedOutputStream;

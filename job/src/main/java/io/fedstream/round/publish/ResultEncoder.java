@@ -1,9 +1,9 @@
 package io.fedstream.round.publish;
 
 import io.fedstream.format.FlowerGeneration;
-import io.fedstream.format.FlowerWriter;
 import io.fedstream.format.Format;
 import io.fedstream.format.Formats;
+import io.fedstream.format.flower.FlowerWriter;
 import io.fedstream.proto.Manifest;
 import io.fedstream.proto.ResultSummary;
 import io.fedstream.round.proto.RoundVerdict;

@@ -1,0 +1,41 @@
+package io.fedstream.cli.admin;
+
+import io.fedstream.Text;
+import io.fedstream.cli.ClusterOptions;
+import io.fedstream.cli.render.Terminal;
+import io.fedstream.client.Coordinator;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+
+@Command(
+    name = "delete",
+    description =
+        "Free a task's state. The next prune erases its updates and results. Manifests, round"
+            + " numbers and spent privacy stay.")
+final class TaskDeleteCommand implements Runnable {
+  private final Terminal terminal;
+
+  @Option(names = "--task", required = true, paramLabel = "NAME", description = "The task.")
+  String task = "";
+
+  @Option(names = "--abort", description = "Abort its open round first, if it has one.")
+  boolean abort;
+
+  @Mixin ClusterOptions cluster = new ClusterOptions();
+
+  TaskDeleteCommand(Terminal terminal) {
+    this.terminal = terminal;
+  }
+
+  @Override
+  public void run() {
+    try (Coordinator coordinator = new Coordinator(cluster.connection())) {
+      if (abort) {
+        coordinator.openRound(task).ifPresent(round -> round.abort("the task is being deleted"));
+      }
+      coordinator.deleteTask(task);
+    }
+    terminal.print("task " + Text.quote(task) + " deleted");
+  }
+}

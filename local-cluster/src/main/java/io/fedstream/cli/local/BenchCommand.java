@@ -1,0 +1,192 @@
+package io.fedstream.cli.local;
+
+import com.google.gson.Gson;
+import io.fedstream.FedstreamException;
+import io.fedstream.bench.Figure;
+import io.fedstream.bench.FoldBenchmark;
+import io.fedstream.bench.RecoveryBenchmark;
+import io.fedstream.bench.RoundBenchmark;
+import io.fedstream.bench.Workload;
+import io.fedstream.cli.Embedded;
+import io.fedstream.cli.Interruptible;
+import io.fedstream.cli.Signals;
+import io.fedstream.cli.files.OutputFile;
+import io.fedstream.cli.render.Terminal;
+import io.fedstream.cluster.LocalCluster;
+import io.fedstream.format.Format;
+import io.fedstream.format.Formats;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+
+@Command(
+    name = "bench",
+    sortOptions = false,
+    description = {
+      "Measure the job beside its limits, on an embedded cluster.",
+      "All of it takes about ten minutes, and 4 GB of temporary disk."
+    })
+public final class BenchCommand implements Runnable {
+  enum Measure {
+    FOLD,
+    ROUND,
+    DRAIN,
+    LATENCY,
+    SCALING,
+    MEMORY,
+    RECOVERY
+  }
+
+  enum Size {
+    LARGE,
+    SMALL
+  }
+
+  private static final int MAX_CLIENTS = 1_000_000;
+
+  private final Terminal terminal;
+
+  @Parameters(
+      paramLabel = "MEASURE",
+      description = "fold, round, drain, latency, scaling, memory or recovery. Default: all.")
+  List<Measure> measures = List.of(Measure.values());
+
+  @Option(
+      names = "--workload",
+      paramLabel = "large|small",
+      description = "For fold, round and drain. Default: both.")
+  List<Size> sizes = List.of(Size.values());
+
+  @Option(
+      names = "--clients",
+      paramLabel = "N",
+      description = "In place of the workload's 40 or 50,000.")
+  @Nullable Integer clients;
+
+  @Option(
+      names = "--runs",
+      paramLabel = "N",
+      description = "Timed runs of each, after two to warm up. Default: ${DEFAULT-VALUE}.")
+  int runs = 3;
+
+  @Option(
+      names = "--format",
+      paramLabel = "FORMAT",
+      description = "Of the updates. Default: ${DEFAULT-VALUE}.")
+  String formatName = "safetensors";
+
+  @Option(
+      names = "--no-digests",
+      description = "Leave out the sha256 header, as a plain producer may.")
+  boolean noDigests;
+
+  @Option(names = "--json", description = "Print each figure as a line of JSON.")
+  boolean json;
+
+  @Option(
+      names = "--save-updates",
+      paramLabel = "DIR",
+      description = "Only write the workloads' distinct updates there, for other aggregators.")
+  @Nullable Path saveTo;
+
+  BenchCommand(Terminal terminal) {
+    this.terminal = terminal;
+  }
+
+  @Override
+  public void run() {
+    if (runs < 1) {
+      throw FedstreamException.invalid("--runs must be at least 1, but is " + runs);
+    }
+    if (clients != null && (clients < 1 || clients > MAX_CLIENTS)) {
+      throw FedstreamException.invalid(
+          "--clients must be from 1 to " + MAX_CLIENTS + ", but is " + clients);
+    }
+    Format format = Formats.named(formatName);
+    if (saveTo != null) {
+      save(saveTo, format);
+      return;
+    }
+    if (measures.contains(Measure.FOLD)) {
+      workloads(format).forEach(workload -> report(FoldBenchmark.run(workload, runs)));
+    }
+    if (!Set.of(Measure.FOLD, Measure.RECOVERY).containsAll(measures)) {
+      Embedded.run(terminal, LocalCluster.builder(), cluster -> measureOn(cluster, format));
+    }
+    if (measures.contains(Measure.RECOVERY)) {
+      Interruptible task = new Interruptible();
+      try (Signals unused = new Signals(task::cancel)) {
+        compare(
+            task.run(() -> RecoveryBenchmark.run(Workload.large(format), runs)),
+            "the second takes %.2f times as long");
+      }
+    }
+  }
+
+  private boolean measureOn(LocalCluster cluster, Format format) {
+    try (RoundBenchmark benchmark = new RoundBenchmark(cluster, format, runs)) {
+      terminal.note("warming up");
+      benchmark.warmUp();
+      for (Measure measure : measures) {
+        switch (measure) {
+          case ROUND ->
+              workloads(format)
+                  .forEach(
+                      workload ->
+                          compare(benchmark.round(workload), "the job has %.2f of that speed"));
+          case DRAIN ->
+              workloads(format)
+                  .forEach(
+                      workload ->
+                          compare(benchmark.drain(workload), "the job has %.2f of that speed"));
+          case LATENCY -> report(List.of(benchmark.latency()));
+          case SCALING ->
+              benchmark
+                  .scaling()
+                  .forEach(pair -> compare(pair, "the second takes %.2f times as long"));
+          case MEMORY -> benchmark.memory().forEach(this::report);
+          case FOLD, RECOVERY -> {}
+        }
+      }
+    }
+    return true;
+  }
+
+  private Stream<Workload> workloads(Format format) {
+    return sizes.stream()
+        .map(size -> size == Size.LARGE ? Workload.large(format) : Workload.small(format))
+        .map(workload -> clients == null ? workload : workload.withClients(clients))
+        .map(workload -> noDigests ? workload.withoutDigests() : workload);
+  }
+
+  private void report(List<Figure> figures) {
+    figures.forEach(figure -> terminal.print(json ? new Gson().toJson(figure) : figure.describe()));
+  }
+
+  private void compare(List<Figure> pair, String sentence) {
+    report(pair);
+    if (!json) {
+      terminal.print(
+          "  "
+              + sentence.formatted(
+                  pair.get(1).seconds().median() / pair.get(0).seconds().median()));
+    }
+  }
+
+  private void save(Path folder, Format format) {
+    folder.toFile().mkdirs(); // If that fails, the first file says why.
+    workloads(format)
+        .forEach(
+            workload -> {
+              for (int i = 0; i < workload.files().size(); i++) {
+                new OutputFile(folder.resolve(workload.name() + "-" + i + "." + format.name()))
+                    .write(workload.files().get(i)::writeTo);
+              }
+            });
+  }
+}

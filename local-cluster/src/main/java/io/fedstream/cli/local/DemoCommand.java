@@ -1,0 +1,156 @@
+package io.fedstream.cli.local;
+
+import io.fedstream.FedstreamException;
+import io.fedstream.Text;
+import io.fedstream.cli.Embedded;
+import io.fedstream.cli.KafkaConfigOption;
+import io.fedstream.cli.files.OutputFile;
+import io.fedstream.cli.render.Terminal;
+import io.fedstream.client.Connection;
+import io.fedstream.client.Result;
+import io.fedstream.cluster.LocalCluster;
+import io.fedstream.demo.Federation;
+import io.fedstream.demo.Narrator;
+import io.fedstream.demo.Scenario;
+import io.fedstream.proto.Code;
+import io.fedstream.wire.Topic;
+import java.nio.file.Path;
+import java.util.Locale;
+import java.util.Objects;
+import java.util.concurrent.CountDownLatch;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+
+@Command(
+    name = "demo",
+    sortOptions = false,
+    description = "Train a network on handwritten digits, through Kafka and Flink.")
+public final class DemoCommand implements Runnable {
+  private static final int MAX_ROUNDS = 10_000;
+  private static final int MAX_CLIENTS = 200;
+  private static final String EXTENSION = ".safetensors";
+
+  private final Terminal terminal;
+
+  @Option(
+      names = {"-o", "--output"},
+      paramLabel = "OUT",
+      description = "Where the model goes. Default: ${DEFAULT-VALUE}.")
+  Path output = Path.of("digits" + EXTENSION);
+
+  @Option(
+      names = "--rounds",
+      paramLabel = "N",
+      description = "From 1 to " + MAX_ROUNDS + ". Default: 10, or 30 with --poisoned.")
+  @Nullable Integer rounds;
+
+  @Option(
+      names = "--clients",
+      paramLabel = "N",
+      description =
+          "From " + Federation.MIN_DEVICES + " to " + MAX_CLIENTS + ". Default: ${DEFAULT-VALUE}.")
+  int clients = 12;
+
+  @Option(
+      names = "--seed",
+      paramLabel = "N",
+      description = "Decides the split and the training. Default: ${DEFAULT-VALUE}.")
+  long seed = 1;
+
+  @Mixin ScenarioOptions scenarioOptions = new ScenarioOptions();
+
+  @Option(names = "--stay", description = "Keep the embedded cluster's dashboard up until Ctrl-C.")
+  boolean stay;
+
+  @Option(
+      names = "--bootstrap",
+      paramLabel = "HOST:PORT",
+      description = "A running cluster's brokers. Default: start an embedded cluster.")
+  @Nullable String bootstrap;
+
+  @Option(
+      names = "--prefix",
+      paramLabel = "PREFIX",
+      description = "That cluster's topic prefix. Default: " + Topic.DEFAULT_PREFIX + ".")
+  @Nullable String prefix;
+
+  @Mixin KafkaConfigOption kafkaConfig = new KafkaConfigOption();
+
+  DemoCommand(Terminal terminal) {
+    this.terminal = terminal;
+  }
+
+  @Override
+  public void run() {
+    checkOptions();
+    Scenario scenario = scenarioOptions.scenario(clients);
+    OutputFile model = new OutputFile(output);
+    if (bootstrap == null) {
+      Embedded.run(
+          terminal, LocalCluster.builder(), cluster -> runEmbedded(cluster, scenario, model));
+    } else {
+      Connection connection = kafkaConfig.connect(bootstrap);
+      train(prefix == null ? connection : connection.withPrefix(prefix), scenario, model);
+    }
+  }
+
+  private int rounds() {
+    return Objects.requireNonNullElse(rounds, scenarioOptions.poisoned == null ? 10 : 30);
+  }
+
+  private void checkOptions() {
+    checkRange("--rounds", rounds(), 1, MAX_ROUNDS);
+    checkRange("--clients", clients, Federation.MIN_DEVICES, MAX_CLIENTS);
+    if (!output.toString().toLowerCase(Locale.ROOT).endsWith(EXTENSION)) {
+      throw FedstreamException.invalid(
+          "the model's name must end in "
+              + EXTENSION
+              + ", unlike "
+              + Text.quote(output.toString()));
+    }
+    if (stay && bootstrap != null) {
+      throw FedstreamException.invalid(
+          "--stay is for the embedded cluster, so leave out --bootstrap");
+    }
+    if (prefix != null && bootstrap == null) {
+      throw FedstreamException.invalid(
+          "--prefix is for a running cluster, so it needs --bootstrap");
+    }
+  }
+
+  private static void checkRange(String option, int value, int least, int most) {
+    if (value < least || value > most) {
+      throw FedstreamException.invalid(
+          option + " must be between " + least + " and " + most + ", but is " + value);
+    }
+  }
+
+  private Result runEmbedded(LocalCluster cluster, Scenario scenario, OutputFile model) {
+    String until = stay ? "until Ctrl-C" : "while the demo runs; --stay keeps it";
+    terminal.print("Flink's dashboard is at " + cluster.dashboard() + " (" + until + ").");
+    Result result = train(cluster.connection(), scenario, model);
+    if (stay) {
+      awaitInterrupt(cluster);
+    }
+    return result;
+  }
+
+  private Result train(Connection connection, Scenario scenario, OutputFile model) {
+    Narrator narrator = new Narrator(terminal::print, scenario);
+    Result result = new Federation(clients, seed, scenario).train(connection, rounds(), narrator);
+    model.write(result.bytes()::writeTo);
+    narrator.conclude(model.path().toAbsolutePath());
+    return result;
+  }
+
+  private void awaitInterrupt(LocalCluster cluster) {
+    terminal.note("the dashboard stays at " + cluster.dashboard() + " until Ctrl-C");
+    try {
+      new CountDownLatch(1).await();
+    } catch (InterruptedException e) {
+      throw new FedstreamException(Code.CANCELLED, "the demo was stopped", e);
+    }
+  }
+}

@@ -1,0 +1,62 @@
+package io.fedstream.cli.local;
+
+import io.fedstream.FedstreamException;
+import io.fedstream.cli.round.Rules;
+import io.fedstream.demo.Scenario;
+import io.fedstream.proto.Rule;
+import java.util.OptionalInt;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Option;
+
+/** The options that turn the demo into an attack, a private run or an asynchronous one. */
+final class ScenarioOptions {
+  @Option(
+      names = "--poisoned",
+      paramLabel = "N",
+      description = "The last N clients attack. 0 gives the clean run to compare with.")
+  @Nullable Integer poisoned;
+
+  @Option(
+      names = "--rule",
+      paramLabel = "NAME|JSON",
+      description =
+          "Such as median or krum. By name, krum and bulyan expect the --poisoned clients."
+              + " Default: mean.")
+  @Nullable String rule;
+
+  @Option(
+      names = "--uneven",
+      description =
+          "With --poisoned: each client keeps its own uneven share, and gets no fresh sample each"
+              + " round.")
+  boolean isUneven;
+
+  @Option(names = "--private", description = "Clip the updates, add noise, and show epsilon.")
+  boolean isPrivate;
+
+  @Option(names = "--async", description = "Give clients different speeds, and wait for none.")
+  boolean isAsync;
+
+  Scenario scenario(int clients) {
+    if (poisoned != null && (poisoned < 0 || poisoned >= clients)) {
+      throw FedstreamException.invalid(
+          "--poisoned must be between 0 and " + (clients - 1) + ", but is " + poisoned);
+    }
+    OptionalInt attackers = poisoned == null ? OptionalInt.empty() : OptionalInt.of(poisoned);
+    Rule parsed = rule == null ? null : parse(rule, attackers.orElse(0));
+    return new Scenario(
+        attackers, parsed, poisoned != null && !isUneven && !isAsync, isPrivate, isAsync);
+  }
+
+  private static Rule parse(String text, int attackers) {
+    Rule.Builder parsed = Rules.parse(text).toBuilder();
+    boolean isName = !text.contains("{");
+    if (isName && parsed.hasKrum()) {
+      parsed.getKrumBuilder().setMalicious(attackers);
+    }
+    if (isName && parsed.hasBulyan()) {
+      parsed.getBulyanBuilder().setMalicious(attackers);
+    }
+    return parsed.build();
+  }
+}

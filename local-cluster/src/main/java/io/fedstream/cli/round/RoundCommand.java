@@ -1,0 +1,18 @@
+package io.fedstream.cli.round;
+
+import picocli.CommandLine.Command;
+
+@Command(
+    name = "round",
+    description = "Start, extend, complete, abort or ask about a round on a cluster.",
+    synopsisSubcommandLabel = "COMMAND",
+    subcommands = {
+      StartCommand.class,
+      ExtendCommand.class,
+      CompleteCommand.class,
+      AbortCommand.class,
+      StatusCommand.class,
+      AddClientsCommand.class,
+      CloseClientCommand.class
+    })
+public final class RoundCommand {}

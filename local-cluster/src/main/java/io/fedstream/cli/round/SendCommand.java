@@ -1,0 +1,210 @@
+package io.fedstream.cli.round;
+
+import io.fedstream.FedstreamException;
+import io.fedstream.Text;
+import io.fedstream.cli.ClusterOptions;
+import io.fedstream.cli.files.InputFile;
+import io.fedstream.cli.render.Reports;
+import io.fedstream.cli.render.Terminal;
+import io.fedstream.cli.render.TransferBar;
+import io.fedstream.client.Coordinator;
+import io.fedstream.client.Sender;
+import io.fedstream.client.SigningKey;
+import io.fedstream.client.Update;
+import io.fedstream.format.Format;
+import io.fedstream.format.Formats;
+import io.fedstream.proto.Code;
+import io.fedstream.proto.Receipt;
+import io.fedstream.proto.TaskState;
+import io.fedstream.round.spec.RoundSpec;
+import io.fedstream.tensor.Bytes;
+import io.fedstream.wire.Headers;
+import io.fedstream.wire.Receipts;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.Optional;
+import java.util.OptionalLong;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+
+@Command(
+    name = "send",
+    sortOptions = false,
+    description = "Send one client's update, and print the job's receipt.")
+public final class SendCommand implements Runnable {
+  // How long to listen for a receipt that may well not come.
+  private static final Duration BRIEFLY = Duration.ofSeconds(2);
+
+  private final Terminal terminal;
+
+  @Parameters(
+      paramLabel = "FILE",
+      description = "A checkpoint, a model's folder, a Flower reply or an FCP ClientMessage.")
+  Path file = Path.of("");
+
+  @Option(names = "--task", required = true, paramLabel = "NAME", description = "The task.")
+  String task = "";
+
+  @Option(
+      names = "--round",
+      required = true,
+      paramLabel = "N|current",
+      converter = RoundNumber.class,
+      description = "The round, or current for an asynchronous task.")
+  OptionalLong round = OptionalLong.empty();
+
+  @Option(
+      names = "--base",
+      paramLabel = "SHA256|VERSION",
+      description = "What the client trained from, as model get prints it.")
+  @Nullable String base;
+
+  @Option(names = "--client", paramLabel = "ID", description = "Default: FILE, as it is typed.")
+  @Nullable String client;
+
+  @Option(
+      names = "--weight",
+      paramLabel = "W",
+      description = "Its weight in a mean. Default: a Flower reply's own, or 1.")
+  @Nullable String weight;
+
+  @Option(names = "--format", paramLabel = "FORMAT", description = "Default: told by content.")
+  @Nullable String format;
+
+  @Option(
+      names = "--key",
+      paramLabel = "FILE",
+      description = "Sign with this private key, from keygen.")
+  @Nullable Path key;
+
+  @Option(names = "--no-wait", description = "Return once Kafka has the update.")
+  boolean noWait;
+
+  @Option(names = "--json", description = "Print the receipt as JSON.")
+  boolean json;
+
+  @Mixin ResumeOptions resume = new ResumeOptions();
+
+  @Mixin ClusterOptions cluster = new ClusterOptions();
+
+  SendCommand(Terminal terminal) {
+    this.terminal = terminal;
+  }
+
+  @Override
+  public void run() {
+    Update update = update(new InputFile(file));
+    try (Sender sender = new Sender(resume.applyTo(cluster.connection()), terminal::note);
+        TransferBar bar = terminal.bar("sending")) {
+      if (noWait) {
+        sender.send(update, bar);
+        sender.flush();
+        terminal.note("sent");
+        return;
+      }
+      Optional<String> silence = reasonForNoReceipt();
+      Optional<Receipt> receipt =
+          silence.isPresent()
+              ? sender.offer(update, bar, BRIEFLY)
+              : sender.deliver(update, bar, cluster.connection().timeout());
+      receipt.ifPresentOrElse(this::report, () -> reportSilence(silence));
+    }
+  }
+
+  private Update update(InputFile input) {
+    Optional<InputFile.Opened> opened = open(input);
+    Bytes content = opened.map(InputFile.Opened::content).orElseGet(input::stored);
+    Update update = addressed(client == null ? file.toString() : client, content);
+    Update weighted = weight == null ? update : update.withWeight(Weights.parse(weight));
+    Update signed = key == null ? weighted : weighted.signedBy(SigningKey.read(key));
+    return opened.map(InputFile.Opened::format).map(signed::withFormat).orElse(signed);
+  }
+
+  private Update addressed(String id, Bytes content) {
+    if (round.isPresent()) {
+      Update update = Update.of(task, round.getAsLong(), id, content);
+      return base == null ? update : update.withBase(base);
+    }
+    if (base == null || !base.strip().matches("-?[0-9]{1,18}")) {
+      throw FedstreamException.invalid(
+          "--round current needs --base with the version that the client trained from, a whole"
+              + " number");
+    }
+    return Update.ofCurrent(task, Long.parseLong(base.strip()), id, content);
+  }
+
+  private Optional<InputFile.Opened> open(InputFile input) {
+    Optional<Format> named = Optional.ofNullable(format).map(Formats::named);
+    if (input.isConverted()) {
+      return Optional.of(input.open());
+    }
+    try {
+      return Optional.of(input.open(named));
+    } catch (FedstreamException unknown) {
+      return Optional.empty(); // The job judges it, so that the round's record is complete.
+    }
+  }
+
+  private Optional<String> reasonForNoReceipt() {
+    TaskState state;
+    try (Coordinator coordinator = new Coordinator(cluster.connection())) {
+      state = coordinator.state(task);
+    }
+    long number = round.orElse(state.getOpen().getRound());
+    if (state.hasOpen() && state.getOpen().getRound() == number) {
+      return RoundSpec.sendsAllReceipts(state.getOpen().getStart())
+          ? Optional.empty()
+          : Optional.of("the round sends receipts only for rejections");
+    }
+    boolean past =
+        round.isEmpty()
+            || state.getOpen().getRound() > number
+            || (state.hasLastEnded() && state.getLastEnded().getRound() >= number);
+    return past
+        ? Optional.empty()
+        : Optional.of(
+            "the round has not started, and will judge it if it starts within ten minutes");
+  }
+
+  private void report(Receipt receipt) {
+    if (json) {
+      terminal.print(Reports.json(receipt));
+    }
+    String subject = "the update of client " + Text.quote(receipt.getClient());
+    if (!receipt.getAccepted()) {
+      throw new FedstreamException(
+          receipt.getCode(), subject + " was rejected, " + Receipts.rejection(receipt));
+    }
+    if (!json) {
+      terminal.print(subject + " was accepted");
+    }
+  }
+
+  private void reportSilence(Optional<String> reason) {
+    terminal.note(
+        "sent; "
+            + reason.orElseThrow(
+                () ->
+                    new FedstreamException(
+                        Code.DEADLINE_EXCEEDED,
+                        "Kafka has the update, but the job sent no receipt before the timeout")));
+  }
+
+  static final class RoundNumber implements CommandLine.ITypeConverter<OptionalLong> {
+    @Override
+    public OptionalLong convert(String text) {
+      try {
+        return text.strip().equalsIgnoreCase(Headers.ROUND_CURRENT)
+            ? OptionalLong.empty()
+            : OptionalLong.of(Long.parseLong(text.strip()));
+      } catch (NumberFormatException e) {
+        throw new CommandLine.TypeConversionException(
+            Text.quote(text) + " is neither a whole number nor current");
+      }
+    }
+  }
+}

@@ -1,0 +1,143 @@
+package io.fedstream.cli.round;
+
+import io.fedstream.FedstreamException;
+import io.fedstream.cli.ClusterOptions;
+import io.fedstream.cli.render.LiveLines;
+import io.fedstream.cli.render.Outlook;
+import io.fedstream.cli.render.Outlooks;
+import io.fedstream.cli.render.Reports;
+import io.fedstream.cli.render.TaskView;
+import io.fedstream.cli.render.Terminal;
+import io.fedstream.client.Coordinator;
+import io.fedstream.client.EventStream;
+import io.fedstream.client.broker.OpenTransactions;
+import io.fedstream.proto.Code;
+import io.fedstream.proto.Event;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.Collections;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+
+@Command(
+    name = "watch",
+    sortOptions = false,
+    description = {
+      "Show a task live, or print the job's events.",
+      "The live view needs --task and a terminal. Otherwise each event, past and new, is a line.",
+      "It ends with the round that --round names, at a --timeout that is given, or on Ctrl-C."
+    })
+public final class WatchCommand implements Runnable {
+  private static final Duration TICK = Duration.ofMillis(200);
+  private static final Duration FOR_EVER = Duration.ofDays(36_500);
+
+  private final Terminal terminal;
+  private final Set<String> namedTransactions = new HashSet<>();
+
+  @Option(names = "--task", paramLabel = "NAME", description = "Default: all tasks.")
+  @Nullable String task;
+
+  @Option(names = "--round", paramLabel = "N", description = "Default: all rounds.")
+  @Nullable Long round;
+
+  @Option(names = "--from-now", description = "Leave out past events.")
+  boolean fromNow;
+
+  @Option(names = "--json", description = "Print each event as JSON.")
+  boolean json;
+
+  @Mixin ClusterOptions cluster = new ClusterOptions();
+
+  WatchCommand(Terminal terminal) {
+    this.terminal = terminal;
+  }
+
+  @Override
+  public void run() {
+    if (round != null && task == null) {
+      throw FedstreamException.invalid("--round needs --task");
+    }
+    try (Coordinator coordinator = new Coordinator(cluster.connection());
+        EventStream events = fromNow ? coordinator.watch() : coordinator.watchFromStart()) {
+      boolean ended =
+          (task != null && isLive()) ? show(task, coordinator, events) : print(coordinator, events);
+      if (!ended && round != null && task != null) {
+        String holdups = coordinator.round(task, round).waitingFor().map(": "::concat).orElse("");
+        throw new FedstreamException(
+            Code.DEADLINE_EXCEEDED, "round " + round + " did not end before the timeout" + holdups);
+      }
+    }
+  }
+
+  private boolean isLive() {
+    return !json && terminal.outIsScreen() && !"dumb".equals(System.getenv("TERM"));
+  }
+
+  private boolean print(Coordinator coordinator, EventStream events) {
+    Outlooks outlooks = new Outlooks(coordinator::state, terminal::note);
+    return follow(
+        events,
+        event -> {
+          Outlook outlook = outlooks.of(event, Instant.now());
+          terminal.print(json ? Reports.json(event, outlook) : Reports.event(event, outlook));
+          explainWait(event, terminal::note);
+        },
+        () -> {});
+  }
+
+  private boolean show(String task, Coordinator coordinator, EventStream events) {
+    LiveLines screen = new LiveLines(terminal);
+    Outlooks outlooks = new Outlooks(coordinator::state, screen::note);
+    TaskView view = new TaskView(task);
+    return follow(
+        events,
+        event -> {
+          view.add(event);
+          explainWait(event, screen::note);
+        },
+        () -> screen.draw(view.lines(e -> outlooks.of(e, Instant.now()))));
+  }
+
+  /** The job knows only that a lane is behind, and Kafka whether a transaction is why. */
+  private void explainWait(Event event, Consumer<String> notes) {
+    if (event.getReport().getLanesBehindCount() > 0) {
+      OpenTransactions.of(cluster.connection()).stream()
+          .filter(namedTransactions::add)
+          .forEach(notes);
+    }
+  }
+
+  /** Ticks at intervals, and once more at the end. False if the time ran out. */
+  private boolean follow(EventStream events, Consumer<Event> listener, Runnable tick) {
+    Duration allowed = cluster.timeout == null ? FOR_EVER : cluster.timeout;
+    long start = System.nanoTime();
+    Duration nextTick = TICK;
+    boolean ended = false;
+    for (Duration passed = Duration.ZERO;
+        !ended && passed.compareTo(allowed) <= 0;
+        passed = Duration.ofNanos(System.nanoTime() - start)) {
+      if (passed.compareTo(nextTick) >= 0) {
+        tick.run();
+        nextTick = passed.plus(TICK);
+      }
+      Duration patience = Collections.min(List.of(allowed, nextTick)).minus(passed);
+      Optional<Event> event = events.next(patience).filter(this::isWanted);
+      event.ifPresent(listener);
+      ended = round != null && event.filter(Reports::isFinal).isPresent();
+    }
+    tick.run();
+    return ended;
+  }
+
+  private boolean isWanted(Event event) {
+    return (task == null || task.equals(event.getTask()))
+        && (round == null || (event.hasRound() && round == event.getRound()));
+  }
+}

@@ -1,0 +1,35 @@
+package io.fedstream.cli.round;
+
+import io.fedstream.FedstreamException;
+import io.fedstream.Text;
+import java.math.BigDecimal;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Locale;
+
+/** Reads weights as people type them. Whether a number is a valid weight is the job's to judge. */
+public final class Weights {
+  private Weights() {}
+
+  public static List<Double> parseList(String text) {
+    return Arrays.stream(text.split(",", -1)).map(Weights::parse).toList();
+  }
+
+  static double parse(String text) {
+    return switch (text.strip().toLowerCase(Locale.ROOT)) {
+      case "nan" -> Double.NaN;
+      case "inf", "+inf", "infinity", "+infinity" -> Double.POSITIVE_INFINITY;
+      case "-inf", "-infinity" -> Double.NEGATIVE_INFINITY;
+      default -> parseDecimal(text);
+    };
+  }
+
+  // Double.parseDouble would also take Java's own spellings, such as 3d and 1f.
+  private static double parseDecimal(String text) {
+    try {
+      return new BigDecimal(text.strip()).doubleValue();
+    } catch (NumberFormatException e) {
+      throw FedstreamException.invalid("the weight " + Text.quote(text) + " is not a number");
+    }
+  }
+}

@@ -1,0 +1,79 @@
+package io.fedstream.client.rounds;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import io.fedstream.FedstreamException;
+import io.fedstream.Text;
+import io.fedstream.client.broker.Broker;
+import io.fedstream.client.broker.BulkWriter;
+import io.fedstream.client.broker.Records;
+import io.fedstream.client.broker.TopicReader;
+import io.fedstream.format.Format;
+import io.fedstream.format.Formats;
+import io.fedstream.proto.Code;
+import io.fedstream.tensor.Bytes;
+import io.fedstream.tensor.Limits;
+import io.fedstream.tensor.Spool;
+import io.fedstream.wire.Chunk;
+import io.fedstream.wire.Headers;
+import io.fedstream.wire.Sha256;
+import io.fedstream.wire.Topic;
+import java.util.List;
+import java.util.concurrent.atomic.AtomicReference;
+import org.apache.kafka.clients.producer.ProducerRecord;
+import org.jspecify.annotations.Nullable;
+
+/** Writes models into the results topic, and finds them there by their digests. */
+public record Bases(Broker broker) {
+  public String put(String task, Bytes model) {
+    Format format = Formats.detect(model);
+    format.layout(model);
+    Limits.check("the size of a model", model.size(), (long) Chunk.BYTES * Chunk.MAX_COUNT);
+    String sha256 = Sha256.of(model);
+    int count = Chunk.countFor(model.size());
+    broker.requireTopic(Topic.RESULTS);
+    try (BulkWriter writer = new BulkWriter(broker)) {
+      AtomicReference<@Nullable Exception> failed = new AtomicReference<>();
+      for (int index = 0; index < count && failed.get() == null; index++) {
+        long from = (long) index * Chunk.BYTES;
+        var record =
+            new ProducerRecord<>(
+                Topic.RESULTS.named(broker.connection().prefix()),
+                null,
+                task.getBytes(UTF_8),
+                model.slice(from, Math.min(Chunk.BYTES, model.size() - from)).toArray(),
+                List.of(
+                    Records.newHeader(Headers.TASK, task),
+                    Records.newHeader(Headers.TYPE, Headers.TYPE_BASE),
+                    Records.newHeader(Headers.FORMAT, format.name()),
+                    Records.newHeader(Headers.CHUNK, new Chunk(index, count)),
+                    Records.newHeader(Headers.SHA256, sha256),
+                    Records.newHeader(Headers.ID, "base/" + index + "/" + sha256 + "/" + task)));
+        var unused = writer.send(record, (written, cause) -> failed.compareAndSet(null, cause));
+      }
+      writer.flush();
+      Exception failure = failed.get();
+      if (failure != null) {
+        throw broker.explain(failure);
+      }
+    }
+    return sha256;
+  }
+
+  /** Scans the topic. The size is not known beforehand, so the model goes into a temporary file. */
+  public Bytes get(String sha256) {
+    ChunkJoiner joiner =
+        new ChunkJoiner(
+            record -> Records.header(record, Headers.SHA256).equals(sha256), Spool.inFile());
+    try (TopicReader reader = TopicReader.seeking(broker, Topic.RESULTS)) {
+      return reader
+          .scan(joiner::add)
+          .map(ChunkJoiner.Whole::bytes)
+          .orElseThrow(
+              () ->
+                  new FedstreamException(
+                      Code.NOT_FOUND,
+                      "the results topic holds no model with sha256 " + Text.quote(sha256)));
+    }
+  }
+}

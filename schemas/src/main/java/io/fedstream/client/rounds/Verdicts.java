@@ -1,0 +1,79 @@
+package io.fedstream.client.rounds;
+
+import io.fedstream.client.broker.Broker;
+import io.fedstream.client.broker.Records;
+import io.fedstream.client.broker.TopicReader;
+import io.fedstream.proto.Cause;
+import io.fedstream.proto.Code;
+import io.fedstream.proto.Manifest;
+import io.fedstream.proto.Position;
+import io.fedstream.proto.Receipt;
+import io.fedstream.wire.Topic;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+
+/** Finds out what became of one client in one round. */
+public record Verdicts(Broker broker, RoundId round, String client) {
+  /** Final. Receipts fill in only what the manifest does not list. */
+  public Optional<Receipt> ended(Manifest manifest) {
+    Receipt.Builder receipt =
+        Receipt.newBuilder().setTask(round.task()).setRound(round.number()).setClient(client);
+    if (manifest.getCode() != Code.OK) {
+      String why = "the round aborted: " + manifest.getMessage();
+      return Optional.of(receipt.setCode(manifest.getCode()).setMessage(why).build());
+    }
+    return manifest.getMembersList().stream()
+        .filter(member -> member.getClient().equals(client))
+        .findFirst()
+        .map(
+            member ->
+                receipt
+                    .setAccepted(true)
+                    .setClosesClient(true)
+                    .setPosition(member.getPosition())
+                    .build())
+        .or(() -> mostTelling(manifest.getRejectedList().stream().filter(this::isMine).toList()))
+        .or(() -> mostTelling(receipts().stream().filter(r -> !r.getAccepted()).toList()));
+  }
+
+  /** Provisional, as receipts are. */
+  public Optional<Receipt> open() {
+    return mostTelling(receipts());
+  }
+
+  /** The receipt that closed the client, or else the last. */
+  private static Optional<Receipt> mostTelling(List<Receipt> receipts) {
+    return receipts.stream()
+        .filter(receipt -> receipt.getClosesClient() && receipt.getCause() != Cause.NO_UPDATE)
+        .findFirst()
+        .or(() -> receipts.stream().reduce((earlier, later) -> later));
+  }
+
+  /** The last one for each record, since a second corrects the first. */
+  private List<Receipt> receipts() {
+    Map<Position, Receipt> byRecord = new LinkedHashMap<>();
+    try (TopicReader reader = TopicReader.seeking(broker, Topic.RECEIPTS)) {
+      reader.scan(
+          record -> {
+            if (Records.hasKey(record, client)) {
+              Records.decode(record, Receipt.newBuilder())
+                  .map(Receipt.Builder::build)
+                  .filter(this::isMine)
+                  .ifPresent(receipt -> byRecord.put(receipt.getPosition(), receipt));
+            }
+            return Optional.empty();
+          });
+    }
+    return new ArrayList<>(byRecord.values());
+  }
+
+  private boolean isMine(Receipt receipt) {
+    return receipt.getClient().equals(client)
+        && receipt.getTask().equals(round.task())
+        && receipt.hasRound()
+        && receipt.getRound() == round.number();
+  }
+}
