@@ -1,5 +1,6 @@
 package io.fedstream.audit;
 
+import io.fedstream.aggregate.Recipe;
 import io.fedstream.proto.CarriedUpload;
 import io.fedstream.proto.LaneRange;
 import io.fedstream.proto.Limits;
@@ -43,7 +44,7 @@ final class Inheritance {
         spec.staleness() == null
             ? Long.MAX_VALUE
             : spec.staleness().oldestBase(start.getRound()) + 1;
-    boolean needsState = spec.recipe() != null && spec.recipe().hasState();
+    boolean needsState = spec.aggregation().recipe().filter(Recipe::hasState).isPresent();
     long round = start.getPreviousRound();
     while (round >= oldestSpending
         || (spec.staleness() != null && round == start.getPreviousRound())

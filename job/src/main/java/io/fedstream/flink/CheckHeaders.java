@@ -1,9 +1,9 @@
 package io.fedstream.flink;
 
 import io.fedstream.kafka.Deployment;
-import io.fedstream.round.lane.LaneInput;
-import io.fedstream.round.lane.RecordParser;
 import io.fedstream.round.machine.LogRecord;
+import io.fedstream.round.update.LaneInput;
+import io.fedstream.round.update.RecordParser;
 import org.apache.flink.api.common.functions.OpenContext;
 import org.apache.flink.api.common.functions.RichMapFunction;
 

@@ -20,10 +20,10 @@ import io.fedstream.round.proto.Exclusion;
 import io.fedstream.round.proto.LaneState;
 import io.fedstream.round.proto.LoggedSettings;
 import io.fedstream.round.proto.Marker;
-import io.fedstream.round.proto.MemberRemarks;
+import io.fedstream.round.proto.MemberDetails;
 import io.fedstream.round.proto.Note;
 import io.fedstream.round.proto.PartialSums;
-import io.fedstream.round.proto.Passage;
+import io.fedstream.round.proto.PendingMarker;
 import io.fedstream.round.proto.ResultSlice;
 import io.fedstream.round.proto.Settlement;
 import io.fedstream.round.proto.SliceVerdict;
@@ -55,10 +55,10 @@ final class StoredTypes {
           entry("Manifest", Manifest.class),
           entry("Marker", Marker.class),
           entry("Member", Member.class),
-          entry("MemberRemarks", MemberRemarks.class),
+          entry("MemberRemarks", MemberDetails.class),
           entry("Note", Note.class),
           entry("PartialSums", PartialSums.class),
-          entry("Passage", Passage.class),
+          entry("Passage", PendingMarker.class),
           entry("Position", Position.class),
           entry("Receipt", Receipt.class),
           entry("ResultSlice", ResultSlice.class),

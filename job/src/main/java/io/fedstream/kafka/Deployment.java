@@ -2,7 +2,6 @@ package io.fedstream.kafka;
 
 import io.fedstream.aggregate.privacy.Noise;
 import io.fedstream.export.ExportRoot;
-import io.fedstream.round.lane.RecordParser;
 import io.fedstream.round.machine.OutRecord;
 import io.fedstream.round.machine.Reports;
 import io.fedstream.round.machine.Signer;
@@ -10,6 +9,7 @@ import io.fedstream.round.proto.LoggedSettings;
 import io.fedstream.round.proto.Marker;
 import io.fedstream.round.proto.RetiredSecret;
 import io.fedstream.round.publish.Exports;
+import io.fedstream.round.update.RecordParser;
 import io.fedstream.wire.Encoding;
 import io.fedstream.wire.FormatVersion;
 import java.io.Serializable;

@@ -19,7 +19,7 @@ import io.fedstream.round.harness.Rig;
 import io.fedstream.round.harness.Settings;
 import io.fedstream.round.harness.Snapshot;
 import io.fedstream.round.harness.Starts;
-import io.fedstream.round.lane.RecordParser;
+import io.fedstream.round.update.RecordParser;
 import io.fedstream.wire.Topic;
 import java.util.Arrays;
 import java.util.List;

@@ -5,7 +5,7 @@ import io.fedstream.tensor.TensorSpec;
 import java.util.List;
 import java.util.Optional;
 
-/** Where one file's tensors lie. It is immutable, and holds no reference to the file. */
+/** Where one file's tensors lie. It holds no reference to the file. */
 public interface Layout {
   /** In the file's order, with distinct names. */
   List<TensorSpec> tensors();
@@ -33,7 +33,7 @@ public interface Layout {
   }
 
   /**
-   * Frees temporary space before the garbage collector would. No content may be read afterwards.
+   * Frees what {@link #content} has unpacked. Its earlier results are void, and it unpacks again.
    */
   default void release() {}
 }

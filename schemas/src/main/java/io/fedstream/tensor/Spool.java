@@ -14,6 +14,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -49,6 +50,7 @@ public final class Spool implements AutoCloseable {
   }
 
   private final boolean usesFile;
+  private final AtomicLong blocksAdded = new AtomicLong();
   private final Map<Long, Deque<Long>> freePlacesBySize = new HashMap<>();
   private @Nullable RandomAccessFile file;
   private @Nullable File undeleted;
@@ -82,8 +84,13 @@ public final class Spool implements AutoCloseable {
     return usesFile;
   }
 
+  public long blocksAdded() {
+    return blocksAdded.get();
+  }
+
   /** May keep the array. */
   public Block add(byte[] bytes) {
+    blocksAdded.incrementAndGet();
     return usesFile ? write(bytes) : new OnHeap(bytes);
   }
 

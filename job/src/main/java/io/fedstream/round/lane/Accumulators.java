@@ -7,6 +7,7 @@ import io.fedstream.round.machine.Codec;
 import io.fedstream.round.machine.StateStore;
 import io.fedstream.round.proto.Count;
 import io.fedstream.round.proto.PartialSums;
+import io.fedstream.round.update.UpdateDecoder;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.LinkedHashMap;
@@ -32,7 +33,7 @@ final class Accumulators {
     this.sums = state.table("sums", Codec.SUMS);
   }
 
-  void fold(List<Slice> slices, UpdateCheck.Valid update) {
+  void fold(List<Slice> slices, UpdateDecoder.Valid update) {
     begin(slices);
     for (int i = 0; i < slices.size(); i++) {
       Sums slice = load(slices, i);
@@ -42,7 +43,7 @@ final class Accumulators {
   }
 
   /** Gives the same sums as {@link #fold}, and reads the update from front to back. */
-  void foldInFileOrder(List<Slice> slices, UpdateCheck.Valid update) {
+  void foldInFileOrder(List<Slice> slices, UpdateDecoder.Valid update) {
     begin(slices);
     int[] runsDone = new int[slices.size()];
     Map<Integer, Sums> unfinished = new LinkedHashMap<>();

@@ -2,12 +2,13 @@ package io.fedstream.round.lane;
 
 import io.fedstream.proto.Cause;
 import io.fedstream.proto.Code;
-import io.fedstream.round.lane.LaneInput.Update;
 import io.fedstream.round.machine.Outbox;
 import io.fedstream.round.machine.Stage;
 import io.fedstream.round.proto.Judgement;
 import io.fedstream.round.proto.LaneState;
 import io.fedstream.round.spec.ClientNumbers;
+import io.fedstream.round.update.LaneInput.Update;
+import io.fedstream.round.update.Rejection;
 import java.util.function.Consumer;
 
 /** Decides whether an update is early, late, or for the open round. */

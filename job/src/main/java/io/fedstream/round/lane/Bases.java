@@ -7,6 +7,7 @@ import io.fedstream.round.machine.StateStore;
 import io.fedstream.round.proto.Declared;
 import io.fedstream.round.proto.LaneState;
 import io.fedstream.round.spec.RoundSpec;
+import io.fedstream.round.update.Rejection;
 import java.util.OptionalLong;
 
 /** Checks the base that an update names. In an asynchronous run a client counts once for each. */

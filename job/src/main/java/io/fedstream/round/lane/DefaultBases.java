@@ -1,10 +1,11 @@
 package io.fedstream.round.lane;
 
-import io.fedstream.round.lane.LaneInput.Update;
 import io.fedstream.round.machine.Codec;
 import io.fedstream.round.machine.StateStore;
 import io.fedstream.round.proto.LaneState;
 import io.fedstream.round.proto.Marker;
+import io.fedstream.round.update.LaneInput;
+import io.fedstream.round.update.LaneInput.Update;
 
 /**
  * The base of a round whose Start names none. Only the publisher knows it, and may learn it after

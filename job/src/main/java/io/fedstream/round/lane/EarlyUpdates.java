@@ -1,8 +1,8 @@
 package io.fedstream.round.lane;
 
-import io.fedstream.round.lane.LaneInput.Update;
 import io.fedstream.round.proto.LaneState;
 import io.fedstream.round.proto.LaneState.Early;
+import io.fedstream.round.update.LaneInput.Update;
 
 /** Remembers where updates wait for their command, in a few numbers however many there are. */
 final class EarlyUpdates {

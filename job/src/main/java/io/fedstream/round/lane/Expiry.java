@@ -1,9 +1,9 @@
 package io.fedstream.round.lane;
 
-import io.fedstream.round.lane.LaneInput.Signed;
 import io.fedstream.round.machine.Outbox;
 import io.fedstream.round.proto.LaneState;
 import io.fedstream.round.proto.LaneState.Early;
+import io.fedstream.round.update.LaneInput.Signed;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.Map;

@@ -6,7 +6,6 @@ import io.fedstream.proto.Cause;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.Limits;
 import io.fedstream.proto.Receipt;
-import io.fedstream.round.lane.LaneInput.Update;
 import io.fedstream.round.machine.Codec;
 import io.fedstream.round.machine.Outbox;
 import io.fedstream.round.machine.Stage;
@@ -16,11 +15,16 @@ import io.fedstream.round.proto.Judgement;
 import io.fedstream.round.proto.LaneState;
 import io.fedstream.round.proto.Marker;
 import io.fedstream.round.proto.Origin;
-import io.fedstream.round.proto.Remarks;
 import io.fedstream.round.proto.Settlement;
+import io.fedstream.round.proto.StoredChunk;
 import io.fedstream.round.proto.SumsOrigin;
+import io.fedstream.round.proto.UpdateDetails;
 import io.fedstream.round.proto.Upload;
 import io.fedstream.round.spec.Allowance;
+import io.fedstream.round.update.LaneInput.Update;
+import io.fedstream.round.update.Rejection;
+import io.fedstream.round.update.Statement;
+import io.fedstream.round.update.UpdateDecoder;
 import io.fedstream.tensor.Bytes;
 import java.util.List;
 import java.util.Objects;
@@ -28,7 +32,6 @@ import java.util.OptionalLong;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
 import java.util.function.Predicate;
-import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** Judges the updates that a lane admits to its open round, and folds those that count. */
@@ -87,7 +90,7 @@ final class Intake {
     if (upload != null && upload.getRejected()) {
       return;
     }
-    Rejection turnedAway = round.gate().refusal(update);
+    Rejection turnedAway = round.decoder().authenticate(update);
     if (turnedAway != null) {
       if (update.isFirstChunk() || upload != null) {
         report.accept(rejected(turnedAway, update.receipt()));
@@ -110,13 +113,7 @@ final class Intake {
       if (update.chunk().count() == 1) {
         Uploads.checkSize(update.value().length, round.limits().getUpdateBytes());
         report.accept(
-            judge(
-                lane,
-                round,
-                update,
-                Bytes.wrap(update.value()),
-                update.declared(),
-                () -> List.of(update.offset())));
+            judge(lane, round, update, Bytes.wrap(update.value()), update.declared(), null));
       } else {
         takeChunk(
             lane,
@@ -127,12 +124,7 @@ final class Intake {
       }
     } catch (Rejection e) {
       caps.capBytes(lane, round.allowance());
-      // As in FCP, a message with no input in it is not yet the client's one attempt.
-      boolean isAttempt = round.spec().isFcp() && e.reason() != Cause.NO_INPUT;
-      boolean closes =
-          (isAttempt || e.reason() == Cause.CLIENT_FAILED)
-              && !update.client().isEmpty()
-              && round.gate().mayClose(update.client(), e.reason());
+      boolean closes = round.decoder().closesClient(update.client(), e.reason());
       if (closes) {
         settle(lane, update.client(), CLOSED, 0);
       }
@@ -140,7 +132,7 @@ final class Intake {
           rejected(e, update.receipt().setClosesClient(closes))
               .setTimestampMs(update.timestampMs()));
     } finally {
-      round.check().forgetIfPadded();
+      round.decoder().release();
     }
   }
 
@@ -154,7 +146,7 @@ final class Intake {
           : new Rejection(Cause.CLIENT_CLOSED, Code.FAILED_PRECONDITION, who + " was closed");
     }
     long limit = round.limits().getClientsPerRound();
-    boolean isOpenToAll = !round.gate().hasRoster() && !lane.getOpenOrBuilder().hasClients();
+    boolean isOpenToAll = !round.hasRoster() && !lane.getOpenOrBuilder().hasClients();
     if (isOpenToAll && lane.getOpenOrBuilder().getClientBytes() > round.allowance().forClients()) {
       return new Rejection(
           Cause.OVER_LIMIT,
@@ -191,14 +183,7 @@ final class Intake {
           throw refusal;
         }
         Bytes bytes = uploads.join(lane.getPartition(), upload);
-        report.accept(
-            judge(
-                lane,
-                round,
-                chunk,
-                bytes,
-                uploads.declared(upload, chunk),
-                () -> uploads.offsets(upload)));
+        report.accept(judge(lane, round, chunk, bytes, uploads.declared(upload, chunk), upload));
       } finally {
         caps.remove(lane, upload);
       }
@@ -245,11 +230,10 @@ final class Intake {
       Update last,
       Bytes bytes,
       Declared declared,
-      Supplier<List<Long>> offsets)
+      @Nullable Upload upload)
       throws Rejection {
     OptionalLong base = bases.check(round.spec(), lane, last.client(), declared);
-    UpdateCheck.Valid valid =
-        round.check().check(bytes, declared, round.gate().maxWeight(last.client()));
+    UpdateDecoder.Valid valid = round.decoder().decode(last.client(), bytes, declared);
     Statement statement = affordable(lane, round.allowance(), valid.statement());
     if (!round.spec().gathers() && valid.weights()[0] > 0 && !isLeftOut.test(last.client())) {
       if (uploads.exceedsCache(bytes.size())) {
@@ -268,19 +252,23 @@ final class Intake {
       judgement.addWeights(weight);
     }
     judgement.getReceiptBuilder().setMessage(statement.notice());
-    Remarks remarks = statement.remarks();
+    UpdateDetails details = statement.details();
+    int detailBytes = details.getSerializedSize();
     if (round.spec().gathers()) {
+      List<StoredChunk> chunks =
+          upload == null ? List.of(Uploads.place(last).build()) : uploads.chunks(upload);
       Origin.Builder origin =
-          Origin.newBuilder()
-              .addAllOffsets(offsets.get())
-              .setFormat(valid.format().name())
-              .setLoss(statement.loss());
+          Origin.newBuilder().setFormat(valid.format().name()).setLoss(statement.loss());
+      chunks.forEach(chunk -> origin.addOffsets(chunk.getOffset()));
       base.ifPresent(origin::setBase);
       base.ifPresent(version -> bases.spent().add(last.client(), version));
-      remarks = remarks.toBuilder().setOrigin(origin).build();
+      // The allowance decides who counts, and logs without lengths must replay the same.
+      detailBytes = details.toBuilder().setOrigin(origin).build().getSerializedSize();
+      chunks.forEach(chunk -> origin.addLengths(chunk.getLength()));
+      details = details.toBuilder().setOrigin(origin).build();
     }
-    settle(lane, last.client(), ACCEPTED, remarks.getSerializedSize());
-    return remarks.getSerializedSize() == 0 ? judgement : judgement.setRemarks(remarks);
+    settle(lane, last.client(), ACCEPTED, detailBytes);
+    return details.getSerializedSize() == 0 ? judgement : judgement.setDetails(details);
   }
 
   /** The ledger keeps each client's metrics, and its entries have to stay small. */
@@ -288,11 +276,11 @@ final class Intake {
       LaneState.Builder lane, Allowance allowance, Statement statement) {
     long held =
         lane.getOpenOrBuilder().getClientBytes()
-            + Allowance.ofSettled("", statement.remarks().getSerializedSize());
-    if (statement.remarks().hasMetrics() && held > allowance.forClientsWithMetrics()) {
+            + Allowance.ofSettled("", statement.details().getSerializedSize());
+    if (statement.details().hasMetrics() && held > allowance.forClientsWithMetrics()) {
       return statement.withoutMetrics();
     }
-    int surplus = statement.remarks().getSerializedSize() - FREE_METRIC_BYTES;
+    int surplus = statement.details().getSerializedSize() - FREE_METRIC_BYTES;
     if (surplus <= 0) {
       return statement;
     }
@@ -305,11 +293,11 @@ final class Intake {
   }
 
   private void settle(
-      LaneState.Builder lane, String client, Settlement settlement, int remarkBytes) {
+      LaneState.Builder lane, String client, Settlement settlement, int detailBytes) {
     settled.put(client, settlement);
     LaneState.OpenRound.Builder open = lane.getOpenBuilder();
     open.setSettledClients(open.getSettledClients() + 1)
-        .setClientBytes(open.getClientBytes() + Allowance.ofSettled(client, remarkBytes));
+        .setClientBytes(open.getClientBytes() + Allowance.ofSettled(client, detailBytes));
   }
 
   private Upload begin(LaneState.Builder lane, Limits limits, Update chunk) {

@@ -9,9 +9,6 @@ import io.fedstream.proto.Position;
 import io.fedstream.proto.RoundReport;
 import io.fedstream.proto.Start;
 import io.fedstream.proto.UploadProgress;
-import io.fedstream.round.lane.LaneInput.Signed;
-import io.fedstream.round.lane.LaneInput.Stray;
-import io.fedstream.round.lane.LaneInput.Update;
 import io.fedstream.round.machine.Codec;
 import io.fedstream.round.machine.Holding;
 import io.fedstream.round.machine.Holds;
@@ -32,6 +29,13 @@ import io.fedstream.round.proto.LaneState.Rescan;
 import io.fedstream.round.proto.LaneSummary;
 import io.fedstream.round.proto.Marker;
 import io.fedstream.round.proto.MarkerSeen;
+import io.fedstream.round.spec.Roster;
+import io.fedstream.round.spec.RoundSpec;
+import io.fedstream.round.update.LaneInput;
+import io.fedstream.round.update.LaneInput.Signed;
+import io.fedstream.round.update.LaneInput.Stray;
+import io.fedstream.round.update.LaneInput.Update;
+import io.fedstream.round.update.UpdateDecoder;
 import java.time.Duration;
 import java.util.List;
 import java.util.NavigableMap;
@@ -84,7 +88,7 @@ public final class Lane implements Machine<LaneInput>, Measured.FromState, Holdi
   private final Expiry expiry;
   private final OverdueUpdates overdue;
   private final DefaultBases bases;
-  private final Holdings holdings = new Holdings();
+  private final LaneGauges gauges = new LaneGauges();
   private final UnstartedTasks unstarted = new UnstartedTasks();
 
   public Lane(StateStore store, Outbox out, Source source) {
@@ -148,7 +152,7 @@ public final class Lane implements Machine<LaneInput>, Measured.FromState, Holdi
     if (lane.hasExpiryCheckMs() && timeMs >= lane.getExpiryCheckMs()) {
       lane.clearExpiryCheckMs();
       if (!isBehind(lane) && expiry.hasExpired(lane)) {
-        holdings.change(stored, NONE);
+        gauges.change(stored, NONE);
         unstarted.change(stored, NONE);
         state.clear();
         return;
@@ -168,15 +172,14 @@ public final class Lane implements Machine<LaneInput>, Measured.FromState, Holdi
 
   @Override
   public void recount() {
-    holdings.change(NONE, state.require());
+    gauges.change(NONE, state.require());
     unstarted.restored(state.require());
   }
 
   @Override
   public List<Metric> metrics() {
     return Stream.concat(
-            holdings.gauges().stream(),
-            Stream.of(Metric.counter("bytesFolded", intake::bytesFolded)))
+            gauges.gauges().stream(), Stream.of(Metric.counter("bytesFolded", intake::bytesFolded)))
         .toList();
   }
 
@@ -197,7 +200,7 @@ public final class Lane implements Machine<LaneInput>, Measured.FromState, Holdi
       expiry.watch(lane);
     }
     LaneState after = lane.build();
-    holdings.change(before, after);
+    gauges.change(before, after);
     unstarted.change(before, after);
     state.set(after);
   }
@@ -229,7 +232,8 @@ public final class Lane implements Machine<LaneInput>, Measured.FromState, Holdi
   public void inherit(
       List<Member> accepted, List<CarriedUpload> carried, Limits limits, Start start) {
     LaneState.Builder lane = state.require().toBuilder();
-    Gate gate = new Gate(start);
+    UpdateDecoder decoder =
+        new UpdateDecoder(RoundSpec.of(start), Roster.of(start), limits.getWeight());
     accepted.forEach(member -> intake.spentBases().add(member.getClient(), member.getBase()));
     NavigableMap<Long, Long> firstRounds = new TreeMap<>();
     carried.forEach(upload -> firstRounds.put(upload.getFirstOffset(), upload.getFirstRound()));
@@ -240,7 +244,7 @@ public final class Lane implements Machine<LaneInput>, Measured.FromState, Holdi
           && chunk.task().equals(lane.getTask())
           && chunk.round() == Update.CURRENT
           && chunk.chunk().count() > 1
-          && gate.refusal(chunk) == null) {
+          && decoder.authenticate(chunk) == null) {
         intake.readopt(lane, limits, chunk, firstRounds.get(chunk.offset()));
       }
     }

@@ -4,6 +4,7 @@ import io.fedstream.proto.Member;
 import io.fedstream.round.machine.LogRecord;
 import io.fedstream.round.proto.Origin;
 import io.fedstream.round.spec.RoundSpec;
+import io.fedstream.round.update.UpdateDecoder;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.tensor.Spool;
 import io.fedstream.tensor.Tensor;
@@ -13,6 +14,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.TreeSet;
 import java.util.function.Consumer;
+import java.util.stream.IntStream;
 
 /** Reads the updates that lanes accepted from the log again, one at a time. */
 public final class MemberReader {
@@ -20,11 +22,13 @@ public final class MemberReader {
   public record Contents(List<Bytes> dense, Map<String, Tensor> columns) {}
 
   private final UpdateLog log;
-  private final UpdateCheck check;
+  private final UpdateDecoder decoder;
+  private final int outputs;
 
   public MemberReader(RoundSpec spec, UpdateLog log) {
     this.log = log;
-    this.check = new UpdateCheck(spec, Double.MAX_VALUE);
+    this.decoder = new UpdateDecoder(spec);
+    this.outputs = spec.plan().outputs().size();
   }
 
   /** The contents last only until {@code reader} returns. */
@@ -39,12 +43,13 @@ public final class MemberReader {
         }
         chunks.put(offset, spool.add(record.value()));
       }
+      Bytes update = Spool.join(origin.getOffsetsList().stream().map(chunks::get).toList());
+      UpdateDecoder.Accepted accepted = decoder.reopen(update, origin.getFormat());
       reader.accept(
-          check.reread(
-              Spool.join(origin.getOffsetsList().stream().map(chunks::get).toList()),
-              origin.getFormat()));
-    } catch (Rejection e) {
-      throw new IllegalStateException("an accepted update no longer suits its round", e);
+          new Contents(
+              IntStream.range(0, outputs).mapToObj(i -> accepted.content(i, update)).toList(),
+              accepted.columns(update)));
+      accepted.release();
     }
   }
 }

@@ -7,7 +7,9 @@ import io.fedstream.round.machine.StateStore;
 import io.fedstream.round.proto.LaneState;
 import io.fedstream.round.proto.Marker;
 import io.fedstream.round.spec.Allowance;
+import io.fedstream.round.spec.Roster;
 import io.fedstream.round.spec.RoundSpec;
+import io.fedstream.round.update.UpdateDecoder;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -20,8 +22,8 @@ final class OpenRounds {
       Limits limits,
       RoundSpec spec,
       List<Slice> slices,
-      UpdateCheck check,
-      Gate gate,
+      UpdateDecoder decoder,
+      boolean hasRoster,
       Allowance allowance) {}
 
   private final StateStore.Cell<Marker> start;
@@ -57,8 +59,8 @@ final class OpenRounds {
         limits,
         spec,
         spec.gathers() ? List.of() : spec.plan().slices(),
-        new UpdateCheck(spec, limits.getWeight()),
-        new Gate(start.getCommand().getStart()),
+        new UpdateDecoder(spec, Roster.of(start.getCommand().getStart()), limits.getWeight()),
+        start.getCommand().getStart().getRosterCount() > 0,
         Allowance.of(start.getCommand().getStart()));
   }
 }

@@ -2,13 +2,15 @@ package io.fedstream.round.lane;
 
 import io.fedstream.proto.Cause;
 import io.fedstream.proto.Code;
-import io.fedstream.round.lane.LaneInput.Update;
 import io.fedstream.round.machine.LogRecord;
 import io.fedstream.round.machine.Outbox;
 import io.fedstream.round.machine.Stage;
 import io.fedstream.round.proto.LaneState;
 import io.fedstream.round.proto.LaneState.Early;
 import io.fedstream.round.proto.LaneState.Overdue;
+import io.fedstream.round.update.LaneInput;
+import io.fedstream.round.update.LaneInput.Update;
+import io.fedstream.round.update.Rejection;
 import java.util.HashMap;
 import java.util.Map;
 

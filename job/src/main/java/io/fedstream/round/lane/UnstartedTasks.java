@@ -2,6 +2,7 @@ package io.fedstream.round.lane;
 
 import io.fedstream.round.machine.Holds;
 import io.fedstream.round.proto.LaneState;
+import io.fedstream.round.update.LaneInput;
 import io.fedstream.wire.Topic;
 import java.util.HashMap;
 import java.util.Map;

@@ -11,6 +11,7 @@ import io.fedstream.round.machine.Stage;
 import io.fedstream.round.proto.LaneState;
 import io.fedstream.round.proto.Upload;
 import io.fedstream.round.spec.Allowance;
+import io.fedstream.round.update.Rejection;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;

@@ -7,13 +7,14 @@ import io.fedstream.proto.Cause;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.Limits;
 import io.fedstream.proto.UploadProgress;
-import io.fedstream.round.lane.LaneInput.Update;
 import io.fedstream.round.machine.Codec;
 import io.fedstream.round.machine.LogRecord;
 import io.fedstream.round.machine.StateStore;
 import io.fedstream.round.proto.Declared;
 import io.fedstream.round.proto.StoredChunk;
 import io.fedstream.round.proto.Upload;
+import io.fedstream.round.update.LaneInput.Update;
+import io.fedstream.round.update.Rejection;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.wire.Headers;
 import io.fedstream.wire.Sha256;
@@ -105,15 +106,13 @@ final class Uploads {
     }
     long size = upload.getBytes() + chunk.value().length;
     checkSize(size, limits.getUpdateBytes());
-    chunks.put(
-        key,
-        StoredChunk.newBuilder()
-            .setOffset(chunk.offset())
-            .setLength(chunk.value().length)
-            .setPreviousIndex(upload.getLastIndex())
-            .build());
+    chunks.put(key, place(chunk).setPreviousIndex(upload.getLastIndex()).build());
     cache.put(chunk.partition(), chunk.offset(), chunk.value());
     upload.setReceived(upload.getReceived() + 1).setBytes(size).setLastIndex(chunk.chunk().index());
+  }
+
+  static StoredChunk.Builder place(Update chunk) {
+    return StoredChunk.newBuilder().setOffset(chunk.offset()).setLength(chunk.value().length);
   }
 
   static void checkSize(long bytes, long maxBytes) throws Rejection {
@@ -210,8 +209,8 @@ final class Uploads {
   }
 
   /** Of a complete upload, by chunk. */
-  List<Long> offsets(Upload upload) {
-    return new TreeMap<>(stored(upload)).values().stream().map(StoredChunk::getOffset).toList();
+  List<StoredChunk> chunks(Upload upload) {
+    return List.copyOf(new TreeMap<>(stored(upload)).values());
   }
 
   void remove(int partition, Upload upload) {

@@ -12,8 +12,8 @@ import io.fedstream.round.proto.Claim;
 import io.fedstream.round.proto.Claim.Outcome;
 import io.fedstream.round.proto.Judgement;
 import io.fedstream.round.proto.Origin;
-import io.fedstream.round.proto.Remarks;
 import io.fedstream.round.proto.Tally;
+import io.fedstream.round.proto.UpdateDetails;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
@@ -53,7 +53,7 @@ final class Claims {
             .setOffset(receipt.getPosition().getOffset())
             .addAllWeights(judgement.getWeightsList());
     Claim claim =
-        (judgement.hasRemarks() ? staked.setRemarks(judgement.getRemarks()) : staked).build();
+        (judgement.hasDetails() ? staked.setDetails(judgement.getDetails()) : staked).build();
     Claim rival = claims.get(receipt.getClient());
     Claim loser = claim;
     if (rival == null || EARLIEST.compare(claim, rival) < 0) {
@@ -82,7 +82,7 @@ final class Claims {
                 "client " + Text.quote(client) + " sent an earlier update to another partition")
             .build();
     superseded.put(loser.getPartition() + "/" + client, receipt);
-    if (loser.getRemarks().getOrigin().hasBase()) {
+    if (loser.getDetails().getOrigin().hasBase()) {
       dropped.put(loser.getPartition() + "/" + client, member(client, loser));
     }
     return receipt;
@@ -123,12 +123,12 @@ final class Claims {
             .setPosition(position(claim))
             .setWeight(claim.getWeights(0))
             .addAllOtherWeights(claim.getWeightsList().subList(1, claim.getWeightsCount()));
-    Origin origin = claim.getRemarks().getOrigin();
+    Origin origin = claim.getDetails().getOrigin();
     return (origin.hasBase() ? member.setBase(origin.getBase()) : member).build();
   }
 
-  Remarks remarks(Member member) {
-    return claims.require(member.getClient()).getRemarks();
+  UpdateDetails details(Member member) {
+    return claims.require(member.getClient()).getDetails();
   }
 
   /** The superseded updates of an asynchronous round, in no particular order. */
@@ -138,15 +138,15 @@ final class Claims {
     return all;
   }
 
-  /** The claims of the members that have remarks, by client. */
-  SortedMap<String, Claim> remarked() {
-    SortedMap<String, Claim> remarked = new TreeMap<>();
+  /** The claims of the members that have details, by client. */
+  SortedMap<String, Claim> detailed() {
+    SortedMap<String, Claim> detailed = new TreeMap<>();
     for (var entry : claims.entries()) {
-      if (entry.getValue().hasRemarks()) {
-        remarked.put(entry.getKey(), entry.getValue());
+      if (entry.getValue().hasDetails()) {
+        detailed.put(entry.getKey(), entry.getValue());
       }
     }
-    return remarked;
+    return detailed;
   }
 
   /** The updates that a lane folded and that do not count, in no particular order. */

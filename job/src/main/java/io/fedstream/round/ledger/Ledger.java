@@ -25,7 +25,7 @@ import io.fedstream.round.proto.Judgement;
 import io.fedstream.round.proto.Marker;
 import io.fedstream.round.proto.MarkerSeen;
 import io.fedstream.round.proto.Note;
-import io.fedstream.round.proto.Passage;
+import io.fedstream.round.proto.PendingMarker;
 import io.fedstream.round.proto.Tally;
 import io.fedstream.round.spec.Allowance;
 import io.fedstream.round.spec.Roster;
@@ -45,7 +45,7 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
 
   private final StateStore.Cell<Marker> start;
   private final StateStore.Cell<Tally> tally;
-  private final Passages passages;
+  private final PendingMarkers pendingMarkers;
   private final Claims claims;
   private final JudgementCounts counts = new JudgementCounts();
   private final Rejections rejections;
@@ -55,7 +55,7 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
   public Ledger(StateStore state, Outbox out, Reports reports, int partitions) {
     this.start = state.cell(START_CELL, Codec.of(Marker.getDefaultInstance()));
     this.tally = state.cell("tally", Codec.of(Tally.getDefaultInstance()));
-    this.passages = new Passages(state, out, partitions);
+    this.pendingMarkers = new PendingMarkers(state, out, partitions);
     this.claims = new Claims(state);
     this.rejections = new Rejections(state);
     this.out = out;
@@ -89,7 +89,7 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
 
   @Override
   public void wake(long timeMs) {
-    passages.takeOverdue(timeMs).forEach(this::reportDelay);
+    pendingMarkers.takeOverdue(timeMs).forEach(this::reportDelay);
     Marker opening = start.get();
     if (opening == null) {
       return;
@@ -173,31 +173,31 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
 
   private void see(MarkerSeen seen) {
     Marker marker = seen.getMarker();
-    Passage passage = passages.add(seen);
-    if (passage.getPartitionsCount() == 1) {
+    PendingMarker pending = pendingMarkers.add(seen);
+    if (pending.getPartitionsCount() == 1) {
       seeFirst(marker);
     }
     if (seen.hasSummary()) {
       tally.set(tally.require().toBuilder().addSummaries(seen.getSummary()).build());
     }
-    if (passages.isWhole(passage)) {
-      seeLast(marker, passage);
-      if (passage.hasOverdueMs()) {
-        cancelWake(passage.getOverdueMs());
+    if (pendingMarkers.isWhole(pending)) {
+      seeLast(marker, pending);
+      if (pending.hasOverdueMs()) {
+        cancelWake(pending.getOverdueMs());
       }
-    } else if (passage.hasAnswer() && !passage.hasOverdueMs()) {
-      reportDelay(passage);
+    } else if (pending.hasAnswer() && !pending.hasOverdueMs()) {
+      reportDelay(pending);
     }
   }
 
-  private void reportDelay(Passage passage) {
-    Event answer = passage.getAnswer();
+  private void reportDelay(PendingMarker pending) {
+    Event answer = pending.getAnswer();
     Event.Builder waiting =
         Event.newBuilder()
             .setTask(answer.getTask())
             .setRound(answer.getRound())
             .setType(EventTypes.WAITING)
-            .setReport(report(passage).setWaitingCommandId(answer.getCommandId()));
+            .setReport(report(pending).setWaitingCommandId(answer.getCommandId()));
     Tally round = tally.get();
     if (round != null) {
       waiting.setStatus(Counters.open(round));
@@ -206,19 +206,19 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
       }
     }
     out.write(
-        reports.waiting(waiting.build(), answer.getCommandOffset(), passage.getPartitionsCount()));
+        reports.waiting(waiting.build(), answer.getCommandOffset(), pending.getPartitionsCount()));
   }
 
-  private RoundReport.Builder report(Passage passage) {
+  private RoundReport.Builder report(PendingMarker pending) {
     RoundReport.Builder report =
-        passage.getUploads().toBuilder()
-            .addAllLanesBehind(passages.lanesOtherThan(passage.getPartitionsList()));
+        pending.getUploads().toBuilder()
+            .addAllLanesBehind(pendingMarkers.lanesOtherThan(pending.getPartitionsList()));
     Tally round = tally.get();
     if (round != null) {
       attendance(round).addTo(report, rejections.listWith(List.of()));
       if (round.getSummariesCount() > 0) {
         report.addAllLanesBeforeCut(
-            passages.lanesOtherThan(
+            pendingMarkers.lanesOtherThan(
                 round.getSummariesList().stream()
                     .map(lane -> lane.getRange().getPartition())
                     .toList()));
@@ -237,7 +237,7 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
     if (timeMs != round.getDeadlineMs()
         && timeMs != round.getProgressDueMs()
         && timeMs != round.getGraceEndsMs()
-        && !passages.wakesAt(timeMs)) {
+        && !pendingMarkers.wakesAt(timeMs)) {
       out.cancelWake(timeMs);
     }
   }
@@ -276,7 +276,7 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
   }
 
   /** Every judgement of a record that precedes the marker is in. */
-  private void seeLast(Marker marker, Passage passage) {
+  private void seeLast(Marker marker, PendingMarker pending) {
     Command command = marker.getCommand();
     Note.Builder note = Stage.note(marker.getTask(), marker.getRound());
     if (command.hasDeleteTask()) {
@@ -301,7 +301,7 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
       answer.setStatus(isCut ? Counters.closing(round) : Counters.open(round));
     }
     if (command.getStatus().getReport()) {
-      answer.setReport(report(passage));
+      answer.setReport(report(pending));
     }
     if (isCut) {
       close(marker);

@@ -54,8 +54,10 @@ public final class Members {
       return Optional.of("the weights total 0, so there is no mean");
     }
     if (adding > Selector.MAX_CLIENTS
-        && spec.recipe() != null
-        && spec.recipe().ruleOf(Selector.class).isPresent()) {
+        && spec.aggregation()
+            .recipe()
+            .flatMap(recipe -> recipe.ruleOf(Selector.class))
+            .isPresent()) {
       return Optional.of(
           adding
               + " clients counted, and "

@@ -17,7 +17,7 @@ import io.fedstream.round.machine.Stage;
 import io.fedstream.round.proto.Claim;
 import io.fedstream.round.proto.LaneSummary;
 import io.fedstream.round.proto.Marker;
-import io.fedstream.round.proto.MemberRemarks;
+import io.fedstream.round.proto.MemberDetails;
 import io.fedstream.round.proto.Note;
 import io.fedstream.round.proto.Peak;
 import io.fedstream.round.proto.RefoldOrder;
@@ -42,7 +42,7 @@ final class Verdict {
   private final Marker closing;
   private final Tally tally;
   private final List<Member> members;
-  private final SortedMap<String, Claim> remarked;
+  private final SortedMap<String, Claim> detailed;
   private final Claims claims;
   private final Outbox out;
   private final RoundSpec spec;
@@ -54,7 +54,7 @@ final class Verdict {
     this.closing = closing;
     this.tally = tally;
     this.members = claims.members(); // In log order, which fixes the rounding of the total weight.
-    this.remarked = claims.remarked();
+    this.detailed = claims.detailed();
     this.claims = claims;
     this.out = out;
     this.spec = RoundSpec.of(start.getCommand().getStart());
@@ -96,7 +96,7 @@ final class Verdict {
                 .build());
       }
       inBatches(members, batch -> sendPart(Manifest.newBuilder().addAllMembers(batch)));
-      sendRemarks();
+      sendDetails();
     } else {
       for (int i = 0; sentSums > 0 && i < slices.size(); i++) {
         out.send(
@@ -114,17 +114,17 @@ final class Verdict {
     sendPart(head);
     int resultSlices = abort == null ? slices.size() : 0;
     long maps =
-        remarked.values().stream().filter(claim -> claim.getRemarks().getIsFlowerMaps()).count();
+        detailed.values().stream().filter(claim -> claim.getDetails().getIsFlowerMaps()).count();
     RoundVerdict.Builder verdict =
         RoundVerdict.newBuilder()
             .setSlices(resultSlices)
             .setOpenedNext(closing.hasNext())
             .addAllNeeded(lanes.stream().map(Verdict::firstNeeded).toList())
             .setIsFlowerMaps(2 * maps > members.size());
-    remarked.entrySet().stream()
+    detailed.entrySet().stream()
         .filter(
-            claim -> claim.getValue().getRemarks().hasPeak() && claim.getValue().getWeights(0) > 0)
-        .map(claim -> claim.getValue().getRemarks().getPeak().toBuilder().setClient(claim.getKey()))
+            claim -> claim.getValue().getDetails().hasPeak() && claim.getValue().getWeights(0) > 0)
+        .map(claim -> claim.getValue().getDetails().getPeak().toBuilder().setClient(claim.getKey()))
         .max(Comparator.comparingDouble(Peak.Builder::getShare))
         .ifPresent(verdict::setPeak);
     if (start.hasPreviousRound()) {
@@ -142,24 +142,24 @@ final class Verdict {
   }
 
   /** A round that gathers may yet drop members, so the publisher averages its metrics. */
-  private void sendRemarks() {
+  private void sendDetails() {
     if (spec.gathers()) {
       inBatches(
-          members.stream().map(claims::remarks).toList(),
+          members.stream().map(claims::details).toList(),
           batch ->
               out.send(
                   note()
-                      .setMemberRemarks(MemberRemarks.newBuilder().addAllRemarks(batch))
+                      .setMemberDetails(MemberDetails.newBuilder().addAllDetails(batch))
                       .build()));
       return;
     }
     Struct metrics =
         MetricMeans.of(
-            remarked.values().stream()
+            detailed.values().stream()
                 .map(
                     claim ->
                         new MetricMeans.Weighted(
-                            claim.getRemarks().getMetrics(), claim.getWeights(0)))
+                            claim.getDetails().getMetrics(), claim.getWeights(0)))
                 .toList());
     if (metrics.getFieldsCount() > 0) {
       sendPart(Manifest.newBuilder().setMetrics(metrics));

@@ -16,7 +16,7 @@ public enum Stage {
       case SUMS, SLICE_VERDICT -> MERGE;
       case OPENED,
           MANIFEST_PART,
-          MEMBER_REMARKS,
+          MEMBER_DETAILS,
           ROUND_VERDICT,
           RESULT_SLICE,
           STATUS_ANSWER,

@@ -12,11 +12,11 @@ import io.fedstream.round.machine.Holds;
 import io.fedstream.round.machine.StateStore;
 import io.fedstream.round.proto.Assembly;
 import io.fedstream.round.proto.AssemblyOrBuilder;
-import io.fedstream.round.proto.MemberRemarks;
+import io.fedstream.round.proto.MemberDetails;
 import io.fedstream.round.proto.Note;
-import io.fedstream.round.proto.Remarks;
 import io.fedstream.round.proto.ResultSlice;
 import io.fedstream.round.proto.RoundVerdict;
+import io.fedstream.round.proto.UpdateDetails;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.wire.Topic;
 import java.util.HashMap;
@@ -31,13 +31,13 @@ import java.util.stream.LongStream;
 final class Assemblies {
   private final StateStore.Table<Assembly> assemblies;
   private final StateStore.Table<Manifest> manifestParts;
-  private final StateStore.Table<MemberRemarks> remarkParts;
+  private final StateStore.Table<MemberDetails> detailParts;
   private final StateStore.Table<ResultSlice> slices;
 
   Assemblies(StateStore state) {
     this.assemblies = state.table("assemblies", Codec.of(Assembly.getDefaultInstance()));
     this.manifestParts = state.table("manifest-parts", Codec.of(Manifest.getDefaultInstance()));
-    this.remarkParts = state.table("remark-parts", Codec.of(MemberRemarks.getDefaultInstance()));
+    this.detailParts = state.table("remark-parts", Codec.of(MemberDetails.getDefaultInstance()));
     this.slices = state.table("slices", Codec.of(ResultSlice.getDefaultInstance()));
   }
 
@@ -51,9 +51,9 @@ final class Assemblies {
         manifestParts.put(key(round, assembly.getManifestParts()), note.getManifestPart());
         assembly.setManifestParts(assembly.getManifestParts() + 1);
       }
-      case MEMBER_REMARKS -> {
-        remarkParts.put(key(round, assembly.getRemarkParts()), note.getMemberRemarks());
-        assembly.setRemarkParts(assembly.getRemarkParts() + 1);
+      case MEMBER_DETAILS -> {
+        detailParts.put(key(round, assembly.getDetailParts()), note.getMemberDetails());
+        assembly.setDetailParts(assembly.getDetailParts() + 1);
       }
       case RESULT_SLICE -> {
         slices.put(key(round, note.getResultSlice().getSlice()), note.getResultSlice());
@@ -107,11 +107,12 @@ final class Assemblies {
   }
 
   /** By client. */
-  Map<String, Remarks> remarks(Manifest.Builder manifest) {
-    Map<String, Remarks> byClient = new HashMap<>();
-    for (int i = 0; i < of(manifest.getRound()).getRemarkParts(); i++) {
-      for (Remarks remarks : remarkParts.require(key(manifest.getRound(), i)).getRemarksList()) {
-        byClient.put(manifest.getMembers(byClient.size()).getClient(), remarks);
+  Map<String, UpdateDetails> details(Manifest.Builder manifest) {
+    Map<String, UpdateDetails> byClient = new HashMap<>();
+    for (int i = 0; i < of(manifest.getRound()).getDetailParts(); i++) {
+      for (UpdateDetails details :
+          detailParts.require(key(manifest.getRound(), i)).getDetailsList()) {
+        byClient.put(manifest.getMembers(byClient.size()).getClient(), details);
       }
     }
     return byClient;
@@ -142,7 +143,7 @@ final class Assemblies {
     Assembly assembly = of(round);
     IntStream.range(0, assembly.getManifestParts())
         .forEach(i -> manifestParts.remove(key(round, i)));
-    IntStream.range(0, assembly.getRemarkParts()).forEach(i -> remarkParts.remove(key(round, i)));
+    IntStream.range(0, assembly.getDetailParts()).forEach(i -> detailParts.remove(key(round, i)));
     IntStream.range(0, assembly.getSlices()).forEach(i -> slices.remove(key(round, i)));
     assemblies.remove(Long.toString(round));
   }

@@ -26,7 +26,7 @@ import io.fedstream.round.ledger.Members;
 import io.fedstream.round.ledger.MetricMeans;
 import io.fedstream.round.machine.Holds;
 import io.fedstream.round.proto.Peak;
-import io.fedstream.round.proto.Remarks;
+import io.fedstream.round.proto.UpdateDetails;
 import io.fedstream.round.spec.RoundSpec;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.tensor.DType;
@@ -85,7 +85,7 @@ final class Finisher implements AutoCloseable {
   private final Manifest.Builder manifest;
   private final RoundSpec spec;
   private final Sources sources;
-  private final Map<String, Remarks> remarks;
+  private final Map<String, UpdateDetails> details;
   private final Spool spool;
   private final long fileBytes;
   private final long comparedAtOnce;
@@ -99,13 +99,13 @@ final class Finisher implements AutoCloseable {
   private BiConsumer<Integer, MemberReader.Contents> addMember = (index, contents) -> {};
 
   /**
-   * @param remarks by client, if the round gathers
+   * @param details by client, if the round gathers
    * @param merged gives what the lanes folded, if it does not
    */
   Finisher(
       Manifest.Builder manifest,
       TaskState task,
-      Map<String, Remarks> remarks,
+      Map<String, UpdateDetails> details,
       Function<Plan, Reduced> merged,
       Peak peak,
       Sources sources,
@@ -114,8 +114,8 @@ final class Finisher implements AutoCloseable {
     this.manifest = manifest;
     this.spec = RoundSpec.of(manifest.getStart());
     this.sources = sources;
-    this.remarks = remarks;
-    Recipe recipe = spec.recipe();
+    this.details = details;
+    Recipe recipe = spec.aggregation().recipe().orElse(null);
     double room =
         recipe == null
             ? spec.plan().accumulatorBytes().doubleValue()
@@ -138,8 +138,8 @@ final class Finisher implements AutoCloseable {
         () -> {
           if (recipe != null) {
             follow(recipe, task, merged);
-          } else if (spec.analysis() != null) {
-            analyse(spec.analysis());
+          } else if (spec.aggregation().analysis().isPresent()) {
+            analyse(spec.aggregation().analysis().orElseThrow());
           } else {
             take(merged.apply(spec.plan()));
           }
@@ -289,7 +289,7 @@ final class Finisher implements AutoCloseable {
                   contents.dense(),
                   member.getWeight(),
                   discount,
-                  remarksOf(member).getOrigin().getLoss());
+                  detailsOf(member).getOrigin().getLoss());
           if (recipe.clips() && !recipe.isNoisy()) {
             manifest.setMembers(index, member.toBuilder().setNorm(norm));
           }
@@ -365,7 +365,7 @@ final class Finisher implements AutoCloseable {
           Member member = manifest.getMembers(index);
           if (member.getWeight() > 0) {
             members.read(
-                member, remarksOf(member).getOrigin(), contents -> reader.accept(index, contents));
+                member, detailsOf(member).getOrigin(), contents -> reader.accept(index, contents));
           }
         });
   }
@@ -380,15 +380,15 @@ final class Finisher implements AutoCloseable {
                 .map(
                     member ->
                         new MetricMeans.Weighted(
-                            remarksOf(member).getMetrics(), member.getWeight()))
+                            detailsOf(member).getMetrics(), member.getWeight()))
                 .toList());
     if (metrics.getFieldsCount() > 0) {
       manifest.setMetrics(metrics);
     }
   }
 
-  private Remarks remarksOf(Member member) {
-    return Objects.requireNonNull(remarks.get(member.getClient()));
+  private UpdateDetails detailsOf(Member member) {
+    return Objects.requireNonNull(details.get(member.getClient()));
   }
 
   /** A replay draws the same. Another round, Start or membership never does. */

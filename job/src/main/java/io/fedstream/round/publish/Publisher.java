@@ -245,7 +245,7 @@ public final class Publisher implements Machine<Note>, Holding, Measured, AutoCl
         new Finisher(
             manifest,
             inherited(task, manifest).build(),
-            assemblies.remarks(manifest),
+            assemblies.details(manifest),
             plan -> assemblies.merged(round, plan),
             assemblies.verdict(round).getPeak(),
             sources,

@@ -43,7 +43,7 @@ final class StartingPoint {
       Manifest.Builder manifest, RoundSpec spec, TaskState task, ResultLog log, Spool spool) {
     this.manifest = manifest;
     this.spec = spec;
-    this.recipe = Objects.requireNonNull(spec.recipe());
+    this.recipe = spec.aggregation().recipe().orElseThrow();
     this.task = task;
     this.log = log;
     this.spool = spool;

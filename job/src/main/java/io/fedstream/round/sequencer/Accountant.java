@@ -1,13 +1,12 @@
 package io.fedstream.round.sequencer;
 
 import io.fedstream.FedstreamException;
-import io.fedstream.aggregate.Recipe;
-import io.fedstream.aggregate.analytics.Analysis;
 import io.fedstream.aggregate.privacy.Gaussian;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.Privacy;
 import io.fedstream.proto.PrivacyAccount;
 import io.fedstream.proto.PrivacySpent;
+import io.fedstream.round.spec.Aggregation;
 import io.fedstream.round.spec.RoundSpec;
 import java.util.Locale;
 
@@ -27,26 +26,21 @@ final class Accountant {
    */
   static PrivacyAccount charge(PrivacyAccount before, Privacy asked, RoundSpec spec) {
     PrivacyAccount.Builder account = withBudget(before, asked);
-    Recipe recipe = spec.recipe();
-    Analysis analysis = spec.analysis();
-    boolean coversAll =
-        analysis == null
-            ? spec.isNoisy()
-            : analysis.isAllNoisy() && spec.plan().outputs().isEmpty();
-    if (account.hasMaxEpsilon() && !coversAll) {
+    Aggregation aggregation = spec.aggregation();
+    if (account.hasMaxEpsilon() && !aggregation.isAllNoisy()) {
       throw refusal(
           "the task has a privacy budget, so each of its rounds needs noise on all results");
     }
     if (!spec.isNoisy()) {
       return account.build();
     }
-    if (recipe != null) {
-      account.setMuSquared(
-          account.getMuSquared() + 1 / (recipe.noiseMultiplier() * recipe.noiseMultiplier()));
-    } else if (analysis != null) {
+    if (aggregation instanceof Aggregation.ByRules byRules) {
+      double multiplier = byRules.rules().noiseMultiplier();
+      account.setMuSquared(account.getMuSquared() + 1 / (multiplier * multiplier));
+    } else if (aggregation instanceof Aggregation.Analytic analytic) {
       account
-          .setAnalyticsEpsilon(account.getAnalyticsEpsilon() + analysis.epsilon())
-          .setAnalyticsDelta(account.getAnalyticsDelta() + analysis.delta());
+          .setAnalyticsEpsilon(account.getAnalyticsEpsilon() + analytic.queries().epsilon())
+          .setAnalyticsDelta(account.getAnalyticsDelta() + analytic.queries().delta());
     }
     PrivacyAccount after = account.setRounds(account.getRounds() + 1).build();
     checkWithinBudget(after);

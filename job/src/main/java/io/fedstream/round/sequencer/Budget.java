@@ -42,14 +42,10 @@ record Budget(Limits limits, Usage.Builder used, int partitions) {
               + " %d bytes, of which open rounds hold %d",
           needed, partitions, limits.getStateBytes(), used.getStateBytes());
     }
-    checkResult(
-        "result",
-        spec.recipe() == null
-            ? plan.outputs().stream().map(Plan.Output::spec).toList()
-            : spec.results());
-    if (spec.recipe() != null) {
-      checkResult("optimiser's state", FinalStep.stateSpecs(spec.recipe()));
-    }
+    checkResult("result", spec.aggregation().denseResults());
+    spec.aggregation()
+        .recipe()
+        .ifPresent(recipe -> checkResult("optimiser's state", FinalStep.stateSpecs(recipe)));
     change(1, needed.longValueExact());
     return needed.longValueExact();
   }

@@ -12,7 +12,7 @@ public record Allowance(long bytes) {
   private static final long CHUNK_BYTES = 200;
   private static final long CLIENT_BYTES = 400;
   private static final long REJECTION_BYTES = 2048;
-  private static final int USUAL_REMARK_BYTES = 512;
+  private static final int USUAL_DETAIL_BYTES = 512;
 
   /** Parsed, a message of small numbers takes this many times its encoding. */
   private static final long EXPANSION = 8;
@@ -27,7 +27,7 @@ public record Allowance(long bytes) {
 
   /** What lets one more client have an upload under way, and then count with a few metrics. */
   public static double ofClient(double updateBytes) {
-    return 4 * ofSettled("", USUAL_REMARK_BYTES)
+    return 4 * ofSettled("", USUAL_DETAIL_BYTES)
         + 3 * CHUNK_BYTES * (1 + updateBytes / SMALL_CHUNK_BYTES);
   }
 
@@ -36,8 +36,8 @@ public record Allowance(long bytes) {
   }
 
   /** Lane and ledger each keep the id, and the ledger what the update said besides its tensors. */
-  public static long ofSettled(String client, int remarkBytes) {
-    return CLIENT_BYTES + 4L * client.length() + EXPANSION * remarkBytes;
+  public static long ofSettled(String client, int detailBytes) {
+    return CLIENT_BYTES + 4L * client.length() + EXPANSION * detailBytes;
   }
 
   public long forUploads() {

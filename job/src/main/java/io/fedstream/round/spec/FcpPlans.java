@@ -20,14 +20,9 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.UnaryOperator;
-import org.jspecify.annotations.Nullable;
 
 /** Plans a round that was started with an FCP Configuration. */
 final class FcpPlans {
-  /**
-   * @param results all outputs, in order. One whose size depends on the data is given as empty.
-   */
-  record Planned(Plan plan, @Nullable Analysis analysis, List<TensorSpec> results) {}
 
   private final UnaryOperator<DType> widen;
   private final boolean reproducible;
@@ -40,7 +35,8 @@ final class FcpPlans {
     this.widen = widen;
   }
 
-  static Planned of(Start start, UnaryOperator<DType> widen) {
+  /** A result whose size depends on the data is declared as empty. */
+  static Aggregation of(Start start, UnaryOperator<DType> widen) {
     if (start.getTensorRulesCount() > 0
         || start.getDeltas()
         || start.hasAsync()
@@ -75,10 +71,12 @@ final class FcpPlans {
       throw invalid("reproducible is for dense sums and means, not for group-bys or quantiles");
     }
     long maxGroups = start.hasMaxGroups() ? start.getMaxGroups() : Analysis.DEFAULT_MAX_GROUPS;
-    return new Planned(
-        new Plan(planner.inputs, List.copyOf(planner.weightByInput.keySet()), outputs),
-        isAnalytic ? Analysis.of(intrinsics, start.getAllowNoNoise(), maxGroups) : null,
-        results);
+    Plan plan = new Plan(planner.inputs, List.copyOf(planner.weightByInput.keySet()), outputs);
+    Declarations declarations = new Declarations(plan.inputs(), results, Map.of(), Map.of());
+    return isAnalytic
+        ? new Aggregation.Analytic(
+            Analysis.of(intrinsics, start.getAllowNoNoise(), maxGroups), plan, declarations)
+        : new Aggregation.Dense(plan, declarations);
   }
 
   private static void addOutputs(Intrinsic intrinsic, List<TensorSpec> results) {

@@ -33,7 +33,7 @@ final class Recipes {
 
   private Recipes() {}
 
-  static Recipe of(Start start, Declarations declarations) {
+  static Aggregation of(Start start, Declarations declarations) {
     if (start.getTensorsCount() == 0) {
       throw invalid("a Start needs tensors, or an FCP configuration");
     }
@@ -83,7 +83,7 @@ final class Recipes {
       throw invalid(
           usual.name() + " measures distances between floats, and no float tensor has that rule");
     }
-    return recipe;
+    return new Aggregation.ByRules(recipe, recipe.plan(), declarations, recipe.gathers());
   }
 
   private static List<Choice> choices(Start start) {

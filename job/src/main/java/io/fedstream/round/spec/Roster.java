@@ -18,28 +18,30 @@ import org.jspecify.annotations.Nullable;
 /**
  * Who may join a round.
  *
- * @param seats by client. If there are none, anyone may join who is not excluded.
+ * @param entries by client. If there are none, anyone may join who is not excluded.
  */
-public record Roster(Map<String, Seat> seats, Set<String> excluded) {
-  public record Seat(double maxWeight, @Nullable PublicKey key) {}
+public record Roster(Map<String, Entry> entries, Set<String> excluded) {
+  public static final Roster ANYONE = new Roster(Map.of(), Set.of());
+
+  public record Entry(double maxWeight, @Nullable PublicKey key) {}
 
   /** Throws a {@link FedstreamException} that names what is wrong. */
   public static Roster of(Start start) {
-    Map<String, Seat> seats = new HashMap<>();
+    Map<String, Entry> entries = new HashMap<>();
     for (Participant participant : start.getRosterList()) {
       String client =
-          Ids.check("the client of roster entry " + (seats.size() + 1), participant.getClient());
-      Seat seat =
-          RoundSpec.about("the roster's client " + Text.quote(client), () -> seat(participant));
-      if (seats.put(client, seat) != null) {
+          Ids.check("the client of roster entry " + (entries.size() + 1), participant.getClient());
+      Entry entry =
+          RoundSpec.about("the roster's client " + Text.quote(client), () -> entry(participant));
+      if (entries.put(client, entry) != null) {
         throw invalid("the roster has client " + Text.quote(client) + " twice");
       }
     }
     start.getExcludeList().forEach(client -> Ids.check("a client to exclude", client));
-    if (!seats.isEmpty() && start.hasClients()) {
+    if (!entries.isEmpty() && start.hasClients()) {
       throw invalid("a Start takes either a roster or a number of clients, but not both");
     }
-    return new Roster(seats, Set.copyOf(start.getExcludeList()));
+    return new Roster(entries, Set.copyOf(start.getExcludeList()));
   }
 
   /** The roster without those who are excluded, in its order. */
@@ -51,7 +53,7 @@ public record Roster(Map<String, Seat> seats, Set<String> excluded) {
         .toList();
   }
 
-  private static Seat seat(Participant participant) {
+  private static Entry entry(Participant participant) {
     if (participant.hasMaxWeight()) {
       Parameters.check(
           "maxWeight",
@@ -59,7 +61,7 @@ public record Roster(Map<String, Seat> seats, Set<String> excluded) {
           participant.getMaxWeight() >= 0 && Double.isFinite(participant.getMaxWeight()),
           "finite and not negative");
     }
-    return new Seat(
+    return new Entry(
         participant.hasMaxWeight() ? participant.getMaxWeight() : Double.POSITIVE_INFINITY,
         participant.getPublicKey().isEmpty() ? null : Keys.publicKey(participant.getPublicKey()));
   }

@@ -8,10 +8,8 @@ import io.fedstream.Text;
 import io.fedstream.aggregate.FinalStep;
 import io.fedstream.aggregate.Plan;
 import io.fedstream.aggregate.Recipe;
-import io.fedstream.aggregate.analytics.Analysis;
 import io.fedstream.aggregate.rule.Folds;
 import io.fedstream.aggregate.rule.Parameters;
-import io.fedstream.aggregate.rule.Reweighting;
 import io.fedstream.aggregate.rule.Rule;
 import io.fedstream.format.FlowerGeneration;
 import io.fedstream.format.Format;
@@ -27,7 +25,6 @@ import io.fedstream.wire.Sha256;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Locale;
-import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Supplier;
@@ -37,31 +34,19 @@ import org.jspecify.annotations.Nullable;
 /**
  * What a Start means, with its defaults filled in.
  *
- * @param isFcp whether it carries an FCP Configuration, and so judges updates by FCP's rules
  * @param inputFormat for updates that name none; null if their content tells
- * @param recipe null with a Configuration
- * @param analysis null unless a Configuration has group-bys or quantiles
  * @param staleness null unless the round is asynchronous
- * @param lossKey empty unless the rule needs each client's loss
- * @param gathers whether the members are read again at the close, and lanes fold nothing
  */
 public record RoundSpec(
-    Plan plan,
-    boolean isFcp,
+    Aggregation aggregation,
+    @Nullable Staleness staleness,
     @Nullable Format inputFormat,
     Format outputFormat,
     long minClients,
     String weightKey,
-    @Nullable Recipe recipe,
-    @Nullable Analysis analysis,
-    Declarations declarations,
     Resolved resolved,
     ModelName base,
-    ModelName state,
-    @Nullable Staleness staleness,
-    String lossKey,
-    boolean gathers,
-    boolean isNoisy) {
+    ModelName state) {
   public static final String DEFAULT_WEIGHT_KEY = "num-examples";
 
   /**
@@ -77,22 +62,14 @@ public record RoundSpec(
     }
     UnaryOperator<DType> widen = widening(start.getOutputDtype());
     Declarations declarations = Declarations.of(start, widen);
-    Recipe recipe = isFcp ? null : Recipes.of(start, declarations);
-    FcpPlans.Planned planned =
-        recipe == null
-            ? FcpPlans.of(start, widen)
-            : new FcpPlans.Planned(recipe.plan(), null, declarations.results());
-    if (isFcp) {
-      declarations =
-          new Declarations(planned.plan().inputs(), planned.results(), Map.of(), Map.of());
-    }
+    Aggregation aggregation = isFcp ? FcpPlans.of(start, widen) : Recipes.of(start, declarations);
 
     Format input = format("inputFormat", start.getInputFormat());
     Format output = format("outputFormat", start.getOutputFormat());
     if (output == null) {
       output = isFcp ? Formats.TF_CHECKPOINT : input == null ? Formats.SAFETENSORS : input;
     }
-    List<TensorSpec> results = planned.results();
+    List<TensorSpec> results = aggregation.declarations().results();
     checkNames(results);
     output.checkWritable(results);
     if (start.hasExport()) {
@@ -100,47 +77,58 @@ public record RoundSpec(
     }
 
     long minClients = start.hasMinClients() ? start.getMinClients() : isFcp ? 0 : 1;
-    if (recipe != null) {
-      checkRecipe(start, recipe);
-    }
+    aggregation.recipe().ifPresent(recipe -> checkRecipe(start, recipe));
     checkBudget(start.getPrivacy());
     checkClosing(start, minClients);
     sendsAllReceipts(start);
     flowerGeneration(start);
     String weightKey = start.getWeightKey().isEmpty() ? DEFAULT_WEIGHT_KEY : start.getWeightKey();
+    ModelName base = ModelName.of("base", start.getBase());
+    ModelName state = ModelName.of("state", start.getState());
     return new RoundSpec(
-        planned.plan(),
-        isFcp,
+        aggregation,
+        start.hasAsync() ? Staleness.of(start) : null,
         input == null && isFcp ? Formats.FCP : input,
         output,
         minClients,
         weightKey,
-        recipe,
-        planned.analysis(),
-        declarations,
         start.getResolved(),
-        ModelName.of("base", start.getBase()),
-        ModelName.of("state", start.getState()),
-        start.hasAsync() ? Staleness.of(start) : null,
-        recipe == null ? "" : recipe.ruleOf(Reweighting.class).map(Reweighting::lossKey).orElse(""),
-        planned.analysis() != null || (recipe != null && recipe.gathers()),
-        recipe != null
-            ? recipe.isNoisy()
-            : planned.analysis() != null && planned.analysis().isNoisy());
+        base,
+        state);
+  }
+
+  public Plan plan() {
+    return aggregation.plan();
+  }
+
+  public Declarations declarations() {
+    return aggregation.declarations();
+  }
+
+  public boolean gathers() {
+    return aggregation.gathers();
+  }
+
+  public boolean isNoisy() {
+    return aggregation.isNoisy();
+  }
+
+  /** Whether it carries an FCP Configuration, and so judges updates by FCP's rules. */
+  public boolean isFcp() {
+    return !(aggregation instanceof Aggregation.ByRules);
   }
 
   public List<TensorSpec> results() {
-    return declarations.results();
+    return declarations().results();
   }
 
   /** Those that noise does not cover, which keep the base's values. */
   public List<String> keptTensors() {
-    return recipe == null
-        ? List.of()
-        : recipe.parts().stream()
-            .filter(Recipe.Part::isKept)
-            .flatMap(part -> declarations.namesOf(part.input().name()).stream())
-            .toList();
+    return aggregation.recipe().stream()
+        .flatMap(recipe -> recipe.parts().stream())
+        .filter(Recipe.Part::isKept)
+        .flatMap(part -> declarations().namesOf(part.input().name()).stream())
+        .toList();
   }
 
   /**
@@ -160,12 +148,12 @@ public record RoundSpec(
   }
 
   public boolean needsBase() {
-    return recipe != null && recipe.needsBase();
+    return aggregation.recipe().filter(Recipe::needsBase).isPresent();
   }
 
   /** The rule that needs the most updates. */
   public Rule neediestRule() {
-    return recipe == null ? Folds.SUM : recipe.neediestRule();
+    return aggregation.recipe().map(Recipe::neediestRule).orElse(Folds.SUM);
   }
 
   private static void checkRecipe(Start start, Recipe recipe) {

@@ -1,8 +1,6 @@
 package io.fedstream.round.harness;
 
 import io.fedstream.round.lane.Lane;
-import io.fedstream.round.lane.LaneInput;
-import io.fedstream.round.lane.RecordParser;
 import io.fedstream.round.lane.Refold;
 import io.fedstream.round.lane.UpdateLog;
 import io.fedstream.round.ledger.Ledger;
@@ -21,6 +19,8 @@ import io.fedstream.round.publish.Publisher;
 import io.fedstream.round.publish.ResultLog;
 import io.fedstream.round.publish.Sources;
 import io.fedstream.round.sequencer.Sequencer;
+import io.fedstream.round.update.LaneInput;
+import io.fedstream.round.update.RecordParser;
 import io.fedstream.wire.FormatVersion;
 import io.fedstream.wire.Topic;
 import java.util.ArrayList;

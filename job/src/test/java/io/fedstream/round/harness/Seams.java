@@ -1,10 +1,10 @@
 package io.fedstream.round.harness;
 
-import io.fedstream.round.lane.LaneInput;
 import io.fedstream.round.lane.UpdateLog;
 import io.fedstream.round.machine.LogRecord;
 import io.fedstream.round.machine.Outbox;
 import io.fedstream.round.machine.StateStore;
+import io.fedstream.round.update.LaneInput;
 import java.util.function.Function;
 
 /** Where a test can come between the machines and what they are handed. */

@@ -6,16 +6,16 @@ import io.fedstream.format.Report;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.tensor.Spool;
 import io.fedstream.tensor.TensorSpec;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 
 /**
  * The layout of a file of NumPy arrays. Checksums and metrics lie among their headers and differ
  * from file to file, so it fits no other.
  */
-public record ArrayLayout(
-    List<TensorSpec> tensors, List<Entry> entries, Spool spool, Optional<Report> report)
-    implements Layout {
+public final class ArrayLayout implements Layout {
   public interface Reader {
     /** What has to be unpacked or reordered goes into the spool. */
     Bytes content(Bytes stored, Spool spool);
@@ -28,16 +28,49 @@ public record ArrayLayout(
     }
   }
 
+  private final List<TensorSpec> tensors;
+  private final List<Entry> entries;
+  private final Optional<Report> report;
+  private final Map<Integer, Bytes> unpacked = new HashMap<>();
+  private Spool spool;
+
+  private ArrayLayout(List<Entry> entries, Optional<Report> report) {
+    this.tensors = entries.stream().map(Entry::spec).toList();
+    this.entries = entries;
+    this.report = report;
+    this.spool = newSpool();
+  }
+
   public static ArrayLayout of(List<Entry> entries, Optional<Report> report) {
-    List<TensorSpec> tensors = entries.stream().map(Entry::spec).toList();
-    double bytes = tensors.stream().mapToDouble(TensorSpec::byteSize).sum();
-    return new ArrayLayout(tensors, entries, Spool.suiting((long) (2 * bytes)), report);
+    return new ArrayLayout(entries, report);
+  }
+
+  private Spool newSpool() {
+    return Spool.suiting((long) (2 * tensors.stream().mapToDouble(TensorSpec::byteSize).sum()));
   }
 
   @Override
-  public Bytes content(int index, Bytes file) {
-    Entry entry = entries.get(index);
-    return entry.reader().content(entry.stored().in(file), spool);
+  public List<TensorSpec> tensors() {
+    return tensors;
+  }
+
+  @Override
+  public Optional<Report> report() {
+    return report;
+  }
+
+  @Override
+  public synchronized Bytes content(int index, Bytes file) {
+    Bytes content = unpacked.get(index);
+    if (content == null) {
+      Entry entry = entries.get(index);
+      long before = spool.blocksAdded();
+      content = entry.reader().content(entry.stored().in(file), spool);
+      if (spool.blocksAdded() > before) { // Anything else is a view, which would keep the file.
+        unpacked.put(index, content);
+      }
+    }
+    return content;
   }
 
   @Override
@@ -51,7 +84,11 @@ public record ArrayLayout(
   }
 
   @Override
-  public void release() {
-    spool.close();
+  public synchronized void release() {
+    if (spool.blocksAdded() > 0) {
+      unpacked.clear();
+      spool.close();
+      spool = newSpool();
+    }
   }
 }

@@ -1,4 +1,4 @@
-package io.fedstream.round.lane;
+package io.fedstream.round.update;
 
 import static io.fedstream.FedstreamException.invalid;
 

@@ -1,12 +1,11 @@
-package io.fedstream.round.lane;
+package io.fedstream.round.update;
 
 import io.fedstream.Text;
 import io.fedstream.proto.Cause;
 import io.fedstream.proto.Code;
-import io.fedstream.proto.Start;
-import io.fedstream.round.lane.LaneInput.Update;
 import io.fedstream.round.proto.Declared;
 import io.fedstream.round.spec.Roster;
+import io.fedstream.round.update.LaneInput.Update;
 import io.fedstream.wire.SignedHeaders;
 import java.security.PublicKey;
 import java.util.EnumSet;
@@ -16,7 +15,7 @@ import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** Holds each record to the round's roster. It looks at headers only, and keeps nothing of them. */
-final class Gate {
+final class RosterCheck {
 
   /** Faults that only the signer can cause, since they are judged on what the signature covers. */
   private static final Set<Cause> SIGNERS_OWN =
@@ -36,9 +35,9 @@ final class Gate {
   /** Each client's last good signature, with what it covered. It saves a check for every chunk. */
   private final Map<String, String> verified = new HashMap<>();
 
-  Gate(Start start) {
-    this.roster = Roster.of(start);
-    this.namesSuspects = start.getResolved().getNamesSuspects();
+  RosterCheck(Roster roster, boolean namesSuspects) {
+    this.roster = roster;
+    this.namesSuspects = namesSuspects;
   }
 
   /** Null if the record may be judged. */
@@ -50,19 +49,15 @@ final class Gate {
         : refusal;
   }
 
-  boolean hasRoster() {
-    return !roster.seats().isEmpty();
-  }
-
   double maxWeight(String client) {
-    Roster.Seat seat = roster.seats().get(client);
-    return seat == null ? Double.POSITIVE_INFINITY : seat.maxWeight();
+    Roster.Entry entry = roster.entries().get(client);
+    return entry == null ? Double.POSITIVE_INFINITY : entry.maxWeight();
   }
 
   /** Whoever copies a site's signed headers onto other bytes must not use up its turn. */
   boolean mayClose(String client, Cause cause) {
-    Roster.Seat seat = roster.seats().get(client);
-    return seat == null || seat.key() == null || SIGNERS_OWN.contains(cause);
+    Roster.Entry entry = roster.entries().get(client);
+    return entry == null || entry.key() == null || SIGNERS_OWN.contains(cause);
   }
 
   private @Nullable Rejection byRoster(Update record) {
@@ -70,17 +65,17 @@ final class Gate {
       return new Rejection(
           Cause.EXCLUDED, Code.PERMISSION_DENIED, who(record) + " is excluded from the round");
     }
-    if (roster.seats().isEmpty()) {
+    if (roster.entries().isEmpty()) {
       return null;
     }
-    Roster.Seat seat = roster.seats().get(record.client());
-    if (seat == null) {
+    Roster.Entry entry = roster.entries().get(record.client());
+    if (entry == null) {
       return new Rejection(
           Cause.NOT_ON_ROSTER,
           Code.PERMISSION_DENIED,
           who(record) + " is not on the round's roster");
     }
-    return seat.key() == null ? null : bySignature(record, seat.key());
+    return entry.key() == null ? null : bySignature(record, entry.key());
   }
 
   private @Nullable Rejection bySignature(Update record, PublicKey key) {

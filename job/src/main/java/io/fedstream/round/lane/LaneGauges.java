@@ -7,7 +7,7 @@ import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.ToLongFunction;
 
 /** What the lanes of one subtask hold for work that may have been abandoned. */
-final class Holdings {
+final class LaneGauges {
   private record Total(String name, ToLongFunction<LaneState> part, AtomicLong value) {
     Total(String name, ToLongFunction<LaneState> part) {
       this(name, part, new AtomicLong());

@@ -1,4 +1,4 @@
-package io.fedstream.round.lane;
+package io.fedstream.round.update;
 
 import io.fedstream.proto.Cause;
 import io.fedstream.proto.Code;
@@ -6,33 +6,33 @@ import io.fedstream.proto.Receipt;
 import io.fedstream.round.proto.Declared;
 
 /** Why an update does not count. It depends on the log alone, so a replay finds the same. */
-final class Rejection extends Exception {
+public final class Rejection extends Exception {
   private static final long serialVersionUID = 1L;
 
   private final Cause reason;
   private final Code code;
 
-  Rejection(Cause reason, Code code, String message) {
+  public Rejection(Cause reason, Code code, String message) {
     super(message, null, false, false);
     this.reason = reason;
     this.code = code;
   }
 
-  static Rejection invalid(Cause reason, String message) {
+  public static Rejection invalid(Cause reason, String message) {
     return new Rejection(reason, Code.INVALID_ARGUMENT, message);
   }
 
-  static Rejection ofFault(Declared declared) {
+  public static Rejection ofFault(Declared declared) {
     Code code =
         declared.getFault() == Cause.OVER_LIMIT ? Code.RESOURCE_EXHAUSTED : Code.INVALID_ARGUMENT;
     return new Rejection(declared.getFault(), code, declared.getFaultMessage());
   }
 
-  Cause reason() {
+  public Cause reason() {
     return reason;
   }
 
-  Receipt.Builder into(Receipt.Builder receipt) {
+  public Receipt.Builder into(Receipt.Builder receipt) {
     return receipt.setCause(reason).setCode(code).setMessage(String.valueOf(getMessage()));
   }
 }

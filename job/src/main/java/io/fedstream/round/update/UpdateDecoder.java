@@ -1,12 +1,15 @@
-package io.fedstream.round.lane;
+package io.fedstream.round.update;
 
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
 import io.fedstream.aggregate.Plan;
+import io.fedstream.aggregate.Recipe;
 import io.fedstream.aggregate.analytics.Analysis;
 import io.fedstream.aggregate.analytics.UnfitColumns;
 import io.fedstream.aggregate.kernel.Finite;
 import io.fedstream.aggregate.kernel.FloatViews;
+import io.fedstream.aggregate.kernel.Infinities;
+import io.fedstream.aggregate.rule.Reweighting;
 import io.fedstream.format.ClientFailedException;
 import io.fedstream.format.Format;
 import io.fedstream.format.Formats;
@@ -15,6 +18,7 @@ import io.fedstream.format.NoInputException;
 import io.fedstream.proto.Cause;
 import io.fedstream.round.proto.Declared;
 import io.fedstream.round.proto.Peak;
+import io.fedstream.round.spec.Roster;
 import io.fedstream.round.spec.RoundSpec;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.tensor.Spool;
@@ -27,23 +31,54 @@ import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
-/** Validates the whole of an update against one round, before any of it is added. */
-final class UpdateCheck {
+/**
+ * Authenticates, parses and expands the updates of one round, for lanes and for a replay alike. The
+ * whole of an update is validated before any of it is handed out. For one thread.
+ */
+public final class UpdateDecoder {
   /**
    * An update that may be folded. Contents and weights are indexed by the plan's outputs.
    *
    * @param placeByOutput the rank of each content in the order of the file
    */
   @SuppressWarnings("ArrayRecordComponent") // Read in the hottest loop, and never compared.
-  record Valid(
+  public record Valid(
       Bytes[] contents,
       double[] weightByOutput,
       double[] weights,
       int[] placeByOutput,
       Statement statement,
       Format format) {}
+
+  /**
+   * Where the tensors of an accepted update lie. It holds no reference to the update's bytes, which
+   * each call takes again, and it stays usable while other updates are reopened.
+   */
+  public final class Accepted {
+    private final Binding binding;
+
+    private Accepted(Binding binding) {
+      this.binding = binding;
+    }
+
+    /** A view of one output's input, as the rules see it. What needs unpacking is unpacked once. */
+    public Bytes content(int output, Bytes update) {
+      return input(binding, plan.outputs().get(output).input(), unchecked(update));
+    }
+
+    /** The tensors that the round's analysis reads, if it has one. */
+    public Map<String, Tensor> columns(Bytes update) {
+      return UpdateDecoder.this.columns(binding.layout(), unchecked(update));
+    }
+
+    /** Frees what was unpacked. Earlier views are void, and later calls unpack again. */
+    public void release() {
+      binding.layout().release();
+    }
+  }
 
   /** A layout holds the bytes between tensors, so one is kept only if those are few. */
   private static final long KEPT_BYTES_PER_TENSOR = 1024;
@@ -55,16 +90,39 @@ final class UpdateCheck {
 
   private final RoundSpec spec;
   private final Plan plan;
+  private final RosterCheck roster;
   private final double maxWeight;
+  private final @Nullable Analysis analysis;
+  private final boolean areChanges;
+  private final String lossKey;
+  private final Infinities[] infinitiesByInput;
   private final List<Plan.Output> summed;
   private final MessageDigest digest = Sha256.newDigest();
   private @Nullable Binding last;
   private boolean isPadded;
 
-  UpdateCheck(RoundSpec spec, double maxWeight) {
+  /** One that only has to {@link #reopen}, and so holds nobody to a roster or a weight. */
+  public UpdateDecoder(RoundSpec spec) {
+    this(spec, Roster.ANYONE, Double.MAX_VALUE);
+  }
+
+  public UpdateDecoder(RoundSpec spec, Roster roster, double maxWeight) {
+    Optional<Recipe> recipe = spec.aggregation().recipe();
     this.spec = spec;
     this.plan = spec.plan();
+    this.roster = new RosterCheck(roster, spec.resolved().getNamesSuspects());
     this.maxWeight = maxWeight;
+    this.analysis = spec.aggregation().analysis().orElse(null);
+    this.areChanges = recipe.filter(Recipe::deltas).isPresent();
+    this.lossKey =
+        recipe
+            .flatMap(rules -> rules.ruleOf(Reweighting.class))
+            .map(Reweighting::lossKey)
+            .orElse("");
+    this.infinitiesByInput =
+        plan.inputs().stream()
+            .map(input -> spec.declarations().infinitiesOf(input.name()))
+            .toArray(Infinities[]::new);
     this.summed =
         !spec.resolved().getNamesSuspects() || spec.isNoisy()
             ? List.of()
@@ -73,8 +131,26 @@ final class UpdateCheck {
                 .toList();
   }
 
-  /** Digest, checksums and values share one reading of the update, from front to back. */
-  Valid check(Bytes update, Declared declared, double clientsMaxWeight) throws Rejection {
+  /** Holds a record's headers to the roster and its keys. Null if the record may be judged. */
+  public @Nullable Rejection authenticate(LaneInput.Update record) {
+    return roster.refusal(record);
+  }
+
+  /** Whether a rejection uses up the client's turn. */
+  public boolean closesClient(String client, Cause cause) {
+    // As in FCP, a message with no input in it is not yet the client's one attempt.
+    boolean isAttempt = spec.isFcp() && cause != Cause.NO_INPUT;
+    return (isAttempt || cause == Cause.CLIENT_FAILED)
+        && !client.isEmpty()
+        && roster.mayClose(client, cause);
+  }
+
+  /**
+   * Digest, checksums and values share one reading of the update, from front to back. Whatever the
+   * outcome, call {@link #release} afterwards.
+   */
+  public Valid decode(String client, Bytes update, Declared declared) throws Rejection {
+    double clientsMaxWeight = roster.maxWeight(client);
     if (declared.getFault() != Cause.NO_CAUSE) {
       throw Rejection.ofFault(declared);
     }
@@ -110,7 +186,7 @@ final class UpdateCheck {
       update.check(new DigestCheck(digest, declared.getSha256()));
     }
     Binding binding = binding(update, declared.getFormat());
-    Statement statement = Statement.of(declared, binding.layout().report(), spec);
+    Statement statement = Statement.of(declared, binding.layout().report(), spec, lossKey);
     checkWeight(statement.weight(), spec.isFcp() ? maxWeight : clientsMaxWeight);
     sweep.begin();
     Bytes[] inputs = new Bytes[plan.inputs().size()];
@@ -126,51 +202,54 @@ final class UpdateCheck {
       }
       binding.checkTies(i, update);
     }
-    if (spec.analysis() != null) {
-      checkColumns(spec.analysis(), columns(binding.layout(), update));
+    if (analysis != null) {
+      checkColumns(analysis, columns(binding.layout(), update));
     }
     return byOutput(inputs, weights, binding, withPeak(statement, inputs));
   }
 
   private Bytes input(Binding binding, int index, Bytes update) {
-    TensorSpec wanted = plan.inputs().get(index);
     return FloatViews.ofUpdate(
         binding.dtype(index),
         binding.content(index, update),
-        wanted.dtype(),
-        spec.declarations().infinitiesOf(wanted.name()),
-        spec.recipe() != null && spec.recipe().deltas());
+        plan.inputs().get(index).dtype(),
+        infinitiesByInput[index],
+        areChanges);
   }
 
   /** So that a sum which overflows can name the client behind it. */
   private Statement withPeak(Statement statement, Bytes[] inputs) {
-    Peak.Builder peak = Peak.newBuilder().setShare(HARMLESS_SHARE);
+    Peak peak = null;
     for (Plan.Output output : summed) {
       TensorSpec tensor = plan.inputs().get(output.input());
       double value = FloatViews.peak(tensor.dtype(), inputs[output.input()]);
       double share = FloatViews.share(tensor.dtype(), value);
-      if (share > peak.getShare()) {
-        peak.setTensor(tensor.name()).setValue(value).setShare(share);
+      if (share > (peak == null ? HARMLESS_SHARE : peak.getShare())) {
+        peak = Peak.newBuilder().setTensor(tensor.name()).setValue(value).setShare(share).build();
       }
     }
-    return peak.getValue() == 0 ? statement : statement.with(peak.build());
+    return peak == null ? statement : statement.with(peak);
   }
 
-  /** Finds the tensors again in an update that has passed. */
-  MemberReader.Contents reread(Bytes update, String format) throws Rejection {
-    Binding binding = binding(update, format);
-    Bytes[] inputs = new Bytes[plan.inputs().size()];
-    Arrays.setAll(inputs, input -> input(binding, input, update));
-    return new MemberReader.Contents(
-        plan.outputs().stream().map(output -> inputs[output.input()]).toList(),
-        columns(binding.layout(), update));
+  /** Finds only the layout of an update that a lane has accepted, in the format that it found. */
+  public Accepted reopen(Bytes update, String format) {
+    try {
+      return new Accepted(binding(unchecked(update), format));
+    } catch (Rejection e) {
+      throw new IllegalStateException("an accepted update no longer suits its round", e);
+    }
+  }
+
+  /** A sweep that never begins runs no checksum, which would load every page. */
+  private static Bytes unchecked(Bytes update) {
+    return new Sweep(update).bytes();
   }
 
   private Map<String, Tensor> columns(Layout layout, Bytes update) {
     Map<String, Tensor> columns = new HashMap<>();
-    for (int i = 0; spec.analysis() != null && i < layout.tensors().size(); i++) {
+    for (int i = 0; analysis != null && i < layout.tensors().size(); i++) {
       TensorSpec found = layout.tensors().get(i);
-      if (spec.analysis().reads(found.name())) {
+      if (analysis.reads(found.name())) {
         columns.put(
             found.name(), Tensor.of(found.dtype(), found.shape(), layout.content(i, update)));
       }
@@ -206,10 +285,7 @@ final class UpdateCheck {
     }
     Binding binding = last;
     if (binding == null || !binding.format().equals(format) || !binding.layout().fits(update)) {
-      if (binding != null) {
-        binding.layout().release();
-        last = null;
-      }
+      last = null;
       binding = Binding.of(format, format.layout(update, spec.declarations().inputs()), spec);
       last = binding;
       isPadded = isPadded(binding, update);
@@ -217,13 +293,12 @@ final class UpdateCheck {
     return binding;
   }
 
-  /**
-   * After each update. A writer may have padded it to where keeping its layout would cost memory.
-   */
-  void forgetIfPadded() {
-    if (last != null && isPadded) {
+  /** Frees what {@link #decode} has unpacked, which voids the contents that it gave. */
+  public void release() {
+    if (last != null) {
       last.layout().release();
-      last = null;
+      // A writer may have padded the update to where keeping its layout would cost memory.
+      last = isPadded ? null : last;
     }
   }
 

@@ -7,8 +7,8 @@ import io.fedstream.round.machine.StateStore;
 import io.fedstream.round.machine.UploadLists;
 import io.fedstream.round.proto.Marker;
 import io.fedstream.round.proto.MarkerSeen;
-import io.fedstream.round.proto.Passage;
-import io.fedstream.round.proto.PassageOrBuilder;
+import io.fedstream.round.proto.PendingMarker;
+import io.fedstream.round.proto.PendingMarkerOrBuilder;
 import java.util.Collection;
 import java.util.List;
 import java.util.Map;
@@ -17,55 +17,55 @@ import java.util.stream.IntStream;
 import java.util.stream.StreamSupport;
 
 /** Which lanes have seen each marker that some have not. */
-final class Passages {
+final class PendingMarkers {
   /** After this long, a cut or a report that waits for lanes says which. */
   private static final long PATIENCE_MS = 2_000;
 
-  private final StateStore.Table<Passage> passages;
+  private final StateStore.Table<PendingMarker> pendingMarkers;
   private final Outbox out;
   private final int partitions;
 
-  Passages(StateStore state, Outbox out, int partitions) {
-    this.passages = state.table("passages", Codec.of(Passage.getDefaultInstance()));
+  PendingMarkers(StateStore state, Outbox out, int partitions) {
+    this.pendingMarkers = state.table("passages", Codec.of(PendingMarker.getDefaultInstance()));
     this.out = out;
     this.partitions = partitions;
   }
 
-  /** Returns the marker's passage with this lane in it, and forgets it if it is whole. */
-  Passage add(MarkerSeen seen) {
+  /** Returns the pending marker with this lane in it, and forgets it if it is whole. */
+  PendingMarker add(MarkerSeen seen) {
     Marker marker = seen.getMarker();
     String key = Long.toString(marker.getCommandOffset());
-    Passage.Builder passage =
-        passages.orElse(key, Passage.getDefaultInstance()).toBuilder()
+    PendingMarker.Builder pending =
+        pendingMarkers.orElse(key, PendingMarker.getDefaultInstance()).toBuilder()
             .addPartitions(seen.getPartition());
     if (seen.hasUploads()) {
-      RoundReport both = passage.getUploads().toBuilder().mergeFrom(seen.getUploads()).build();
-      passage.setUploads(
+      RoundReport both = pending.getUploads().toBuilder().mergeFrom(seen.getUploads()).build();
+      pending.setUploads(
           UploadLists.newestOf(
               both.getUploadsList(),
-              passage.getUploads().getTotalUploads() + seen.getUploads().getTotalUploads()));
+              pending.getUploads().getTotalUploads() + seen.getUploads().getTotalUploads()));
     }
-    if (isWhole(passage)) {
-      passages.remove(key);
+    if (isWhole(pending)) {
+      pendingMarkers.remove(key);
     } else {
-      if (!passage.hasAnswer()
+      if (!pending.hasAnswer()
           && (seen.hasSummary() || marker.getCommand().getStatus().getReport())) {
-        passage.setAnswer(marker.getAnswer()).setOverdueMs(out.nowMs() + PATIENCE_MS);
-        out.wakeAt(passage.getOverdueMs());
+        pending.setAnswer(marker.getAnswer()).setOverdueMs(out.nowMs() + PATIENCE_MS);
+        out.wakeAt(pending.getOverdueMs());
       }
-      passages.put(key, passage.build());
+      pendingMarkers.put(key, pending.build());
     }
-    return passage.build();
+    return pending.build();
   }
 
-  boolean isWhole(PassageOrBuilder passage) {
-    return passage.getPartitionsCount() == partitions;
+  boolean isWhole(PendingMarkerOrBuilder pending) {
+    return pending.getPartitionsCount() == partitions;
   }
 
   /** Those that are overdue from this time on. Each is returned once. */
-  List<Passage> takeOverdue(long timeMs) {
-    Map<String, Passage> due = new TreeMap<>();
-    passages
+  List<PendingMarker> takeOverdue(long timeMs) {
+    Map<String, PendingMarker> due = new TreeMap<>();
+    pendingMarkers
         .entries()
         .forEach(
             entry -> {
@@ -73,12 +73,12 @@ final class Passages {
                 due.put(entry.getKey(), entry.getValue().toBuilder().clearOverdueMs().build());
               }
             });
-    due.forEach(passages::put);
+    due.forEach(pendingMarkers::put);
     return List.copyOf(due.values());
   }
 
   boolean wakesAt(long timeMs) {
-    return StreamSupport.stream(passages.entries().spliterator(), false)
+    return StreamSupport.stream(pendingMarkers.entries().spliterator(), false)
         .anyMatch(entry -> entry.getValue().getOverdueMs() == timeMs);
   }
 

@@ -1,4 +1,4 @@
-package io.fedstream.round.lane;
+package io.fedstream.round.update;
 
 import com.google.protobuf.Struct;
 import com.google.protobuf.Value;
@@ -10,7 +10,7 @@ import io.fedstream.format.Report;
 import io.fedstream.proto.Cause;
 import io.fedstream.round.proto.Declared;
 import io.fedstream.round.proto.Peak;
-import io.fedstream.round.proto.Remarks;
+import io.fedstream.round.proto.UpdateDetails;
 import io.fedstream.round.spec.RoundSpec;
 import io.fedstream.wire.Metrics;
 import java.util.List;
@@ -25,20 +25,26 @@ import java.util.function.Consumer;
  *
  * @param notice for the receipt, if metrics were left out
  */
-record Statement(double weight, double loss, Remarks remarks, String notice) {
+public record Statement(double weight, double loss, UpdateDetails details, String notice) {
   private static final String OVER_LIMITS =
       "the update counts, but metrics over the limits were left out";
   private static final Set<String> COUNT_KEYS =
       Set.of(RoundSpec.DEFAULT_WEIGHT_KEY, "num_examples");
 
-  static Statement of(Declared declared, Optional<Report> report, RoundSpec spec) throws Rejection {
-    Remarks.Builder remarks = Remarks.newBuilder();
-    report.ifPresent(reply -> remarks.setIsFlowerMaps(reply.generation() == FlowerGeneration.MAPS));
+  /** {@code lossKey} is empty unless the rule needs each client's loss. */
+  static Statement of(Declared declared, Optional<Report> report, RoundSpec spec, String lossKey)
+      throws Rejection {
+    double weight = declared.hasWeight() && !spec.isNoisy() ? declared.getWeight() : 1;
+    if (report.isEmpty() && declared.getMetrics().isEmpty() && lossKey.isEmpty()) {
+      return new Statement(weight, 0, UpdateDetails.getDefaultInstance(), "");
+    }
+    UpdateDetails.Builder details = UpdateDetails.newBuilder();
+    report.ifPresent(reply -> details.setIsFlowerMaps(reply.generation() == FlowerGeneration.MAPS));
     if (spec.isNoisy()) {
-      return new Statement(1, 0, remarks.build(), ""); // No noise would cover either.
+      return new Statement(1, 0, details.build(), ""); // No noise would cover either.
     }
     Struct.Builder metrics = Struct.newBuilder();
-    double weight = declared.hasWeight() ? declared.getWeight() : 1;
+
     NavigableSet<String> notFinite = new TreeSet<>();
     if (report.isPresent()) {
       Metrics.findNotFinite(report.get().metrics(), notFinite::add);
@@ -51,14 +57,14 @@ record Statement(double weight, double loss, Remarks remarks, String notice) {
     if (!declared.getMetrics().isEmpty()) {
       metrics.mergeFrom(parse(declared.getMetrics(), notFinite::add));
     }
-    double loss = loss(metrics, spec);
+    double loss = loss(metrics, lossKey);
     List<String> surplus =
         metrics.getFieldsMap().keySet().stream().skip(Metrics.MAX_NAMES).toList();
     surplus.forEach(metrics::removeFields);
     return new Statement(
         weight,
         loss,
-        (metrics.getFieldsCount() == 0 ? remarks : remarks.setMetrics(metrics)).build(),
+        (metrics.getFieldsCount() == 0 ? details : details.setMetrics(metrics)).build(),
         !surplus.isEmpty() || report.filter(Report::isAbridged).isPresent()
             ? OVER_LIMITS
             : notice(notFinite));
@@ -89,18 +95,18 @@ record Statement(double weight, double loss, Remarks remarks, String notice) {
     return metric.getNumberValue() + 0.0; // Turns -0 into 0.
   }
 
-  private static double loss(Struct.Builder metrics, RoundSpec spec) throws Rejection {
-    if (spec.lossKey().isEmpty()) {
+  private static double loss(Struct.Builder metrics, String lossKey) throws Rejection {
+    if (lossKey.isEmpty()) {
       return 0;
     }
-    Value loss = metrics.getFieldsOrDefault(spec.lossKey(), Value.getDefaultInstance());
+    Value loss = metrics.getFieldsOrDefault(lossKey, Value.getDefaultInstance());
     if (!loss.hasNumberValue()
         || loss.getNumberValue() < 0
         || loss.getNumberValue() > Reweighting.MAX_LOSS) {
       throw Rejection.invalid(
           Cause.BAD_WEIGHT,
           "the rule weighs an update by its metric "
-              + Text.quote(spec.lossKey())
+              + Text.quote(lossKey)
               + ", which must be a number from 0 to 1e9");
     }
     return loss.getNumberValue();
@@ -115,10 +121,10 @@ record Statement(double weight, double loss, Remarks remarks, String notice) {
   }
 
   Statement with(Peak peak) {
-    return new Statement(weight, loss, remarks.toBuilder().setPeak(peak).build(), notice);
+    return new Statement(weight, loss, details.toBuilder().setPeak(peak).build(), notice);
   }
 
-  Statement withoutMetrics() {
-    return new Statement(weight, loss, remarks.toBuilder().clearMetrics().build(), OVER_LIMITS);
+  public Statement withoutMetrics() {
+    return new Statement(weight, loss, details.toBuilder().clearMetrics().build(), OVER_LIMITS);
   }
 }

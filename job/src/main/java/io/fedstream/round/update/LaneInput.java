@@ -1,4 +1,4 @@
-package io.fedstream.round.lane;
+package io.fedstream.round.update;
 
 import io.fedstream.proto.Cause;
 import io.fedstream.proto.Command;
@@ -74,24 +74,24 @@ public sealed interface LaneInput {
       implements LaneInput {
 
     /** The round of an update for whichever is open, until a lane has placed it. */
-    static final long CURRENT = -1;
+    public static final long CURRENT = -1;
 
-    Update inRound(long number) {
+    public Update inRound(long number) {
       return new Update(
           partition, offset, timestampMs, task, number, client, chunk, upload, declared, value);
     }
 
     /** Whether it can be rejected without knowing its round, or any other record. */
-    boolean isMalformed() {
+    public boolean isMalformed() {
       return chunk.count() == 1 && declared.getFault() != Cause.NO_CAUSE;
     }
 
     /** An upload that is turned away whole gets one receipt, at its first chunk. */
-    boolean isFirstChunk() {
+    public boolean isFirstChunk() {
       return chunk.index() == 0;
     }
 
-    Receipt.Builder receipt() {
+    public Receipt.Builder receipt() {
       Receipt.Builder receipt = Receipt.newBuilder();
       return (round == CURRENT ? receipt : receipt.setRound(round))
           .setTask(task)
