@@ -41,6 +41,8 @@ run_maven() {
   local goals=(--batch-mode -Dquick -DskipTests -Dmaven.compiler.failOnWarning=false package)
   printf 'fedstream: building, which takes a minute or two the first time\n' >&2
   rm -f -- "$libraries"
+  # Maven would keep the class of a message that has since been renamed or moved, and fail on it.
+  rm -rf -- "$root"/{schemas,job,local-cluster}/target/{generated-sources/protobuf,protobuf-maven-plugin}
   # In the background, so that a signal ends the wait and reaches Maven through the trap.
   (cd -- "$root" && exec mvn "${goals[@]}") </dev/null >"$log" 2>&1 &
   maven=$!

@@ -118,6 +118,14 @@
 
   <build>
     <plugins>
+      <plugin>
+        <groupId>io.github.ascopes</groupId>
+        <artifactId>protobuf-maven-plugin</artifactId>
+        <configuration>
+          <!-- Otherwise it unpacks every library, in search of files that trace.proto does not import. -->
+          <ignoreProjectDependencies>true</ignoreProjectDependencies>
+        </configuration>
+      </plugin>
       <!-- The launcher reads this class path, and takes the file's age as that of the build. -->
       <plugin>
         <artifactId>maven-dependency-plugin</artifactId>
@@ -205,6 +213,44 @@
       </activation>
       <build>
         <plugins>
+          <!-- The jar that `flink run` takes for a trace. -->
+          <plugin>
+            <artifactId>maven-shade-plugin</artifactId>
+            <executions>
+              <execution>
+                <goals>
+                  <goal>shade</goal>
+                </goals>
+                <configuration>
+                  <outputFile>${project.build.directory}/fedstream-trace.jar</outputFile>
+                  <createDependencyReducedPom>false</createDependencyReducedPom>
+                  <artifactSet>
+                    <includes>
+                      <include>io.fedstream:*</include>
+                      <include>com.google.code.gson:gson</include>
+                      <include>com.google.protobuf:protobuf-java</include>
+                      <include>info.picocli:picocli</include>
+                    </includes>
+                  </artifactSet>
+                  <filters>
+                    <filter>
+                      <artifact>*:*</artifact>
+                      <includes>
+                        <include>com/google/**</include>
+                        <include>picocli/**</include>
+                        <include>io/fedstream/**/*.class</include>
+                      </includes>
+                    </filter>
+                  </filters>
+                  <transformers>
+                    <transformer implementation="org.apache.maven.plugins.shade.resource.ManifestResourceTransformer">
+                      <mainClass>io.fedstream.trace.TraceMain</mainClass>
+                    </transformer>
+                  </transformers>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
           <plugin>
             <artifactId>maven-assembly-plugin</artifactId>
             <version>3.7.1</version>

@@ -24,6 +24,10 @@
       <fileMode>0644</fileMode>
     </file>
     <file>
+      <source>${project.build.directory}/fedstream-trace.jar</source>
+      <fileMode>0644</fileMode>
+    </file>
+    <file>
       <source>src/main/resources/io/fedstream/demo/digits-NOTICE.txt</source>
       <fileMode>0644</fileMode>
     </file>

@@ -42,6 +42,11 @@ class ShadedJarIT {
         .allMatch(name -> name.contains("/kafka/") || name.endsWith(CONNECTORS_JSON_SCHEMA));
   }
 
+  @Test
+  void holdsNoTracing() throws IOException {
+    assertThat(classes()).isNotEmpty().noneMatch(name -> name.startsWith("io/fedstream/trace/"));
+  }
+
   private static List<String> classes() throws IOException {
     try (JarFile jar = new JarFile(JAR)) {
       return jar.stream().map(JarEntry::getName).filter(name -> name.endsWith(".class")).toList();

@@ -19,7 +19,9 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 class TraceInterop {
-  private static final Path SOURCES = REPOSITORY.resolve("job/src/test/resources/trace/src");
+  private static final Path SOURCES =
+      REPOSITORY.resolve("local-cluster/src/test/resources/trace/src");
+  private static final Path JAR = REPOSITORY.resolve("local-cluster/target/fedstream-trace.jar");
   private static final List<String> TRACED =
       List.of("attributes", "fanout", "geometry", "util/digest");
 
@@ -67,6 +69,15 @@ class TraceInterop {
             "41 [0, 0, 0, 0, 0, 0, 0, 0, 0, 0] {0.0}",
             "41 [1, 1, 1, 1, 1, 1] {0.0}",
             "41 [1, 1, 0, 0, 0] {0.0}");
+
+    Path fromCluster = folder.resolve("from-cluster.tfrecord");
+    try (FlinkCluster flink = new FlinkCluster(Files.createDirectory(folder.resolve("flink")))) {
+      flink.start("jobmanager.sh");
+      flink.start("taskmanager.sh");
+      assertThat(flink.flink("run", JAR, "--data_path", corpus, "--output_path", fromCluster))
+          .contains(run.out());
+    }
+    assertThat(fromCluster).hasSameBinaryContentAs(records);
   }
 
   /** Adds the module to the corpus, and returns what {@code size} says of a plain compilation. */

@@ -11,9 +11,9 @@ import picocli.CommandLine.ExitCode;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
-/** The entry point of a trace for {@code flink run -c}. */
+/** The entry point of a trace for {@code flink run}. */
 @Command(
-    name = "flink run -c io.fedstream.trace.TraceMain fedstream-job.jar",
+    name = "flink run fedstream-trace.jar",
     sortOptions = false,
     abbreviateSynopsis = true,
     usageHelpWidth = 100,

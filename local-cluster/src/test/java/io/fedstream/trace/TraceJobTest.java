@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.fedstream.cluster.BoundedJobs;
 import io.fedstream.trace.Runner.Result;
 import io.fedstream.trace.TraceJob.Summary;
 import io.fedstream.trace.proto.SequenceExample;
@@ -16,32 +17,14 @@ import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.CountDownLatch;
-import org.apache.flink.configuration.Configuration;
-import org.apache.flink.runtime.testutils.MiniClusterResourceConfiguration;
-import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
-import org.apache.flink.test.junit5.MiniClusterExtension;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.condition.EnabledOnOs;
 import org.junit.jupiter.api.condition.OS;
-import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.api.io.TempDir;
 
 @Timeout(120)
 class TraceJobTest {
-  @RegisterExtension
-  static final MiniClusterExtension FLINK =
-      new MiniClusterExtension(
-          new MiniClusterResourceConfiguration.Builder()
-              .setConfiguration(
-                  Configuration.fromMap(
-                      Map.of(
-                          "rest.bind-address", "127.0.0.1",
-                          "jobmanager.bind-host", "127.0.0.1",
-                          "taskmanager.bind-host", "127.0.0.1",
-                          "taskmanager.host", "127.0.0.1")))
-              .setNumberSlotsPerTaskManager(2)
-              .build());
 
   private static final CountDownLatch OTHERS_TRACED = new CountDownLatch(5);
   private static final CompletableFuture<Long> GRANDCHILD = new CompletableFuture<>();
@@ -186,7 +169,7 @@ class TraceJobTest {
   }
 
   private Summary run(TraceJob job) {
-    return job.run(StreamExecutionEnvironment.getExecutionEnvironment(), notes::add);
+    return BoundedJobs.run(2, env -> job.run(env, notes::add));
   }
 
   private static Result result(String key, int steps) {
