@@ -65,6 +65,7 @@ class RoundCommandsIT {
     run("round status").assertSucceeded();
 
     await()
+        .dontCatchUncaughtExceptions()
         .pollDelay(Duration.ZERO)
         .atMost(Duration.ofMinutes(1))
         .untilAsserted(

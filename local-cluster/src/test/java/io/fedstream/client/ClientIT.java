@@ -30,6 +30,8 @@ import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.ExecutionException;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
 import java.util.stream.IntStream;
 import org.apache.kafka.clients.producer.KafkaProducer;
 import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
@@ -113,12 +115,20 @@ class ClientIT {
   }
 
   @Test
-  void manySmallUpdatesAllCount() {
+  void manySmallUpdatesAllCount() throws InterruptedException, ExecutionException {
     Round round = coordinator.start(task, 1, start(1).build());
 
-    IntStream.rangeClosed(0, 2000)
-        .parallel()
-        .forEach(i -> sender.send(round.update("c" + i, file(1, (float) i))));
+    // A parallel stream would use JUnit's threads, which are busy with other classes.
+    ExecutorService threads = Executors.newFixedThreadPool(2);
+    var sends =
+        IntStream.rangeClosed(0, 2000)
+            .mapToObj(
+                i -> threads.submit(() -> sender.send(round.update("c" + i, file(1, (float) i)))))
+            .toList();
+    threads.shutdown();
+    for (var send : sends) {
+      send.get();
+    }
     sender.flush();
 
     assertThat(round.status().getNumInputsAggregatedAndIncluded()).isEqualTo(2001);

@@ -18,8 +18,9 @@ import org.junit.jupiter.api.extension.ParameterResolver;
 /**
  * One cluster for all tests in a JVM. With {@code @ExtendWith(SharedCluster.class)}, constructors
  * and methods may take a {@link LocalCluster}, {@link Connection}, {@link Coordinator} or {@link
- * Sender}, and must not close them. A test fails if Flink restarts the job during it. A test that
- * stops the job must start it again with the default settings.
+ * Sender}, and must not close them. A test fails if Flink restarts the job during it. Other classes
+ * use it at the same time, so a test keeps to its own tasks, and neither stops the job, nor deletes
+ * records, nor opens a transaction on its topics.
  */
 public final class SharedCluster
     implements ParameterResolver, BeforeEachCallback, AfterEachCallback {

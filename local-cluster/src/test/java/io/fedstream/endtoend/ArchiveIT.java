@@ -19,25 +19,26 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.stream.Stream;
 import org.apache.kafka.clients.producer.ProducerRecord;
-import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** What goes into an archive. {@code ArchivedRoundTest} damages one in every way. */
 @Tag("slow")
 class ArchiveIT extends EndToEnd {
+  private String prefix = "fedstream";
   private OwnJob job;
   private Path noise;
 
-  @BeforeEach
-  void startJob() throws IOException {
+  private void startOwnJob() throws IOException {
     noise = Files.writeString(folder.resolve("noise"), "a secret for the noise");
     job = ownJob();
+    prefix = job.prefix();
     job.start("--noise-secret-file", noise.toString());
   }
 
   @Test
   void aRoundVerifiesAfterItsTopicsAreDeletedAndHoldsNoOtherTask() throws IOException {
+    startOwnJob();
     PlainRound other = job.round("neighbour", 1);
     PlainRound round = job.round("t", 2);
     job.round("t", 1).send(0, "skipped", Model.of(50));
@@ -84,6 +85,7 @@ class ArchiveIT extends EndToEnd {
 
   @Test
   void everyKindOfRoundVerifiesFromItsArchive() throws IOException {
+    startOwnJob();
     Path base = Files.write(folder.resolve("base.safetensors"), Model.of(1).bytes());
     run("adam", "round", "start", "--rule", "fedAdam", "--base", base).assertSucceeded();
     finish(job.round("adam", 1));
@@ -128,14 +130,14 @@ class ArchiveIT extends EndToEnd {
     Path key = folder.resolve("key");
     String roster =
         "\"roster\": [{\"client\": \"signer\", \"publicKey\": \"%s\"}, {\"client\": \"b\"}]";
-    PlainRound round =
-        job.round("t", 1).start(Model.of(0), roster.formatted(SigningKey.create(key)));
+    PlainRound round = newRound().start(Model.of(0), roster.formatted(SigningKey.create(key)));
     Path update = Files.write(folder.resolve("update"), Model.of(2).bytes());
-    run("t", "send", "--round", 1, "--client", "signer", "--key", key, update).assertSucceeded();
+    run(round.task(), "send", "--round", 1, "--client", "signer", "--key", key, update)
+        .assertSucceeded();
     round.send(0, "b", Model.of(4));
     round.complete().awaitEnd();
     Path archive = folder.resolve("archive");
-    archive("t", archive).assertSucceeded();
+    archive(round.task(), archive).assertSucceeded();
     Run.fedstream("verify", "--archive", archive).assertSucceeded();
 
     rewrite(archive, Model.of(2).bytes(), Model.of(3).bytes());
@@ -147,6 +149,7 @@ class ArchiveIT extends EndToEnd {
 
   @Test
   void aRoundThatSawTheSecretRotateNeedsBothSecrets() throws IOException {
+    startOwnJob();
     PlainRound round = job.round("t", 1).start(Model.of(0));
     String checkpoint = job.checkpoint();
     job.stop();
@@ -237,7 +240,7 @@ class ArchiveIT extends EndToEnd {
   }
 
   private Run run(String task, Object... words) {
-    Object[] where = {"--bootstrap", cluster.bootstrap(), "--prefix", job.prefix(), "--task", task};
+    Object[] where = {"--bootstrap", cluster.bootstrap(), "--prefix", prefix, "--task", task};
     return Run.fedstream(concat(where, words));
   }
 

@@ -8,10 +8,14 @@ import java.net.URI;
 import java.net.http.HttpClient;
 import java.net.http.HttpRequest;
 import java.net.http.HttpResponse.BodyHandlers;
+import java.time.Duration;
 import java.util.List;
 
 /** Reads the JSON from which Flink's dashboard builds its pages. */
 record Dashboard(URI address) {
+  /** How often {@link SpareFlink} fetches metrics. */
+  static final Duration REFRESH = Duration.ofMillis(100);
+
   private static final HttpClient HTTP = HttpClient.newHttpClient();
 
   String page(String path) {

@@ -44,6 +44,7 @@ class GaugesIT extends EndToEnd {
     round.complete().next().start(MODEL);
 
     Wire.await("the metrics")
+        .pollInterval(Dashboard.REFRESH)
         .untilAsserted(
             () ->
                 assertThat(
@@ -60,6 +61,7 @@ class GaugesIT extends EndToEnd {
 
   private static void awaitHeld(Dashboard dashboard, OwnJob job, long uploads, long lanes) {
     Wire.await("the gauges")
+        .pollInterval(Dashboard.REFRESH)
         .untilAsserted(
             () ->
                 assertThat(List.of("Lane.heldUploads", "Lane.lanesWithEarlyUpdates"))

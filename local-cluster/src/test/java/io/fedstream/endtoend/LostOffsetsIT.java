@@ -1,5 +1,7 @@
 package io.fedstream.endtoend;
 
+import static io.fedstream.endtoend.Wire.await;
+import static io.fedstream.endtoend.Wire.join;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.fedstream.FedstreamException;
@@ -23,18 +25,38 @@ class LostOffsetsIT extends EndToEnd {
     PlainRound round = job.round("t", 1).start(Model.of(0));
     round.send(1, "a", Model.of(7));
     round.status();
-    job.from(job.checkpoint()).stop();
-    job.trim("updates", 1);
+
+    // The markers that end transactions are no data, so retention may take them from a running job.
+    var producer = transactional(job, "site");
+    producer.beginTransaction();
+    join(producer.send(round.command("\"abort\": {}")));
+    producer.abortTransaction();
+    producer.beginTransaction();
+    join(producer.send(round.update(0, "b", Model.of(5).bytes())));
+    producer.commitTransaction();
+    producer.beginTransaction();
+    join(producer.send(round.update(0, "aborted", Model.of(100).bytes())));
+    producer.abortTransaction();
+    await("a checkpoint past both markers")
+        .until(
+            job::checkpoint,
+            path -> job.restoresEnd(path, "updates") && job.restoresEnd(path, "commands"));
+    job.trim("updates", 0);
     job.trim("commands", 0);
 
+    job.from(job.checkpoint()).stop();
+    job.trim("updates", 1);
     job.start();
-    assertThat(round.complete().awaitResult().floats("w")).containsExactly(7);
+    assertThat(round.complete().awaitResult().floats("w")).containsExactly(6);
     job.from(job.checkpoint()).stop();
 
     long unread = round.next().send(1, "a", Model.of(1)).offset();
     job.trim("updates", 1);
     job.submit();
-    assertDataLoss(job, "offsets " + unread + " to " + unread + " of partition 1", "deleted");
+    assertDataLoss(
+        job,
+        "offsets " + unread + " to " + unread + " of partition 1",
+        "deleted before the job read them");
   }
 
   /** As after a power cut, since Kafka does not sync each write. */

@@ -1,6 +1,5 @@
 package io.fedstream.endtoend;
 
-import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -15,7 +14,6 @@ import io.fedstream.round.proto.Marker;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Base64;
 import java.util.HexFormat;
@@ -129,18 +127,6 @@ class MarkersIT extends EndToEnd {
       assertThat(dashboard.toString().contains(form)).as("the dashboard shows it").isFalse();
       assertThat(log.contains(form)).as("the log shows it").isFalse();
     }
-  }
-
-  /** With the parts that have rolled over. */
-  private static String log() throws IOException {
-    Path newest = Path.of(System.getProperty("fedstream.log"));
-    StringBuilder log = new StringBuilder();
-    try (var parts = Files.newDirectoryStream(newest.getParent(), newest.getFileName() + "*")) {
-      for (Path part : parts) {
-        log.append(Files.readString(part, ISO_8859_1));
-      }
-    }
-    return log.toString();
   }
 
   private String page(String path) throws IOException {

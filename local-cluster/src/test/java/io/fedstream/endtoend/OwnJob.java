@@ -11,6 +11,7 @@ import java.io.UncheckedIOException;
 import java.net.URI;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -37,6 +38,9 @@ import org.apache.kafka.common.TopicPartition;
 
 /** The job under a prefix of its own. It takes a checkpoint only when it is told to. */
 final class OwnJob implements AutoCloseable {
+  /** Flink copies the whole graph for each answer. */
+  static final Duration GRAPH_POLL = Duration.ofMillis(40);
+
   private static final AtomicInteger PREFIXES = new AtomicInteger();
 
   private final String prefix = "own-" + PREFIXES.incrementAndGet();
@@ -148,6 +152,7 @@ final class OwnJob implements AutoCloseable {
 
   void awaitRunning() {
     await("a running job")
+        .pollInterval(GRAPH_POLL)
         .until(
             () -> {
               if (join(flink.getJobStatus(id)).isGloballyTerminalState()) {

@@ -134,7 +134,9 @@ class RecoveryIT extends EndToEnd {
 
   private static void failTask(OwnJob job, String kind, int partition, int restarts) {
     job.wire().send(new ProducerRecord<>(job.topic(kind), partition, Tripwire.armKey(), null));
-    await("a restart").until(() -> job.restartsOfSource(kind) == restarts);
+    await("a restart")
+        .pollInterval(OwnJob.GRAPH_POLL)
+        .until(() -> job.restartsOfSource(kind) == restarts);
     job.awaitRunning();
   }
 

@@ -10,7 +10,6 @@ import io.fedstream.proto.Member;
 import io.fedstream.proto.Receipt;
 import java.util.Arrays;
 import java.util.List;
-import java.util.Map;
 import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.clients.producer.RecordMetadata;
@@ -133,9 +132,10 @@ class RereadsIT extends EndToEnd {
 
   @Test
   void onlyCommittedTransactionsCountLiveInARescanAndInARefold() {
-    PlainRound round = newRound();
-    var producer = closeLater(wire().producer(Map.of("transactional.id", round.task())));
-    producer.initTransactions();
+    OwnJob job = ownJob(); // An open transaction hides all later records from other tests.
+    job.start();
+    PlainRound round = job.round("t", 1);
+    var producer = transactional(job, "site");
     abort(producer, List.of(round.update(1, "early-aborted", Model.of(100).bytes())));
     commit(producer, List.of(round.update(1, "early", Model.of(1).bytes())));
     abort(producer, round.chunks(1, "early-chunked", "u", Model.of(200), 2).subList(0, 1));
@@ -151,6 +151,7 @@ class RereadsIT extends EndToEnd {
     assertThat(round.awaitResult().floats("w")).containsExactly(3);
     assertThat(round.awaitMembers()).containsExactly("twice", "early", "early-chunked");
     assertThat(round.awaitReceipts(4)).noneMatch(receipt -> receipt.getClient().contains("abort"));
+    assertThat(job.restarts()).isZero();
   }
 
   private static void commit(

@@ -1,7 +1,6 @@
 package io.fedstream.endtoend;
 
 import static io.fedstream.endtoend.Wire.join;
-import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -116,7 +115,7 @@ class SecuredBrokerIT extends EndToEnd {
     assertThat(pages).contains("Sequencer", "execution-config");
     assertThat(pages.contains(password)).as("the dashboard shows the password").isFalse();
     assertThat(pages.contains(SECRET)).as("the dashboard shows the secret").isFalse();
-    String log = Files.readString(Path.of(System.getProperty("fedstream.log")), ISO_8859_1);
+    String log = log();
     assertThat(log.contains("sasl.jaas.config = [hidden]")).as("the log lists settings").isTrue();
     assertThat(log.contains(password)).as("the log shows the password").isFalse();
     assertThat(log.contains(SECRET)).as("the log shows the secret").isFalse();

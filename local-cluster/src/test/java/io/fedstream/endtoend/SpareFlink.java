@@ -11,7 +11,11 @@ import org.junit.jupiter.api.extension.ParameterResolver;
 /** One more {@link MiniCluster} for the whole JVM, for jobs that tests stop, break and rescale. */
 final class SpareFlink implements ParameterResolver {
   private static final String LOOPBACK = "127.0.0.1";
-  private static final int SLOTS = 4;
+
+  /** For three tests at once, each with two jobs, while Flink still frees the slots of others. */
+  private static final int SLOTS = 24;
+
+  private static final String NETWORK_MEMORY = "192m";
 
   @Override
   public boolean supportsParameter(ParameterContext parameter, ExtensionContext context) {
@@ -34,8 +38,10 @@ final class SpareFlink implements ParameterResolver {
     configuration.setString("jobmanager.bind-host", LOOPBACK);
     configuration.setString("taskmanager.bind-host", LOOPBACK);
     configuration.setString("taskmanager.host", LOOPBACK);
-    configuration.setString("metrics.fetcher.update-interval", "100ms");
+    configuration.setString("metrics.fetcher.update-interval", Dashboard.REFRESH.toMillis() + "ms");
     configuration.setString("web.submit.enable", "false");
+    configuration.setString("taskmanager.memory.network.min", NETWORK_MEMORY);
+    configuration.setString("taskmanager.memory.network.max", NETWORK_MEMORY);
     configuration.setString("execution.checkpointing.num-retained", "10");
     MiniCluster cluster =
         new MiniCluster(

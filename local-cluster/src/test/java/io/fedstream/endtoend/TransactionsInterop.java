@@ -1,6 +1,5 @@
 package io.fedstream.endtoend;
 
-import static io.fedstream.endtoend.Wire.await;
 import static io.fedstream.endtoend.Wire.join;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -8,48 +7,11 @@ import io.fedstream.cli.Run;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
-import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.junit.jupiter.api.Test;
 
-/** Other people's transactions: their markers are no data, and an open one is named. */
+/** Someone else's open transaction holds up a round, and is named. */
 class TransactionsInterop extends EndToEnd {
-  @Test
-  void retentionTakesMarkersFromUnderARunningJob() {
-    OwnJob job = ownJob();
-    job.start();
-    PlainRound round = job.round("t", 1).start(Model.of(0));
-    var producer = transactional(job, "site");
-    producer.beginTransaction();
-    join(producer.send(round.command("\"abort\": {}")));
-    producer.abortTransaction();
-    producer.beginTransaction();
-    join(producer.send(round.update(0, "a", Model.of(5).bytes())));
-    producer.commitTransaction();
-    producer.beginTransaction();
-    join(producer.send(round.update(0, "aborted", Model.of(100).bytes())));
-    producer.abortTransaction();
-    await("a checkpoint past both markers")
-        .until(
-            job::checkpoint,
-            path -> job.restoresEnd(path, "updates") && job.restoresEnd(path, "commands"));
-    job.trim("updates", 0);
-    job.trim("commands", 0);
-    job.from(job.checkpoint()).stop();
-
-    job.start();
-    assertThat(round.complete().awaitResult().floats("w")).containsExactly(5);
-
-    job.from(job.checkpoint()).stop();
-    producer.beginTransaction();
-    join(producer.send(round.next().update(0, "unread", Model.of(1).bytes())));
-    producer.commitTransaction();
-    job.trim("updates", 0);
-    job.submit();
-    assertThat(job.awaitFailure()).hasMessageContaining("deleted before the job read them");
-  }
-
   @Test
   void statusWatchAndTimeoutsNameAnOpenTransaction() {
     OwnJob job = ownJob();
@@ -83,14 +45,6 @@ class TransactionsInterop extends EndToEnd {
 
     join(job.admin().forceTerminateTransaction(coordinator).result()); // The other.
     assertThat(run(job, "round", "status").assertSucceeded().out()).doesNotContain("transaction");
-  }
-
-  private KafkaProducer<String, byte[]> transactional(OwnJob job, String name) {
-    Map<String, Object> settings =
-        Map.of("transactional.id", job.prefix() + "-" + name, "transaction.timeout.ms", 600_000);
-    var producer = closeLater(job.wire().producer(settings));
-    producer.initTransactions();
-    return producer;
   }
 
   private void dieAfter(OwnJob job, String name, ProducerRecord<String, byte[]> record) {

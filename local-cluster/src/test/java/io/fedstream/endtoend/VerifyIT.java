@@ -16,19 +16,23 @@ import java.util.Map;
 import java.util.stream.Stream;
 import org.apache.kafka.clients.admin.NewPartitions;
 import org.apache.kafka.clients.producer.ProducerRecord;
-import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 
 /** A round with an early update, a duplicate in another partition and a NaN, whose mean is 3. */
 class VerifyIT extends EndToEnd {
-  private OwnJob job;
+  private String prefix = "fedstream";
   private PlainRound round;
 
-  @BeforeEach
-  void runRound() {
-    job = ownJob();
+  private OwnJob playOnOwnJob() {
+    OwnJob job = ownJob();
     job.start();
-    round = job.round("t", 1);
+    prefix = job.prefix();
+    play(job.round("t", 1));
+    return job;
+  }
+
+  private void play(PlainRound first) {
+    round = first;
     round.send(0, "early", Model.of(1));
     round.start(Model.of(0));
     round.send(0, "a", Model.of(2));
@@ -39,6 +43,7 @@ class VerifyIT extends EndToEnd {
 
   @Test
   void aTrueRoundVerifiesWithNoJobAndGivesItsResultWithoutOneClient() throws IOException {
+    OwnJob job = playOnOwnJob();
     round.complete().awaitEnd();
     job.stop();
     Path without = folder.resolve("without.safetensors");
@@ -75,6 +80,7 @@ class VerifyIT extends EndToEnd {
 
   @Test
   void aWrongManifestOrResultIsNamed() {
+    OwnJob job = playOnOwnJob();
     round.complete().awaitEnd();
     Manifest manifest = round.awaitManifest();
     Auditor auditor = new Auditor(cluster.bootstrap(), job.prefix(), null, null);
@@ -110,6 +116,7 @@ class VerifyIT extends EndToEnd {
 
   @Test
   void aClientLearnsItsVerdictBeforeAndAfterTheRoundEnds() {
+    play(newRound());
     for (int pass = 0; pass < 2; pass++) {
       assertThat(run("round", "status", "--client", "a").out()).contains("'a' was accepted");
       assertThat(run("round", "status", "--client", "nan").out()).contains("NOT_FINITE");
@@ -120,7 +127,7 @@ class VerifyIT extends EndToEnd {
 
   private Run run(Object... words) {
     Stream<Object> where =
-        Stream.of("--bootstrap", cluster.bootstrap(), "--prefix", job.prefix(), "--task", "t");
+        Stream.of("--bootstrap", cluster.bootstrap(), "--prefix", prefix, "--task", round.task());
     return Run.fedstream(Stream.concat(Stream.of(words), where).toArray());
   }
 }

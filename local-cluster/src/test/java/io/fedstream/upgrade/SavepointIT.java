@@ -198,6 +198,7 @@ class SavepointIT {
     void awaitCopies(int ofFinished, int ofOpen) {
       await()
           .pollInSameThread()
+          .dontCatchUncaughtExceptions()
           .atMost(Duration.ofMinutes(1))
           .untilAsserted(
               () -> {

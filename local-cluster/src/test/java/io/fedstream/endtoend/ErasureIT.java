@@ -20,10 +20,12 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.stream.Stream;
 import org.apache.kafka.common.config.ConfigResource;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** What is deleted and pruned leaves the broker's files, though nobody writes to the topics. */
-class ErasureInterop extends EndToEnd {
+@Tag("slow")
+class ErasureIT extends EndToEnd {
   private static final int LENGTH = 64;
   private static final String ADAM =
       "\"tensorRules\": [{\"pattern\": \"*\", \"rule\": {\"fedAdam\": {}}}]";
