@@ -28,6 +28,10 @@
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <!-- The interop profile runs these too. -->
     <excludedGroups>slow</excludedGroups>
+    <!-- Tests start much and run little. Huge pages, on Linux, spare them most page faults. -->
+    <tests.memory>-XX:+IgnoreUnrecognizedVMOptions -XX:+UseTransparentHugePages -XX:+UseParallelGC -Xms768m -Xmn256m -XX:MetaspaceSize=256m</tests.memory>
+    <!-- The optimising compiler would take one of two cores. Without it, the default code cache fills up. -->
+    <argLine>${tests.memory} -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=240m</argLine>
     <flink.version>2.2.1</flink.version>
     <kafka.version>4.2.0</kafka.version>
     <protobuf.version>4.36.2</protobuf.version>
@@ -126,6 +130,16 @@
         <plugin>
           <artifactId>maven-surefire-plugin</artifactId>
           <version>3.5.4</version>
+          <configuration>
+            <properties>
+              <!-- One class at a time on each core. -->
+              <configurationParameters>
+                junit.jupiter.execution.parallel.enabled = true
+                junit.jupiter.execution.parallel.mode.classes.default = concurrent
+                junit.jupiter.execution.parallel.config.dynamic.max-pool-size-factor = 1
+              </configurationParameters>
+            </properties>
+          </configuration>
         </plugin>
         <plugin>
           <artifactId>maven-failsafe-plugin</artifactId>

@@ -194,8 +194,16 @@
               <goal>verify</goal>
             </goals>
             <configuration>
-              <!-- These jobs are short, and the optimising compiler would take one of two cores. -->
-              <argLine>-XX:TieredStopAtLevel=1</argLine>
+              <properties>
+                <!-- Three classes at a time: two cores stay busy while one class waits. -->
+                <configurationParameters>
+                  junit.jupiter.execution.parallel.enabled = true
+                  junit.jupiter.execution.parallel.mode.classes.default = concurrent
+                  junit.jupiter.execution.parallel.config.strategy = fixed
+                  junit.jupiter.execution.parallel.config.fixed.parallelism = 3
+                  junit.jupiter.execution.parallel.config.fixed.max-pool-size = 3
+                </configurationParameters>
+              </properties>
             </configuration>
           </execution>
         </executions>
@@ -297,6 +305,7 @@
                   <includes>
                     <include>**/*Interop.java</include>
                   </includes>
+                  <argLine>${tests.memory}</argLine>
                   <failIfNoTests>true</failIfNoTests>
                   <summaryFile>${project.build.directory}/failsafe-reports/interop-summary.xml</summaryFile>
                   <systemPropertyVariables>
