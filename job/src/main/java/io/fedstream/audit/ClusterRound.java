@@ -1,5 +1,6 @@
 package io.fedstream.audit;
 
+import io.fedstream.FedstreamException;
 import io.fedstream.audit.RoundSource.TopicIds;
 import io.fedstream.client.Connection;
 import io.fedstream.client.Coordinator;
@@ -7,7 +8,7 @@ import io.fedstream.kafka.KafkaAccess;
 import io.fedstream.kafka.KafkaLog;
 import io.fedstream.kafka.PinnedTopic;
 import io.fedstream.kafka.TopicAdmin;
-import io.fedstream.kafka.TopicSetup;
+import io.fedstream.proto.Code;
 import io.fedstream.proto.Manifest;
 import io.fedstream.round.lane.UpdateLog;
 import io.fedstream.round.machine.LogRecord;
@@ -33,9 +34,10 @@ public final class ClusterRound implements RoundSource, AutoCloseable {
     this.kafka = kafka;
     this.admin = admin;
     task = published.getTask();
-    updatesTopic = new TopicSetup(kafka, admin).pinAtStart(Topic.UPDATES);
+    updatesTopic = PinnedTopic.of(admin.describe(kafka.name(Topic.UPDATES)));
     if (updatesTopic.partitions() < published.getLanesCount()) {
-      throw TopicSetup.unfit(
+      throw new FedstreamException(
+          Code.FAILED_PRECONDITION,
           "the manifest has "
               + published.getLanesCount()
               + " lane(s), but "
@@ -57,7 +59,7 @@ public final class ClusterRound implements RoundSource, AutoCloseable {
   @Override
   public TopicIds topicIds() {
     return new TopicIds(
-        updatesTopic.id(), new TopicSetup(kafka, admin).pinAtStart(Topic.COMMANDS).id());
+        updatesTopic.id(), PinnedTopic.of(admin.describe(kafka.name(Topic.COMMANDS))).id());
   }
 
   @Override

@@ -2,23 +2,16 @@ package io.fedstream.flink;
 
 import io.fedstream.FedstreamException;
 import io.fedstream.kafka.Deployment;
-import io.fedstream.kafka.KafkaAccess;
-import io.fedstream.kafka.PinnedTopic;
-import io.fedstream.kafka.SecretFile;
 import io.fedstream.kafka.SettingsLog;
-import io.fedstream.kafka.TopicAdmin;
-import io.fedstream.kafka.TopicSetup;
-import io.fedstream.proto.Limits;
-import io.fedstream.wire.Topic;
-import java.nio.file.Path;
+import io.fedstream.kafka.Submission;
 import java.time.Duration;
-import java.util.Optional;
 import org.apache.flink.configuration.CheckpointingOptions;
 import org.apache.flink.configuration.ConfigOption;
 import org.apache.flink.configuration.ConfigOptions;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.ExecutionOptions;
 import org.apache.flink.configuration.ExternalizedCheckpointRetention;
+import org.apache.flink.configuration.HighAvailabilityOptions;
 import org.apache.flink.configuration.PipelineOptions;
 import org.apache.flink.configuration.ReadableConfig;
 import org.apache.flink.configuration.RestartStrategyOptions;
@@ -26,9 +19,8 @@ import org.apache.flink.configuration.StateRecoveryOptions;
 import org.apache.flink.core.execution.CheckpointingMode;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.kafka.common.KafkaException;
-import org.jspecify.annotations.Nullable;
 
-/** Readies the topics, and defines the job on a Flink environment. */
+/** Defines the job on a Flink environment. That writes nothing: the job readies its own topics. */
 public final class FedstreamJob {
   public static final String NAME = "fedstream";
 
@@ -40,89 +32,31 @@ public final class FedstreamJob {
   private FedstreamJob() {}
 
   /**
-   * The job has state if the environment's configuration names a checkpoint to restore.
+   * Also refuses early what the job would refuse, as far as that can be told here.
    *
-   * @throws FedstreamException if the settings, the secret or the topics are unfit
+   * @throws FedstreamException if the settings or the topics are unfit
    */
-  public static void define(
-      StreamExecutionEnvironment env, String bootstrap, Path secretFile, JobSettings settings) {
-    define(env, bootstrap, secretFile, null, settings);
-  }
-
-  /** With a noise secret to use if the settings name none. */
-  public static void define(
-      StreamExecutionEnvironment env,
-      String bootstrap,
-      Path secretFile,
-      @Nullable Path noiseSecretFile,
-      JobSettings settings) {
+  public static void define(StreamExecutionEnvironment env, Submission submission) {
     checkParallelism(env.getParallelism());
     ReadableConfig given = env.getConfiguration();
-    Limits limits = settings.limits(StateRoom.bytes(given));
-    KafkaAccess kafka = KafkaAccess.of(bootstrap, settings.prefix(), settings.kafkaConfig());
-    SecretFile secret = SecretFile.at(secretFile);
-    SecretFile noise =
-        settings
-            .noiseSecretFile()
-            .or(() -> Optional.ofNullable(noiseSecretFile))
-            .map(SecretFile::at)
-            .orElse(null);
-    if (noise != null && noise.fingerprint().equals(secret.fingerprint())) {
-      throw FedstreamException.invalid(
-          "the noise secret must differ from the job's secret, which auditors may hold");
+    if (!mayBeFailover(given)) {
+      try (SettingsLog log = new SettingsLog(submission)) {
+        log.check(given.getOptional(StateRecoveryOptions.SAVEPOINT_PATH).isPresent());
+      } catch (KafkaException e) {
+        throw submission.kafka().explain("ready the topics", e);
+      }
     }
-    boolean hasState = given.getOptional(StateRecoveryOptions.SAVEPOINT_PATH).isPresent();
+    env.configure(configuration(given));
+    Topology.addTo(env, new Deployment(submission));
+  }
 
-    try (TopicAdmin admin = new TopicAdmin(kafka)) {
-      TopicSetup topics = new TopicSetup(kafka, admin);
-      boolean skipsHistory = settings.fromNow() && !hasState;
-      Integer partitions = settings.partitions();
-      if (skipsHistory && partitions != null) {
-        topics.growUpdates(partitions);
-      }
-      topics.prepare(partitions);
-      // Updates first, so that no marker of a command that will be read is skipped.
-      PinnedTopic updates =
-          skipsHistory ? topics.pinAtEnd(Topic.UPDATES) : topics.pinAtStart(Topic.UPDATES);
-      PinnedTopic commands =
-          skipsHistory ? topics.pinAtEnd(Topic.COMMANDS) : topics.pinAtStart(Topic.COMMANDS);
-      SettingsLog log =
-          new SettingsLog(
-              kafka,
-              admin,
-              secret,
-              settings.previousSecretFile(),
-              commands,
-              updates,
-              noise == null ? "" : noise.fingerprint(),
-              settings.exportRoot() != null);
-      SettingsLog.Written logged;
-      if (hasState) {
-        logged = log.resume(limits);
-      } else if (skipsHistory) {
-        logged = log.beginNow(limits);
-      } else {
-        topics.checkWhole(commands);
-        topics.checkWhole(updates);
-        logged = log.replay(limits);
-      }
-      Deployment deployment =
-          new Deployment(
-              kafka,
-              secret,
-              noise,
-              commands,
-              updates,
-              logged.logged(),
-              logged.offset(),
-              settings.encoding(),
-              settings.cacheSize(),
-              settings.exportRoot());
-      env.configure(configuration(given));
-      Topology.addTo(env, deployment);
-    } catch (KafkaException e) {
-      throw kafka.explain("ready the topics", e);
-    }
+  /**
+   * In application mode each new JobManager builds the graph again, and then runs the one that high
+   * availability kept, from a checkpoint that is not named here. A refusal would end that job.
+   */
+  private static boolean mayBeFailover(ReadableConfig given) {
+    return !JobMain.runsInFlinkCommand(given)
+        && !given.get(HighAvailabilityOptions.HA_MODE).equalsIgnoreCase("none");
   }
 
   private static void checkParallelism(int parallelism) {

@@ -1,10 +1,13 @@
 package io.fedstream.flink;
 
 import io.fedstream.FedstreamException;
+import io.fedstream.kafka.SettingsLog;
+import io.fedstream.kafka.Submission;
 import java.nio.file.Path;
-import org.apache.flink.configuration.CheckpointingOptions;
+import java.time.Duration;
 import org.apache.flink.configuration.DeploymentOptions;
 import org.apache.flink.configuration.ReadableConfig;
+import org.apache.flink.core.execution.JobClient;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
@@ -21,6 +24,8 @@ import picocli.CommandLine.Option;
     footer = "%nFlink's configuration can give any option too, as in fedstream.bootstrap.")
 public final class JobMain {
   private static final int USAGE_EXIT_CODE = 2;
+  private static final Duration POLL = Duration.ofMillis(250);
+  private static final Duration PATIENCE = Duration.ofSeconds(30);
 
   @Option(
       names = "--bootstrap",
@@ -51,7 +56,7 @@ public final class JobMain {
         new CommandLine(new JobMain()).usage(System.out);
         return;
       }
-      FedstreamJob.define(env, main.bootstrap, Path.of(main.secretFile), main.settings);
+      run(env, main.settings.submission(main.bootstrap, Path.of(main.secretFile), null));
     } catch (CommandLine.ParameterException | FedstreamException e) {
       if (runsInFlinkCommand(env.getConfiguration())) {
         System.err.println("fedstream: " + e.getMessage());
@@ -60,12 +65,43 @@ public final class JobMain {
       e.setStackTrace(new StackTraceElement[0]);
       throw e;
     }
-    if (env.getConfiguration().getOptional(CheckpointingOptions.CHECKPOINTS_DIRECTORY).isEmpty()) {
+  }
+
+  private static void run(StreamExecutionEnvironment env, Submission submission) throws Exception {
+    ReadableConfig configuration = env.getConfiguration();
+    FedstreamJob.define(env, submission);
+    if (StateRoom.checkpointsInMemory(configuration)) {
       System.err.println(
-          "fedstream: unless the cluster sets execution.checkpointing.dir, state over 5 MB will"
-              + " fail");
+          "fedstream: unless the cluster sets execution.checkpointing.dir, "
+              + StateRoom.IN_MEMORY_WARNING);
     }
-    env.execute(FedstreamJob.NAME);
+    if (runsInFlinkCommand(configuration) && !configuration.get(DeploymentOptions.ATTACHED)) {
+      awaitEffect(env.executeAsync(FedstreamJob.NAME), submission);
+    } else {
+      env.execute(FedstreamJob.NAME);
+    }
+  }
+
+  /**
+   * So that whatever follows {@code flink run -d} in a script finds the topics and the settings.
+   */
+  private static void awaitEffect(JobClient job, Submission submission) throws Exception {
+    long giveUp = System.nanoTime() + PATIENCE.toNanos();
+    try (SettingsLog log = new SettingsLog(submission)) {
+      while (log.find().isEmpty()) {
+        if (job.getJobStatus().get().isGloballyTerminalState()) {
+          job.getJobExecutionResult().get(); // Throws the cause.
+          return;
+        }
+        if (System.nanoTime() - giveUp > 0) {
+          System.err.println(
+              "fedstream: the job does not run yet, and its topics and settings wait until it"
+                  + " does");
+          return;
+        }
+        Thread.sleep(POLL.toMillis());
+      }
+    }
   }
 
   static JobMain parse(ReadableConfig configuration, String... args) {

@@ -2,11 +2,14 @@ package io.fedstream.flink;
 
 import io.fedstream.Text;
 import io.fedstream.export.ExportRoot;
+import io.fedstream.kafka.KafkaAccess;
+import io.fedstream.kafka.SecretFile;
+import io.fedstream.kafka.Submission;
 import io.fedstream.proto.Limits;
 import io.fedstream.wire.Encoding;
 import io.fedstream.wire.Topic;
 import java.nio.file.Path;
-import java.util.Optional;
+import java.util.UUID;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine;
 import picocli.CommandLine.Mixin;
@@ -84,45 +87,42 @@ public final class JobSettings {
     return Topic.checkPrefix(prefix);
   }
 
-  /** Null if any number will do. */
-  @Nullable Integer partitions() {
-    if (partitions != null) {
-      LimitOptions.positive("--partitions", partitions);
-    }
-    return partitions;
-  }
-
   public @Nullable Path kafkaConfig() {
     return kafkaConfig;
-  }
-
-  @Nullable Path previousSecretFile() {
-    return previousSecretFile;
-  }
-
-  Optional<Path> noiseSecretFile() {
-    return Optional.ofNullable(noiseSecretFile);
-  }
-
-  @Nullable ExportRoot exportRoot() {
-    return exportRoot == null ? null : ExportRoot.at(exportRoot);
-  }
-
-  Encoding encoding() {
-    return encoding;
   }
 
   public boolean fromNow() {
     return fromNow;
   }
 
-  /** Null leaves it to each subtask's heap. */
-  @Nullable Long cacheSize() {
-    return cacheSize;
-  }
-
-  Limits limits(long roomForState) {
-    return limits.limits(roomForState);
+  /**
+   * Reads the secrets' files, and nothing from Kafka.
+   *
+   * @param defaultNoiseFile the noise secret if the options name none
+   */
+  public Submission submission(String bootstrap, Path secretFile, @Nullable Path defaultNoiseFile) {
+    if (partitions != null) {
+      LimitOptions.positive("--partitions", partitions);
+    }
+    Limits checked = limits.limits();
+    KafkaAccess kafka = KafkaAccess.of(bootstrap, prefix(), kafkaConfig);
+    SecretFile secret = SecretFile.at(secretFile);
+    Path noiseFile = noiseSecretFile == null ? defaultNoiseFile : noiseSecretFile;
+    return new Submission(
+        UUID.randomUUID().toString(),
+        kafka,
+        secret,
+        previousSecretFile == null
+            ? null
+            : Submission.PreviousSecret.at(previousSecretFile, secret),
+        noiseFile == null ? null : SecretFile.at(noiseFile),
+        checked,
+        limits.stateBudget(),
+        partitions,
+        fromNow,
+        encoding,
+        cacheSize,
+        exportRoot == null ? null : ExportRoot.at(exportRoot));
   }
 
   static final class EncodingConverter implements CommandLine.ITypeConverter<Encoding> {

@@ -4,7 +4,6 @@ import static io.fedstream.FedstreamException.invalid;
 
 import io.fedstream.proto.Limits;
 import io.fedstream.round.spec.DefaultLimits;
-import java.io.File;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
 
@@ -18,17 +17,15 @@ final class LimitOptions {
       paramLabel = "SIZE",
       converter = SizeConverter.class,
       description =
-          "For the accumulators of all open rounds (default: a third of the heap or, with RocksDB,"
-              + " of the free disk).")
+          "For the accumulators of all open rounds (default: a third of a TaskManager's heap or,"
+              + " with RocksDB, of its free disk).")
   private @Nullable Long stateBudget;
 
   @Option(
       names = "--max-compared-size",
       paramLabel = "SIZE",
       converter = SizeConverter.class,
-      description =
-          "Of a round's updates together, for a robust rule (default: half of the free temporary"
-              + " space).")
+      description = "Of a round's updates together, for a robust rule (default: no limit).")
   private @Nullable Long comparedSize;
 
   @Option(
@@ -93,17 +90,18 @@ final class LimitOptions {
       description = "Of a tensor's name (default, and at most: ${DEFAULT-VALUE}).")
   private long nameBytes = DEFAULTS.getNameBytes();
 
-  /** A checkpoint copies the accumulators, and so does merging: hence a third of the room. */
-  Limits limits(long roomForState) {
+  /** Null leaves it to the TaskManager. */
+  @Nullable Long stateBudget() {
+    return stateBudget;
+  }
+
+  /** All but the state budget. */
+  Limits limits() {
     if (!(weight > 0 && weight <= MAX_WEIGHT)) {
       throw invalid("--max-weight must be above 0 and at most 1e100, but is " + weight);
     }
     return Limits.newBuilder()
-        .setStateBytes(stateBudget == null ? roomForState / 3 : stateBudget)
-        .setComparedBytes(
-            comparedSize == null
-                ? 1 + new File(System.getProperty("java.io.tmpdir")).getUsableSpace() / 2
-                : positive("--max-compared-size", comparedSize))
+        .setComparedBytes(comparedSize == null ? 0 : positive("--max-compared-size", comparedSize))
         .setOpenRounds(positive("--max-open-rounds", openRounds))
         .setClientsPerRound(positive("--max-clients", clients))
         .setUpdateBytes(positive("--max-update-size", updateSize))

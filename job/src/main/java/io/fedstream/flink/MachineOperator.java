@@ -17,7 +17,7 @@ import org.apache.flink.util.OutputTag;
  * Runs a {@link MachineFunction}, shows its metrics, and sends what it holds. Only an operator can
  * visit every key.
  */
-final class MachineOperator<K, I> extends KeyedProcessOperator<K, I, OutRecord> {
+class MachineOperator<K, I> extends KeyedProcessOperator<K, I, OutRecord> {
   static final OutputTag<Hold> HOLDS = new OutputTag<>("holds", new CodecType<>(Hold.class));
 
   private static final long serialVersionUID = 1L;

@@ -4,7 +4,6 @@ import io.fedstream.FedstreamException;
 import io.fedstream.kafka.KafkaAccess;
 import io.fedstream.kafka.PinnedTopic;
 import io.fedstream.kafka.TopicAdmin;
-import io.fedstream.kafka.TopicSetup;
 import io.fedstream.proto.Code;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -12,6 +11,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import org.apache.flink.api.connector.source.ReaderInfo;
+import org.apache.flink.api.connector.source.SourceEvent;
 import org.apache.flink.api.connector.source.SplitEnumerator;
 import org.apache.flink.api.connector.source.SplitEnumeratorContext;
 import org.apache.flink.api.connector.source.SplitsAssignment;
@@ -29,67 +29,79 @@ import org.jspecify.annotations.Nullable;
 final class PartitionAssigner implements SplitEnumerator<KafkaPartitionSplit, String> {
   private static final long CHECK_INTERVAL_MS = Duration.ofSeconds(5).toMillis();
 
+  /** What the job's settings say of the topic. Readers tell it, as the JobManager has no secret. */
+  record Origin(PinnedTopic topic, long firstCommandOffset) implements SourceEvent {
+    String identity() {
+      return topic.id()
+          + "/"
+          + topic.partitions()
+          + (firstCommandOffset > 0 ? "/" + firstCommandOffset : "");
+    }
+  }
+
   private final SplitEnumeratorContext<KafkaPartitionSplit> context;
-  private final PinnedTopic topic;
-  private final long firstCommandOffset;
   private final TopicAdmin admin;
   private final @Nullable String restoredIdentity;
+  private @Nullable Origin origin;
 
   PartitionAssigner(
       SplitEnumeratorContext<KafkaPartitionSplit> context,
       KafkaAccess kafka,
-      PinnedTopic topic,
-      long firstCommandOffset,
       @Nullable String restoredIdentity) {
     this.context = context;
-    this.topic = topic;
-    this.firstCommandOffset = firstCommandOffset;
     this.admin = new TopicAdmin(kafka);
     this.restoredIdentity = restoredIdentity;
   }
 
   @Override
-  public void start() {
+  public void start() {}
+
+  /** Every reader tells the same, each time that it starts. */
+  @Override
+  public void handleSourceEvent(int subtask, SourceEvent event) {
+    if (origin != null) {
+      return;
+    }
+    origin = (Origin) event;
+    PinnedTopic topic = origin.topic();
     context.callAsync(
         () -> admin.describe(topic.name()),
         (found, unreachable) -> {
           if (unreachable == null) {
-            checkUnchanged(found);
+            checkUnchanged(topic, found);
           }
         },
         CHECK_INTERVAL_MS,
         CHECK_INTERVAL_MS);
+    addReader(subtask);
   }
 
-  /** Updates in a new partition, or below our offset in a new topic, would never be judged. */
-  private void checkUnchanged(TopicDescription found) {
-    if (!found.topicId().toString().equals(topic.id())) {
-      throw fatal(TopicSetup.recreated(topic.name()));
-    }
-    if (found.partitions().size() != topic.partitions()) {
-      throw fatal(
-          TopicSetup.partitionsChanged(
-              topic.name(), topic.partitions(), found.partitions().size()));
+  private static void checkUnchanged(PinnedTopic topic, TopicDescription found) {
+    try {
+      PinnedTopic.of(found).checkIs(topic.id(), topic.partitions());
+    } catch (FedstreamException e) {
+      throw new SuppressRestartsException(e);
     }
   }
 
   @Override
   public void addReader(int subtask) {
-    if (!hasAllReaders()) {
+    if (origin == null || !hasAllReaders()) {
       return;
     }
-    if (restoredIdentity != null && !restoredIdentity.equals(identity())) {
+    PinnedTopic topic = origin.topic();
+    if (restoredIdentity != null && !restoredIdentity.equals(origin.identity())) {
       throw fatal(
-          TopicSetup.unfit(
-              restoredIdentity.startsWith(topic.id())
-                  ? "a later submission with --from-now left this state behind: restore a"
-                      + " checkpoint from after that, or give --from-now again without state"
-                  : "the job's state belongs to another " + topic.name()));
+          Code.FAILED_PRECONDITION,
+          restoredIdentity.startsWith(topic.id())
+              ? "a later submission with --from-now left this state behind: restore a"
+                  + " checkpoint from after that, or give --from-now again without state"
+              : "the job's state belongs to another " + topic.name());
     }
-    checkUnchanged(admin.describe(topic.name()));
+    checkUnchanged(topic, admin.describe(topic.name()));
     Map<Integer, List<KafkaPartitionSplit>> bySubtask = new HashMap<>();
-    long[] offsets = offsets();
-    checkRetained(offsets);
+    long[] offsets = offsets(topic);
+    checkRetained(topic.name(), offsets);
     for (int partition = 0; partition < offsets.length; partition++) {
       int owner = LaneKey.subtask(partition, offsets.length, context.currentParallelism());
       bySubtask
@@ -101,7 +113,7 @@ final class PartitionAssigner implements SplitEnumerator<KafkaPartitionSplit, St
     context.assignSplits(new SplitsAssignment<>(bySubtask));
   }
 
-  private long[] offsets() {
+  private long[] offsets(PinnedTopic topic) {
     long[] offsets = topic.firstOffsets().stream().mapToLong(Long::longValue).toArray();
     int reported = 0;
     for (ReaderInfo reader : context.registeredReaders().values()) {
@@ -127,47 +139,42 @@ final class PartitionAssigner implements SplitEnumerator<KafkaPartitionSplit, St
    * The consumer would fail too, but at every restart, and less clearly. On a log that has lost its
    * end it would fail only until the log had grown again, and then skip what was written meanwhile.
    */
-  private void checkRetained(long[] offsets) {
-    List<Long> retained = admin.startOffsets(topic.name(), offsets.length);
-    List<Long> ends = admin.endOffsets(topic.name(), offsets.length);
+  private void checkRetained(String topic, long[] offsets) {
+    List<Long> retained = admin.startOffsets(topic, offsets.length);
+    List<Long> ends = admin.endOffsets(topic, offsets.length);
     for (int partition = 0; partition < offsets.length; partition++) {
       long next = offsets[partition];
       if (next < retained.get(partition)) {
-        throw lost(partition, next, retained.get(partition), "deleted before the job read them");
+        throw lost(
+            topic, partition, next, retained.get(partition), "deleted before the job read them");
       }
       if (next > ends.get(partition)) {
-        throw lost(partition, ends.get(partition), next, "lost by Kafka after the job read them");
+        throw lost(
+            topic, partition, ends.get(partition), next, "lost by Kafka after the job read them");
       }
     }
   }
 
-  private SuppressRestartsException lost(int partition, long from, long until, String how) {
+  private static SuppressRestartsException lost(
+      String topic, int partition, long from, long until, String how) {
     String what = "offsets " + from + " to " + (until - 1) + " of partition " + partition;
-    return fatal(
-        new FedstreamException(Code.DATA_LOSS, what + " of " + topic.name() + " were " + how));
+    return fatal(Code.DATA_LOSS, what + " of " + topic + " were " + how);
   }
 
   @Override
   public String snapshotState(long checkpointId) {
-    if (!hasAllReaders()) {
+    if (origin == null || !hasAllReaders()) {
       throw new IllegalStateException("no reader holds the offsets yet, so none would be saved");
     }
-    return identity();
+    return origin.identity();
   }
 
   private boolean hasAllReaders() {
     return context.registeredReaders().size() == context.currentParallelism();
   }
 
-  private String identity() {
-    return topic.id()
-        + "/"
-        + topic.partitions()
-        + (firstCommandOffset > 0 ? "/" + firstCommandOffset : "");
-  }
-
-  private static SuppressRestartsException fatal(FedstreamException why) {
-    return new SuppressRestartsException(why);
+  private static SuppressRestartsException fatal(Code code, String why) {
+    return new SuppressRestartsException(new FedstreamException(code, why));
   }
 
   /** The readers restart together, and report their offsets again. */

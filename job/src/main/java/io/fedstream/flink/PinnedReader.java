@@ -2,8 +2,10 @@ package io.fedstream.flink;
 
 import io.fedstream.client.broker.Batch;
 import io.fedstream.flink.PartitionReader.Step;
+import io.fedstream.kafka.Deployment;
 import io.fedstream.kafka.KafkaAccess;
 import io.fedstream.round.machine.LogRecord;
+import io.fedstream.wire.Topic;
 import java.util.Map;
 import org.apache.flink.api.connector.source.SourceOutput;
 import org.apache.flink.api.connector.source.SourceReaderContext;
@@ -21,9 +23,12 @@ final class PinnedReader
     extends SingleThreadMultiplexSourceReaderBase<
         Step, LogRecord, KafkaPartitionSplit, KafkaPartitionSplitState> {
 
-  PinnedReader(KafkaAccess kafka, SourceReaderContext context) {
+  private final Deployment deployment;
+  private final Topic topic;
+
+  PinnedReader(Deployment deployment, Topic topic, SourceReaderContext context) {
     super(
-        () -> new PartitionReader(kafka.consumer(), context.metricGroup()),
+        () -> new PartitionReader(deployment.kafka().consumer(), context.metricGroup()),
         (step, out, state) ->
             emit(
                 step,
@@ -32,6 +37,17 @@ final class PinnedReader
                 context.metricGroup().getIOMetricGroup().getNumRecordsInCounter()),
         new Configuration(),
         context);
+    this.deployment = deployment;
+    this.topic = topic;
+  }
+
+  /**
+   * Flink calls this after it has opened the rest of the chain, so the wait holds up no Sequencer.
+   */
+  @Override
+  public void start() {
+    context.sendSourceEventToCoordinator(
+        new PartitionAssigner.Origin(deployment.input(topic), deployment.firstCommandOffset()));
   }
 
   private static void emit(

@@ -2,10 +2,10 @@ package io.fedstream.flink;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import io.fedstream.kafka.KafkaAccess;
-import io.fedstream.kafka.PinnedTopic;
+import io.fedstream.kafka.Deployment;
 import io.fedstream.round.machine.LogRecord;
 import io.fedstream.wire.FormatVersion;
+import io.fedstream.wire.Topic;
 import java.io.IOException;
 import org.apache.flink.api.connector.source.Boundedness;
 import org.apache.flink.api.connector.source.Source;
@@ -23,14 +23,12 @@ final class PinnedSource
     implements Source<LogRecord, KafkaPartitionSplit, String>, SupportsSplitReassignmentOnRecovery {
   private static final long serialVersionUID = 1L;
 
-  private final KafkaAccess kafka;
-  private final PinnedTopic topic;
-  private final long firstCommandOffset;
+  private final Deployment deployment;
+  private final Topic topic;
 
-  PinnedSource(KafkaAccess kafka, PinnedTopic topic, long firstCommandOffset) {
-    this.kafka = kafka;
+  PinnedSource(Deployment deployment, Topic topic) {
+    this.deployment = deployment;
     this.topic = topic;
-    this.firstCommandOffset = firstCommandOffset;
   }
 
   @Override
@@ -40,19 +38,19 @@ final class PinnedSource
 
   @Override
   public SourceReader<LogRecord, KafkaPartitionSplit> createReader(SourceReaderContext context) {
-    return new PinnedReader(kafka, context);
+    return new PinnedReader(deployment, topic, context);
   }
 
   @Override
   public SplitEnumerator<KafkaPartitionSplit, String> createEnumerator(
       SplitEnumeratorContext<KafkaPartitionSplit> context) {
-    return new PartitionAssigner(context, kafka, topic, firstCommandOffset, null);
+    return new PartitionAssigner(context, deployment.kafka(), null);
   }
 
   @Override
   public SplitEnumerator<KafkaPartitionSplit, String> restoreEnumerator(
       SplitEnumeratorContext<KafkaPartitionSplit> context, String identity) {
-    return new PartitionAssigner(context, kafka, topic, firstCommandOffset, identity);
+    return new PartitionAssigner(context, deployment.kafka(), identity);
   }
 
   @Override

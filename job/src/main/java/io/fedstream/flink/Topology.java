@@ -9,7 +9,6 @@ import io.fedstream.kafka.Deployment;
 import io.fedstream.kafka.KafkaAccess;
 import io.fedstream.kafka.KafkaLog;
 import io.fedstream.kafka.KafkaOutputLog;
-import io.fedstream.kafka.PinnedTopic;
 import io.fedstream.round.lane.Lane;
 import io.fedstream.round.lane.Refold;
 import io.fedstream.round.ledger.Ledger;
@@ -57,9 +56,8 @@ final class Topology {
   static void addTo(StreamExecutionEnvironment env, Deployment deployment) {
     addSequencer(env, deployment);
 
-    int partitions = deployment.updates().partitions();
     DataStream<LaneInput> updates =
-        source(env, deployment, deployment.updates(), "Updates")
+        source(env, deployment, Topic.UPDATES, "Updates")
             .map(new CheckHeaders(deployment), new CodecType<>(LaneInput.class))
             .name("Check headers")
             .uid("check-headers");
@@ -68,14 +66,15 @@ final class Topology {
             "Lane",
             reinterpretAsKeyedStream(
                 updates,
-                input -> new LaneKey(input.task(), input.partition(), partitions),
+                input -> new LaneKey(input.task(), input.partition(), deployment.partitions()),
                 new CodecType<>(LaneKey.class)),
             (state, out, resources) -> new Lane(state, out, laneSource(deployment, resources)));
     var ledger =
         run(
             "Ledger",
             notes(Stage.LEDGER, List.of(lanes)),
-            (state, out, resources) -> new Ledger(state, out, deployment.reports(), partitions));
+            (state, out, resources) ->
+                new Ledger(state, out, deployment.reports(), deployment.partitions()));
     ledger
         .sinkTo(sink(deployment.kafka(), LEDGER_LINGER_MS))
         .name("Receipts and events")
@@ -140,22 +139,26 @@ final class Topology {
 
   private static void addSequencer(StreamExecutionEnvironment env, Deployment deployment) {
     DataStream<LogRecord> commands =
-        source(env, deployment, deployment.commands(), "Commands").setParallelism(1);
+        source(env, deployment, Topic.COMMANDS, "Commands").setParallelism(1);
     var sequencer =
-        run(
+        // This key stays with the partition's reader, even if a scheduler adds subtasks.
+        reinterpretAsKeyedStream(
+                commands, command -> new LaneKey("", 0, 1), new CodecType<>(LaneKey.class))
+            .transform(
                 "Sequencer",
-                // This key stays with the partition's reader, even if a scheduler adds subtasks.
-                reinterpretAsKeyedStream(
-                    commands, command -> new LaneKey("", 0, 1), new CodecType<>(LaneKey.class)),
-                (state, out, resources) ->
-                    new Sequencer(
-                        state,
-                        out,
-                        deployment.reports(),
-                        deployment.settingsSigner(),
-                        deployment.markers(),
-                        deployment.updates().partitions(),
-                        deployment.firstVersion()))
+                new CodecType<>(OutRecord.class),
+                new SequencerOperator(
+                    deployment,
+                    (state, out, resources) ->
+                        new Sequencer(
+                            state,
+                            out,
+                            deployment.reports(),
+                            deployment.settingsSigner(),
+                            deployment.markers(),
+                            deployment.partitions(),
+                            deployment.firstVersion())))
+            .uid("sequencer")
             .setParallelism(1);
     addHolds(deployment, Topic.COMMANDS, "Needed commands", sequencer.getSideOutput(HOLDS));
     sequencer
@@ -166,9 +169,9 @@ final class Topology {
   }
 
   private static SingleOutputStreamOperator<LogRecord> source(
-      StreamExecutionEnvironment env, Deployment deployment, PinnedTopic topic, String name) {
+      StreamExecutionEnvironment env, Deployment deployment, Topic topic, String name) {
     return env.fromSource(
-            new PinnedSource(deployment.kafka(), topic, deployment.firstCommandOffset()),
+            new PinnedSource(deployment, topic),
             WatermarkStrategy.noWatermarks(),
             name,
             new CodecType<>(LogRecord.class))

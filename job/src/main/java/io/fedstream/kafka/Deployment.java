@@ -1,7 +1,6 @@
 package io.fedstream.kafka;
 
 import io.fedstream.aggregate.privacy.Noise;
-import io.fedstream.export.ExportRoot;
 import io.fedstream.round.machine.OutRecord;
 import io.fedstream.round.machine.Reports;
 import io.fedstream.round.machine.Signer;
@@ -10,8 +9,10 @@ import io.fedstream.round.proto.Marker;
 import io.fedstream.round.proto.RetiredSecret;
 import io.fedstream.round.publish.Exports;
 import io.fedstream.round.update.RecordParser;
-import io.fedstream.wire.Encoding;
 import io.fedstream.wire.FormatVersion;
+import io.fedstream.wire.Topic;
+import java.io.IOException;
+import java.io.ObjectInputStream;
 import java.io.Serializable;
 import java.util.List;
 import java.util.Objects;
@@ -19,51 +20,107 @@ import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What operators know of their surroundings. It travels in the job graph, so it holds no secret
- * itself.
+ * What operators know of their surroundings: the submission, and the settings that it logged. A
+ * method that needs those waits until the Sequencer has {@link #begin begun}, so call it only on a
+ * TaskManager, and never while the graph is built.
  */
-public record Deployment(
-    KafkaAccess kafka,
-    SecretFile secret,
-    @Nullable SecretFile noiseSecret,
-    PinnedTopic commands,
-    PinnedTopic updates,
-    LoggedSettings logged,
-    long settingsOffset,
-    Encoding encoding,
-    @Nullable Long cacheSize,
-    @Nullable ExportRoot exportRoot)
-    implements Serializable {
-
+public final class Deployment implements Serializable {
+  private static final long serialVersionUID = 1L;
   private static final long MAX_DEFAULT_CACHE_BYTES = 256 << 20;
 
+  private final Submission submission;
+  private transient @Nullable SharedSettings shared;
+
+  public Deployment(Submission submission) {
+    this.submission = submission;
+  }
+
+  private void readObject(ObjectInputStream in) throws IOException, ClassNotFoundException {
+    in.defaultReadObject();
+    shared = SharedSettings.of(submission);
+  }
+
+  /** Makes the submission take effect, if it has not yet. Only one subtask may call this. */
+  public void begin(boolean hasState, long defaultStateBudget) {
+    if (!shared().isKnown()) {
+      try (SettingsLog log = new SettingsLog(submission)) {
+        shared().set(log.takeEffect(hasState, defaultStateBudget));
+      }
+    }
+  }
+
+  private SharedSettings shared() {
+    return Objects.requireNonNull(shared, "the settings are not logged while the graph is built");
+  }
+
+  SettingsLog.Entry entry() {
+    return shared().await(submission);
+  }
+
+  LoggedSettings logged() {
+    return entry().settings();
+  }
+
+  public KafkaAccess kafka() {
+    return submission.kafka();
+  }
+
+  public SecretFile secret() {
+    return submission.secret();
+  }
+
+  /** Of the updates topic. */
+  public int partitions() {
+    return logged().getPartitions();
+  }
+
+  public PinnedTopic commands() {
+    return new PinnedTopic(
+        kafka().name(Topic.COMMANDS), entry().commandsId(), List.of(firstCommandOffset()));
+  }
+
+  public PinnedTopic updates() {
+    String name = kafka().name(Topic.UPDATES);
+    String id = logged().getUpdatesTopicId();
+    return logged().hasFirstCommandOffset()
+        ? new PinnedTopic(name, id, List.copyOf(logged().getFirstUpdateOffsetsList()))
+        : PinnedTopic.atStart(name, id, partitions());
+  }
+
+  public PinnedTopic input(Topic topic) {
+    return topic == Topic.COMMANDS ? commands() : updates();
+  }
+
   public long firstCommandOffset() {
-    return logged.getFirstCommandOffset();
+    return logged().getFirstCommandOffset();
   }
 
   public int firstVersion() {
-    return Math.max(FormatVersion.FIRST, logged.getFirstVersion());
+    return Math.max(FormatVersion.FIRST, logged().getFirstVersion());
   }
 
   public Function<Marker, List<OutRecord>> toLanes() {
-    return markers().forEveryLane(updates.partitions());
+    return markers().forEveryLane(partitions());
   }
 
   public Signer settingsSigner() {
     return withRetired(
-        new Signer(secret.bytes(), commands.id()), retired -> List.of(retired.getCommandsEnd()));
+        new Signer(secret().bytes(), commands().id()),
+        retired -> List.of(retired.getCommandsEnd()));
   }
 
   public Signer markers() {
     return withRetired(
-        markers(secret.bytes(), commands.id(), updates.id()), RetiredSecret::getUpdatesEndsList);
+        markers(secret().bytes(), commands().id(), updates().id()),
+        RetiredSecret::getUpdatesEndsList);
   }
 
   private Signer withRetired(Signer signer, Function<RetiredSecret, List<Long>> ends) {
-    RetiredSecrets sealed = RetiredSecrets.under(secret.bytes());
-    logged
+    RetiredSecrets sealed = RetiredSecrets.under(secret().bytes());
+    logged()
         .getRetiredSecretsList()
-        .forEach(retired -> signer.acceptRetired(sealed.open(retired), ends.apply(retired)));
+        .forEach(
+            retired -> signer.acceptRetired(sealed.open(retired.getSealed()), ends.apply(retired)));
     return signer;
   }
 
@@ -77,17 +134,17 @@ public record Deployment(
   }
 
   public Reports reports() {
-    return new Reports(encoding);
+    return new Reports(submission.encoding());
   }
 
   public Exports exports() {
-    return exportRoot == null ? Exports.NONE : exportRoot;
+    return Objects.requireNonNullElse(submission.exportRoot(), Exports.NONE);
   }
 
   public long cacheBytes() {
-    return cacheSize != null
-        ? cacheSize
-        : Math.min(MAX_DEFAULT_CACHE_BYTES, Runtime.getRuntime().maxMemory() / 16);
+    return Objects.requireNonNullElse(
+        submission.cacheSize(),
+        Math.min(MAX_DEFAULT_CACHE_BYTES, Runtime.getRuntime().maxMemory() / 16));
   }
 
   /**
@@ -95,6 +152,7 @@ public record Deployment(
    * abort.
    */
   public Function<byte[], Noise> noise() {
+    SecretFile noiseSecret = submission.noiseSecret();
     byte[] key = noiseSecret == null ? null : noiseSecret.bytes();
     return context ->
         Noise.of(Objects.requireNonNull(key, "the round needs the noise secret"), context);

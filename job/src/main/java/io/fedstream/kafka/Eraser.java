@@ -47,7 +47,7 @@ final class Eraser {
     this.admin = admin;
     this.segments = new Segments(kafka, admin);
     this.deleted = new DeletedTasks(kafka, admin);
-    this.partitions = deployment.updates().partitions();
+    this.partitions = deployment.partitions();
     this.knownStarts = Collections.nCopies(partitions, 0L);
   }
 

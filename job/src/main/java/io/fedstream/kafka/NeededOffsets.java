@@ -4,11 +4,11 @@ import io.fedstream.FedstreamException;
 import io.fedstream.round.lane.UpdateLog;
 import io.fedstream.round.machine.Holds;
 import io.fedstream.round.proto.Hold;
+import io.fedstream.round.proto.LoggedSettings;
 import io.fedstream.wire.Topic;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.atomic.AtomicReference;
@@ -39,7 +39,7 @@ public final class NeededOffsets implements AutoCloseable {
   private final TopicAdmin admin;
   private final RetentionMargin margin;
   private final @Nullable Eraser eraser;
-  private long settingsOffset;
+  private long copyOffset;
   private @Nullable List<Long> backlogEnds;
 
   public NeededOffsets(Deployment deployment, Topic topic) {
@@ -49,7 +49,7 @@ public final class NeededOffsets implements AutoCloseable {
     this.admin = new TopicAdmin(kafka);
     this.margin = new RetentionMargin(kafka, admin);
     this.eraser = topic == Topic.UPDATES ? new Eraser(deployment, admin) : null;
-    this.settingsOffset = deployment.settingsOffset();
+
     // What an earlier submission committed may be beyond the state that this one has restored.
     thread.execute(() -> attempt(() -> commit(List.of())));
   }
@@ -82,7 +82,7 @@ public final class NeededOffsets implements AutoCloseable {
 
   private void commit(List<Hold> holds) {
     String name = kafka.name(topic);
-    int partitions = topic == Topic.COMMANDS ? 1 : deployment.updates().partitions();
+    int partitions = deployment.input(topic).partitions();
     Map<TopicPartition, OffsetAndMetadata> offsets = new HashMap<>();
     for (int partition = 0; partition < partitions; partition++) {
       offsets.put(
@@ -104,7 +104,7 @@ public final class NeededOffsets implements AutoCloseable {
    */
   private List<Hold> unlessCatchingUp(Holds holds) {
     if (backlogEnds == null) {
-      backlogEnds = admin.endOffsets(kafka.name(topic), deployment.updates().partitions());
+      backlogEnds = admin.endOffsets(kafka.name(topic), deployment.partitions());
     }
     List<Long> ends = backlogEnds;
     return holds.firstToKeep().stream()
@@ -115,19 +115,16 @@ public final class NeededOffsets implements AutoCloseable {
         .toList();
   }
 
+  /**
+   * A task that restarts reads the settings again, so they are also replaced if they have expired.
+   */
   private Hold keepingSettings(Hold read) {
-    if (read.getOffset() - settingsOffset >= COMMANDS_PER_COPY) {
-      try (KafkaOutputLog log = new KafkaOutputLog(kafka)) {
-        log.append(
-            deployment
-                .settingsSigner()
-                .sign(
-                    Topic.COMMANDS,
-                    0,
-                    "",
-                    deployment.logged().toBuilder().setIsCopy(true).build()));
-        settingsOffset = Objects.requireNonNull(log.flush().get(Topic.COMMANDS)).getOffset();
-      }
+    long settingsOffset = Math.max(copyOffset, deployment.entry().offset());
+    if (read.getOffset() - settingsOffset >= COMMANDS_PER_COPY
+        || settingsOffset < admin.startOffsets(kafka.name(topic), 1).get(0)) {
+      LoggedSettings copy = deployment.logged().toBuilder().setIsCopy(true).build();
+      copyOffset = SettingsLog.append(kafka, deployment.settingsSigner(), copy);
+      settingsOffset = copyOffset;
     }
     return read.getOffset() <= settingsOffset
         ? read

@@ -3,7 +3,6 @@ package io.fedstream.kafka;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.google.protobuf.ByteString;
-import io.fedstream.round.proto.RetiredSecret;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.wire.Sha256;
 import java.security.GeneralSecurityException;
@@ -37,8 +36,7 @@ record RetiredSecrets(SecretKeySpec key) {
         .concat(ByteString.copyFrom(crypt(Cipher.ENCRYPT_MODE, nonce, secret)));
   }
 
-  byte[] open(RetiredSecret retired) {
-    ByteString sealed = retired.getSealed();
+  byte[] open(ByteString sealed) {
     return crypt(
         Cipher.DECRYPT_MODE,
         sealed.substring(0, NONCE_BYTES).toByteArray(),

@@ -24,7 +24,7 @@ public record SecretFile(String path, String fingerprint) implements Serializabl
   /**
    * With another secret this process would take true markers for forged ones, or draw other noise.
    */
-  byte[] bytes() {
+  public byte[] bytes() {
     byte[] secret = read(path);
     if (!Signer.fingerprint(secret).equals(fingerprint)) {
       throw TopicSetup.unfit(

@@ -3,17 +3,15 @@ package io.fedstream.kafka;
 import io.fedstream.FedstreamException;
 import io.fedstream.proto.Code;
 import io.fedstream.wire.Topic;
-import java.util.ArrayList;
-import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Stream;
 import org.apache.kafka.clients.admin.ConfigEntry;
 import org.apache.kafka.clients.admin.NewTopic;
-import org.apache.kafka.clients.admin.TopicDescription;
 import org.apache.kafka.common.config.TopicConfig;
 import org.apache.kafka.common.errors.ApiException;
 import org.jspecify.annotations.Nullable;
@@ -24,7 +22,7 @@ import org.slf4j.LoggerFactory;
  * Creates the topics that are missing, makes all durable, and refuses those on which the promises
  * would not hold.
  */
-public record TopicSetup(KafkaAccess kafka, TopicAdmin admin) {
+record TopicSetup(KafkaAccess kafka, TopicAdmin admin) {
   private static final int DEFAULT_PARTITIONS = 2;
   private static final String BROKER_TIME = "LogAppendTime";
   private static final String TIMESTAMPS = TopicConfig.MESSAGE_TIMESTAMP_TYPE_CONFIG;
@@ -33,54 +31,64 @@ public record TopicSetup(KafkaAccess kafka, TopicAdmin admin) {
   private static final int MIN_RECORD_BYTES = 1_000_000;
   private static final Logger LOG = LoggerFactory.getLogger(TopicSetup.class);
 
-  /** Returns once every partition answers, since a producer that comes sooner can stall. */
-  public void prepare(@Nullable Integer partitions) {
+  /** Changes nothing. With {@code mayGrow}, the updates topic may have too few partitions. */
+  void check(@Nullable Integer partitions, boolean mayGrow) {
     Set<String> present = admin.names();
-    List<NewTopic> missing = new ArrayList<>();
     for (Topic topic : Topic.values()) {
-      if (!present.contains(kafka.name(topic))) {
-        int count = partitions == null ? DEFAULT_PARTITIONS : partitions;
-        missing.add(newTopic(topic, topic == Topic.UPDATES ? count : 1));
+      if (present.contains(kafka.name(topic))) {
+        check(topic, partitions, mayGrow);
       }
     }
+  }
+
+  /** Returns the number of its partitions. */
+  private int check(Topic topic, @Nullable Integer partitions, boolean mayGrow) {
+    String name = kafka.name(topic);
+    int count = admin.describe(name).partitions().size();
+    checkSettings(topic, name);
+    if (topic == Topic.COMMANDS && count != 1) {
+      throw unfit(name + " has " + count + " partitions, but commands need one order, so one");
+    }
+    if (topic == Topic.UPDATES
+        && partitions != null
+        && (mayGrow ? count > partitions : count != partitions)) {
+      throw unfit(name + " has " + count + " partitions, but --partitions is " + partitions);
+    }
+    return count;
+  }
+
+  /** Returns once every partition answers, since a producer that comes sooner can stall. */
+  void prepare(@Nullable Integer partitions, boolean mayGrow) {
+    Set<String> present = admin.names();
+    int wanted = Objects.requireNonNullElse(partitions, DEFAULT_PARTITIONS);
+    List<NewTopic> missing =
+        Stream.of(Topic.values())
+            .filter(topic -> !present.contains(kafka.name(topic)))
+            .map(topic -> newTopic(topic, topic == Topic.UPDATES ? wanted : 1))
+            .toList();
     Replication replication = new Replication(admin);
     admin.create(replication.forNew(missing));
     for (Topic topic : Topic.values()) {
-      String name = kafka.name(topic);
-      int count = admin.describe(name).partitions().size();
-      admin.endOffsets(name, count);
-      checkSettings(topic, name);
-      if (topic == Topic.COMMANDS && count != 1) {
-        throw unfit(name + " has " + count + " partitions, but commands need one order, so one");
+      int count = check(topic, partitions, mayGrow);
+      if (topic == Topic.UPDATES && partitions != null && count < partitions) {
+        admin.grow(kafka.name(topic), partitions);
+        count = partitions;
       }
-      if (topic == Topic.UPDATES && partitions != null && count != partitions) {
-        throw unfit(name + " has " + count + " partitions, but --partitions is " + partitions);
-      }
+      admin.endOffsets(kafka.name(topic), count);
+      replaceDefaults(topic);
     }
-    List<String> names = Stream.of(Topic.values()).map(kafka::name).toList();
-    Stream.of(Topic.values()).forEach(this::replaceDefaults);
-    replication.raise(names);
+    replication.raise(Stream.of(Topic.values()).map(kafka::name).toList());
   }
 
-  public void growUpdates(int partitions) {
-    String name = kafka.name(Topic.UPDATES);
-    if (admin.names().contains(name) && admin.describe(name).partitions().size() < partitions) {
-      admin.grow(name, partitions);
-    }
+  /** A topic that is missing has no partitions. */
+  PinnedTopic pin(Topic topic) {
+    String name = kafka.name(topic);
+    return admin.names().contains(name)
+        ? PinnedTopic.of(admin.describe(name))
+        : PinnedTopic.atStart(name, "", 0);
   }
 
-  /** For a job that reads the topic from offset 0, or has state that tells it where to go on. */
-  public PinnedTopic pinAtStart(Topic topic) {
-    TopicDescription found = admin.describe(kafka.name(topic));
-    return pinned(found, Collections.nCopies(found.partitions().size(), 0L));
-  }
-
-  public PinnedTopic pinAtEnd(Topic topic) {
-    TopicDescription found = admin.describe(kafka.name(topic));
-    return pinned(found, admin.endOffsets(found.name(), found.partitions().size()));
-  }
-
-  public void checkWhole(PinnedTopic topic) {
+  void checkWhole(PinnedTopic topic) {
     if (admin.startOffsets(topic.name(), topic.partitions()).stream()
         .anyMatch(first -> first > 0)) {
       throw unfit(
@@ -89,10 +97,6 @@ public record TopicSetup(KafkaAccess kafka, TopicAdmin admin) {
               + " was deleted, and the job has no state: restore a checkpoint, or give --from-now"
               + " to leave earlier rounds behind");
     }
-  }
-
-  private static PinnedTopic pinned(TopicDescription topic, List<Long> offsets) {
-    return new PinnedTopic(topic.name(), topic.topicId().toString(), List.copyOf(offsets));
   }
 
   private NewTopic newTopic(Topic topic, int partitions) {
@@ -156,24 +160,7 @@ public record TopicSetup(KafkaAccess kafka, TopicAdmin admin) {
     }
   }
 
-  public static FedstreamException unfit(String message) {
+  static FedstreamException unfit(String message) {
     return new FedstreamException(Code.FAILED_PRECONDITION, message);
-  }
-
-  public static FedstreamException partitionsChanged(String topic, int before, int now) {
-    return unfit(
-        topic
-            + " had "
-            + before
-            + " partition(s) and now has "
-            + now
-            + ": start the job without its state, and with --from-now");
-  }
-
-  public static FedstreamException recreated(String topic) {
-    return unfit(
-        topic
-            + " was deleted and created again: start the job without its state, and with"
-            + " --from-now");
   }
 }

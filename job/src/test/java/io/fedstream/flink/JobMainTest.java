@@ -2,9 +2,11 @@ package io.fedstream.flink;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.catchThrowable;
+import static org.assertj.core.api.Assertions.withinPercentage;
 
 import io.fedstream.proto.Limits;
 import io.fedstream.round.spec.DefaultLimits;
+import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -42,7 +44,7 @@ class JobMainTest {
   }
 
   @Test
-  void flinksConfigurationGivesWhatTheArgumentsDoNot() {
+  void flinksConfigurationGivesWhatTheArgumentsDoNot() throws IOException {
     Configuration configuration =
         Configuration.fromMap(
             Map.of(
@@ -57,8 +59,8 @@ class JobMainTest {
 
     assertThat(settings.prefix()).isEqualTo("configured");
     assertThat(settings.fromNow()).isTrue();
-    assertThat(settings.limits(0).getUpdateBytes()).isEqualTo(1024);
-    assertThat(settings.limits(0).getRank()).isEqualTo(5);
+    assertThat(limits(settings).getUpdateBytes()).isEqualTo(1024);
+    assertThat(limits(settings).getRank()).isEqualTo(5);
   }
 
   @Test
@@ -70,22 +72,32 @@ class JobMainTest {
   }
 
   @Test
-  void everyLimitHasAnOptionWhoseDefaultIsTheJobs() {
-    assertThat(JobSettings.parse("--state-budget=1g", "--max-compared-size=1t").limits(0))
-        .isEqualTo(DefaultLimits.LIMITS);
+  void everyLimitHasAnOptionWhoseDefaultIsTheJobs() throws IOException {
+    assertThat(limits(new JobSettings()))
+        .isEqualTo(DefaultLimits.LIMITS.toBuilder().clearStateBytes().clearComparedBytes().build());
     assertThat(DefaultLimits.LIMITS.getAllFields().keySet())
         .hasSameElementsAs(Limits.getDescriptor().getFields());
   }
 
   @Test
-  void theRoomForStateIsTheHeapOrElseRocksDbsDisk() {
-    Configuration configuration =
-        Configuration.fromMap(Map.of("taskmanager.memory.task.heap.size", "3k"));
-    assertThat(StateRoom.bytes(configuration)).isEqualTo(3072);
+  void theDefaultBudgetGoesByTheHeapOrRocksDbsDiskUnlessCheckpointsAreInMemory() {
+    Configuration configuration = new Configuration();
+    File working = folder.toFile();
+    assertThat(StateRoom.budget(configuration, working)).isEqualTo(4 << 20);
+
+    configuration.setString("state.checkpoints.dir", "file:///any");
+    assertThat(StateRoom.budget(configuration, working))
+        .isEqualTo(Runtime.getRuntime().maxMemory() / 3);
 
     configuration.setString("state.backend.type", "rocksdb");
     configuration.setString("state.backend.rocksdb.localdir", folder.resolve("new").toString());
-    assertThat(StateRoom.bytes(configuration)).isBetween(3073L, folder.toFile().getTotalSpace());
+    assertThat(StateRoom.budget(configuration, working))
+        .isCloseTo(working.getUsableSpace() / 3, withinPercentage(20));
+  }
+
+  private Limits limits(JobSettings settings) throws IOException {
+    Path secret = Files.writeString(folder.resolve("secret"), "the secret of this one test");
+    return settings.submission("", secret, null).limits();
   }
 
   private Throwable assertRefused(String words, String... options) {

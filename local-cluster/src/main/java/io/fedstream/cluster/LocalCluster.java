@@ -290,12 +290,8 @@ public final class LocalCluster implements AutoCloseable {
       StreamExecutionEnvironment environment = new StreamExecutionEnvironment(configuration());
       // A secret from elsewhere may outlive this folder, and its topics would then need a lost
       // file.
-      FedstreamJob.define(
-          environment,
-          bootstrap,
-          secretFile,
-          secretFile.equals(folder.secret()) ? folder.noiseSecret() : null,
-          settings);
+      Path noise = secretFile.equals(folder.secret()) ? folder.noiseSecret() : null;
+      FedstreamJob.define(environment, settings.submission(bootstrap, secretFile, noise));
       return environment.getStreamGraph().getJobGraph();
     } catch (IllegalArgumentException | IllegalConfigurationException e) {
       throw FedstreamException.invalid(
@@ -325,7 +321,7 @@ public final class LocalCluster implements AutoCloseable {
   private Configuration defaults() {
     Configuration defaults = new Configuration();
     defaults.set(PipelineOptions.NAME, FedstreamJob.NAME);
-    defaults.set(CoreOptions.TMP_DIRS, folder.scratch().toString()); // The disk to budget for.
+
     defaults.set(CheckpointingOptions.INCREMENTAL_CHECKPOINTS, backend == StateBackend.ROCKSDB);
     defaults.set(RESTART_STRATEGY_EXPONENTIAL_DELAY_RESET_BACKOFF_THRESHOLD, HEALTHY_AFTER);
     if (ownsBroker) {

@@ -208,7 +208,7 @@ class HousekeepingIT extends EndToEnd {
     job.stop();
     Path old = Files.copy(job.secret(), folder.resolve("old"));
     job.changeSecret();
-    job.define("--previous-secret-file", old.toString());
+    job.setUp("--previous-secret-file", old.toString());
 
     job.start();
     var start = job.wire().log("updates", 0).get(0);

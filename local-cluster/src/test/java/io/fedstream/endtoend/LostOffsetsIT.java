@@ -83,7 +83,7 @@ class LostOffsetsIT extends EndToEnd {
   @Test
   void withNoStateTrimmedTopicsNeedFromNow() {
     OwnJob job = ownJob();
-    job.define();
+    job.setUp();
     PlainRound round = job.round("t", 1);
     round.send(0, "deleted", Model.of(100));
     job.trim("updates", 0);
@@ -111,7 +111,7 @@ class LostOffsetsIT extends EndToEnd {
     job.round("t", 1).start(Model.of(0));
     String checkpoint = job.checkpoint();
     job.stop();
-    job.define("--from-now");
+    job.setUp("--from-now");
 
     job.from(checkpoint).submit();
 
@@ -121,7 +121,7 @@ class LostOffsetsIT extends EndToEnd {
   @Test
   void withNoStateTrimmedCommandsAreRefused() {
     OwnJob job = ownJob();
-    job.define();
+    job.setUp();
     job.trim("commands", 0);
 
     assertRefused(job::define, job.topic("commands"), "--from-now");
@@ -131,9 +131,9 @@ class LostOffsetsIT extends EndToEnd {
   @Test
   void historyThatFromNowSkippedIsNotReplayedLater() {
     OwnJob job = ownJob();
-    job.define("--from-now");
-    job.define(); // That one had nothing to skip.
-    job.define("--from-now");
+    job.setUp("--from-now");
+    job.setUp(); // That one had nothing to skip.
+    job.setUp("--from-now");
 
     assertRefused(job::define, "left behind", "--from-now again");
   }

@@ -87,7 +87,7 @@ class MarkersIT extends EndToEnd {
   @Test
   void aCommandThatPosesAsTheJobsOwnIsRefusedAndBlocksNoRestart() {
     OwnJob job = ownJob();
-    job.define();
+    job.setUp();
     PlainRound round = job.round("t", 1);
     var posing = round.startCommand(Model.of(0));
     posing.headers().add("fedstream-mac", "x".getBytes(UTF_8));

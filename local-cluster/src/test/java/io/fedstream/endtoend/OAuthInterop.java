@@ -10,8 +10,8 @@ import io.fedstream.client.Sender;
 import io.fedstream.client.Update;
 import io.fedstream.client.broker.KafkaConfigFile;
 import io.fedstream.cluster.EmbeddedBroker;
-import io.fedstream.flink.FedstreamJob;
 import io.fedstream.flink.JobSettings;
+import io.fedstream.kafka.SettingsLog;
 import io.fedstream.tensor.Bytes;
 import java.io.File;
 import java.io.IOException;
@@ -25,7 +25,6 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
-import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.jose4j.jwk.JsonWebKeySet;
 import org.jose4j.jwk.RsaJsonWebKey;
 import org.jose4j.jwk.RsaJwkGenerator;
@@ -69,11 +68,12 @@ class OAuthInterop {
   /** Readying the topics takes the job's admin client, producer and consumer. */
   static final class Job {
     public static void main(String[] args) {
-      FedstreamJob.define(
-          new StreamExecutionEnvironment(),
-          args[0],
-          Path.of(args[2]),
-          JobSettings.parse("--kafka-config", args[1]));
+      JobSettings settings = JobSettings.parse("--kafka-config", args[1]);
+      try (SettingsLog log =
+          new SettingsLog(settings.submission(args[0], Path.of(args[2]), null))) {
+        log.takeEffect(false, 1 << 20);
+        assertThat(log.find()).isPresent();
+      }
     }
   }
 

@@ -6,6 +6,8 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
 import io.fedstream.flink.FedstreamJob;
 import io.fedstream.flink.JobSettings;
+import io.fedstream.kafka.SettingsLog;
+import io.fedstream.kafka.Submission;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.net.URI;
@@ -124,16 +126,31 @@ final class OwnJob implements AutoCloseable {
     }
   }
 
-  /** Readies the topics and builds the graph, but runs nothing. */
+  /** Builds the graph, with its early checks, and runs nothing. */
   StreamExecutionEnvironment define(String... options) {
+    var env = new StreamExecutionEnvironment(new Configuration(configuration));
+    FedstreamJob.define(env, submission(options));
+    return env;
+  }
+
+  /** Leaves the topics as a job without state would that ended as soon as it ran. */
+  void setUp(String... options) {
+    try (SettingsLog log = new SettingsLog(submission(options))) {
+      log.takeEffect(false, 1L << 30);
+    }
+    connect();
+  }
+
+  Submission submission(String... options) {
     List<String> all = new ArrayList<>(List.of("--prefix", prefix));
     all.addAll(List.of(options));
-    var env = new StreamExecutionEnvironment(new Configuration(configuration));
-    FedstreamJob.define(env, bootstrap, secret, JobSettings.parse(all.toArray(String[]::new)));
+    return JobSettings.parse(all.toArray(String[]::new)).submission(bootstrap, secret, null);
+  }
+
+  private void connect() {
     if (wire == null) {
       wire = new Wire(bootstrap, prefix);
     }
-    return env;
   }
 
   void submit(String... options) {
@@ -162,6 +179,7 @@ final class OwnJob implements AutoCloseable {
             },
             states ->
                 !states.isEmpty() && states.stream().allMatch(ExecutionState.RUNNING::equals));
+    connect();
   }
 
   /** Returns its path. */

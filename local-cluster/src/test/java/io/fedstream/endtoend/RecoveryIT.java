@@ -143,7 +143,7 @@ class RecoveryIT extends EndToEnd {
   @Test
   void aDeadlineThatPassesWhileTheJobIsDownCountsTheBacklog() {
     OwnJob job = ownJob();
-    job.define();
+    job.setUp();
     PlainRound round = job.round("t", 1);
     job.wire().send(round.startCommand(Model.of(0), "\"deadline\": \"0.001s\""));
     round.send(0, "a", Model.of(1));

@@ -39,8 +39,8 @@ class ReplicationInterop extends EndToEnd {
     create(upgraded, "tasks", 1, Map.of("cleanup.policy", "compact"));
     create(tuned, "results", 1, Map.of("min.insync.replicas", "1", "retention.bytes", "5000000"));
 
-    fresh.define();
-    tuned.define();
+    fresh.setUp();
+    tuned.setUp();
     upgraded.start();
 
     assertDurable(fresh);

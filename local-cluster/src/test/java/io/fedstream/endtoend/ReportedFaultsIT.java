@@ -75,7 +75,7 @@ class ReportedFaultsIT extends EndToEnd {
   /** Copies the job's output to another prefix, all but one chunk, and lets our client read it. */
   private void assertClientWaitsForTheLastChunk(PlainRound round, float[] mean) {
     OwnJob mirror = ownJob();
-    mirror.define();
+    mirror.setUp();
     for (String kind : List.of("manifests", "events", "tasks")) {
       round.wire().log(kind, 0).forEach(record -> copy(record, mirror, kind));
     }

@@ -13,6 +13,8 @@ import io.fedstream.cluster.EmbeddedBroker;
 import io.fedstream.flink.FedstreamJob;
 import io.fedstream.flink.JobSettings;
 import io.fedstream.format.Formats;
+import io.fedstream.kafka.SettingsLog;
+import io.fedstream.kafka.Submission;
 import io.fedstream.tensor.Shape;
 import io.fedstream.tensor.Tensor;
 import java.io.IOException;
@@ -89,11 +91,15 @@ class SecuredBrokerIT extends EndToEnd {
     Path member = login("member", password);
     Path coordinator = login("coordinator", password);
     Path stranger = login("stranger", "wrong");
-    assertThatThrownBy(() -> define(stranger))
+    assertThatThrownBy(() -> define(submission(stranger)))
         .isInstanceOf(FedstreamException.class)
         .hasMessageContaining("Authentication failed");
-    JobID id = join(flink.submitJob(define(job).getStreamGraph().getJobGraph())).getJobID();
+    Submission submission = submission(job);
+    JobID id = join(flink.submitJob(define(submission).getStreamGraph().getJobGraph())).getJobID();
     closeLater(() -> join(flink.cancelJob(id).thenCompose(unused -> flink.requestJobResult(id))));
+    try (SettingsLog log = new SettingsLog(submission)) {
+      Wire.await("the job's settings").until(() -> log.find().isPresent());
+    }
     Map<String, Tensor> model = Map.of("w", Tensor.ofFloats(Shape.of(1), 7));
     Path update =
         Files.write(folder.resolve("update.safetensors"), Formats.SAFETENSORS.toBytes(model));
@@ -234,12 +240,16 @@ class SecuredBrokerIT extends EndToEnd {
             new AccessControlEntry("User:" + user, "*", operation, AclPermissionType.ALLOW)));
   }
 
-  private StreamExecutionEnvironment define(Path login) throws IOException {
+  private Submission submission(Path login) throws IOException {
     Path secret = Files.writeString(folder.resolve("secret"), SECRET);
+    return JobSettings.parse("--kafka-config", login.toString())
+        .submission(bootstrap, secret, null);
+  }
+
+  private static StreamExecutionEnvironment define(Submission submission) {
     var env =
         new StreamExecutionEnvironment(Configuration.fromMap(Map.of("parallelism.default", "2")));
-    FedstreamJob.define(
-        env, bootstrap, secret, JobSettings.parse("--kafka-config", login.toString()));
+    FedstreamJob.define(env, submission);
     return env;
   }
 

@@ -23,7 +23,7 @@ class TopicsIT extends EndToEnd {
   @Test
   void createsTheSevenTopics() {
     OwnJob job = ownJob();
-    job.define();
+    job.setUp();
 
     assertThat(join(job.admin().listTopics().names()))
         .filteredOn(name -> name.startsWith(job.topic("")))
@@ -69,7 +69,7 @@ class TopicsIT extends EndToEnd {
   @Test
   void refusesAChangedPartitionCount() {
     OwnJob job = ownJob();
-    job.define();
+    job.setUp();
     assertRefused(() -> job.define("--partitions", "3"), "has 2 partitions", "--partitions is 3");
 
     grow(job, 3);
@@ -91,7 +91,7 @@ class TopicsIT extends EndToEnd {
   @Test
   void refusesAnotherSecret() {
     OwnJob job = ownJob();
-    job.define();
+    job.setUp();
     job.changeSecret();
 
     assertRefused(job::define, "another secret");
@@ -102,7 +102,7 @@ class TopicsIT extends EndToEnd {
   @Test
   void refusesAnUpdatesTopicThatWasCreatedAgain() {
     OwnJob job = ownJob();
-    job.define();
+    job.setUp();
     recreateUpdates(job);
 
     assertRefused(job::define, job.topic("updates"), "deleted and created again");
