@@ -9,7 +9,6 @@ import io.fedstream.audit.Audit;
 import io.fedstream.audit.ClusterRound;
 import io.fedstream.audit.Replay;
 import io.fedstream.client.Connection;
-import io.fedstream.client.broker.KafkaConfigFile;
 import io.fedstream.kafka.KafkaAccess;
 import io.fedstream.kafka.TopicAdmin;
 import io.fedstream.proto.Code;
@@ -17,7 +16,6 @@ import io.fedstream.proto.Manifest;
 import io.fedstream.round.lane.UpdateLog;
 import java.nio.file.Path;
 import java.util.List;
-import java.util.Map;
 import java.util.function.Function;
 import java.util.stream.Stream;
 import org.apache.kafka.common.KafkaException;
@@ -30,6 +28,7 @@ public final class Auditor {
 
   private final KafkaAccess kafka;
   private final Connection connection;
+
   private final AuditSecrets secrets;
 
   /** Without the secret, markers are taken to be where the manifest says. */
@@ -37,22 +36,18 @@ public final class Auditor {
       String bootstrap, String prefix, @Nullable Path kafkaConfig, @Nullable Path secretFile) {
     this(
         KafkaAccess.of(bootstrap, prefix, kafkaConfig),
-        Connection.to(bootstrap)
-            .withPrefix(prefix)
-            .withKafkaProperties(
-                kafkaConfig == null ? Map.of() : KafkaConfigFile.read(kafkaConfig)),
         new AuditSecrets(Stream.ofNullable(secretFile).toList(), null));
   }
 
-  private Auditor(KafkaAccess kafka, Connection connection, AuditSecrets secrets) {
+  private Auditor(KafkaAccess kafka, AuditSecrets secrets) {
     this.kafka = kafka;
-    this.connection = connection;
+    this.connection = kafka.connection();
     this.secrets = secrets;
   }
 
   /** A copy with these secrets in place of its own. */
   public Auditor withSecrets(AuditSecrets others) {
-    return new Auditor(kafka, connection, others);
+    return new Auditor(kafka, others);
   }
 
   /**

@@ -5,7 +5,7 @@ import io.fedstream.client.broker.BatchConsumer;
 import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.HashSet;
-import java.util.Properties;
+import java.util.Map;
 import java.util.Set;
 import org.apache.flink.connector.base.source.reader.RecordsBySplits;
 import org.apache.flink.connector.base.source.reader.RecordsWithSplitIds;
@@ -36,7 +36,7 @@ final class PartitionReader implements SplitReader<PartitionReader.Step, KafkaPa
   private final Counter bytesIn;
   private volatile long lag;
 
-  PartitionReader(Properties settings, SourceReaderMetricGroup metrics) {
+  PartitionReader(Map<String, Object> settings, SourceReaderMetricGroup metrics) {
     consumer = BatchConsumer.open(settings);
     bytesIn = metrics.getIOMetricGroup().getNumBytesInCounter();
     metrics.setPendingRecordsGauge(() -> lag);

@@ -4,32 +4,33 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
+import io.fedstream.client.Connection;
 import io.fedstream.client.broker.KafkaConfigFile;
-import io.fedstream.client.broker.KafkaTimeouts;
+import io.fedstream.client.broker.KafkaSettings;
 import io.fedstream.proto.Code;
 import io.fedstream.round.machine.LogRecord;
 import io.fedstream.round.machine.OutRecord;
 import io.fedstream.wire.Topic;
 import java.io.Serializable;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Properties;
-import org.apache.kafka.clients.CommonClientConfigs;
 import org.apache.kafka.clients.admin.Admin;
-import org.apache.kafka.clients.consumer.ConsumerConfig;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
-import org.apache.kafka.clients.producer.ProducerConfig;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.common.KafkaException;
 import org.apache.kafka.common.header.Header;
-import org.apache.kafka.common.serialization.ByteArraySerializer;
 import org.jspecify.annotations.Nullable;
 
 /** The settings of every Kafka client in the job, and the way between its records and ours. */
 public record KafkaAccess(String bootstrap, String prefix, @Nullable String configFile)
     implements Serializable {
   private static final byte[] EMPTY = {};
+  private static final Duration DELIVERY_PATIENCE = Duration.ofMinutes(2);
 
   /** The file may change socket buffers, but no setting that a method below fixes. */
   public static KafkaAccess of(String bootstrap, String prefix, @Nullable Path configFile) {
@@ -53,48 +54,48 @@ public record KafkaAccess(String bootstrap, String prefix, @Nullable String conf
     return topic.named(prefix);
   }
 
-  Admin admin() {
-    Properties properties = common();
-    properties.putIfAbsent(CommonClientConfigs.REQUEST_TIMEOUT_MS_CONFIG, "15000");
-    properties.putIfAbsent(CommonClientConfigs.DEFAULT_API_TIMEOUT_MS_CONFIG, "30000");
-    KafkaTimeouts.fitAdmin(properties);
-    return Admin.create(properties);
+  /** For the Java client, with the job's login. */
+  public Connection connection() {
+    return connection(Map.of(), Map.of());
   }
 
-  public Properties consumer() {
-    Properties properties = common();
-    properties.setProperty(ConsumerConfig.ISOLATION_LEVEL_CONFIG, "read_committed");
-    properties.setProperty(ConsumerConfig.AUTO_OFFSET_RESET_CONFIG, "none");
-    properties.setProperty(ConsumerConfig.ENABLE_AUTO_COMMIT_CONFIG, "false");
-    properties.setProperty(ConsumerConfig.ALLOW_AUTO_CREATE_TOPICS_CONFIG, "false");
-    return properties;
+  Admin admin() {
+    var quick = Map.of("request.timeout.ms", "15000", "default.api.timeout.ms", "30000");
+    return Admin.create(KafkaSettings.admin(connection(quick, Map.of())));
+  }
+
+  /** A lost offset is an error. */
+  public Map<String, Object> consumer() {
+    Map<String, Object> settings = KafkaSettings.consumer(connection());
+    settings.put("auto.offset.reset", "none");
+    return settings;
   }
 
   /** Idempotence keeps a partition's records in order across retries, which markers rely on. */
   public Properties producer(int lingerMs) {
-    Properties properties = common();
-    String bytes = ByteArraySerializer.class.getName();
-    properties.setProperty(ProducerConfig.KEY_SERIALIZER_CLASS_CONFIG, bytes);
-    properties.setProperty(ProducerConfig.VALUE_SERIALIZER_CLASS_CONFIG, bytes);
-    properties.setProperty(ProducerConfig.ACKS_CONFIG, "all");
-    properties.setProperty(ProducerConfig.ENABLE_IDEMPOTENCE_CONFIG, "true");
-    properties.setProperty(ProducerConfig.LINGER_MS_CONFIG, Integer.toString(lingerMs));
-    properties.setProperty(ProducerConfig.BATCH_SIZE_CONFIG, "131072");
-    KafkaTimeouts.fitProducer(properties);
+    var fixed =
+        Map.of(
+            "enable.idempotence",
+            "true",
+            "linger.ms",
+            Integer.toString(lingerMs),
+            "batch.size",
+            "131072");
+    Properties properties = new Properties();
+    properties.putAll(
+        KafkaSettings.commandProducer(connection(Map.of(), fixed).withTimeout(DELIVERY_PATIENCE)));
     return properties;
   }
 
-  private Properties common() {
-    Properties properties = new Properties();
+  private Connection connection(Map<String, String> defaults, Map<String, String> fixed) {
+    Map<String, String> settings = new HashMap<>(defaults);
     // Kafka's fixed socket buffers cost a third of the throughput; the system's grow as needed.
-    properties.setProperty(CommonClientConfigs.RECEIVE_BUFFER_CONFIG, "-1");
-    properties.setProperty(CommonClientConfigs.SEND_BUFFER_CONFIG, "-1");
-    properties.setProperty(CommonClientConfigs.ENABLE_METRICS_PUSH_CONFIG, "false");
+    settings.putAll(Map.of("receive.buffer.bytes", "-1", "send.buffer.bytes", "-1"));
     if (configFile != null) {
-      properties.putAll(KafkaConfigFile.read(Path.of(configFile)));
+      settings.putAll(KafkaConfigFile.read(Path.of(configFile)));
     }
-    properties.setProperty(CommonClientConfigs.BOOTSTRAP_SERVERS_CONFIG, bootstrap);
-    return properties;
+    settings.putAll(fixed);
+    return Connection.to(bootstrap).withPrefix(prefix).withKafkaProperties(settings);
   }
 
   public ProducerRecord<byte[], byte[]> toKafka(OutRecord record) {

@@ -11,8 +11,8 @@ import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
-import java.util.Properties;
 import java.util.function.Consumer;
 import java.util.stream.IntStream;
 import org.apache.kafka.clients.consumer.ConsumerConfig;
@@ -32,7 +32,7 @@ public final class KafkaLog implements ResultLog, AutoCloseable {
   private static final int MAX_GAP_READ_THROUGH = 2;
 
   private final KafkaAccess kafka;
-  private final Properties properties;
+  private final Map<String, Object> properties;
   private final String topic;
   private final Deque<Batch> fetched = new ArrayDeque<>();
   private @Nullable KafkaConsumer<ByteBuffer, ByteBuffer> consumer;
@@ -46,7 +46,7 @@ public final class KafkaLog implements ResultLog, AutoCloseable {
     // Read now: in the middle of a re-read, a bad properties file would pass for a bad update.
     this.properties = kafka.consumer();
     // A read-ahead that waits at the end of the log would hold up the fetch after a seek.
-    properties.setProperty(ConsumerConfig.FETCH_MAX_WAIT_MS_CONFIG, "5");
+    properties.put(ConsumerConfig.FETCH_MAX_WAIT_MS_CONFIG, "5");
     this.kafka = kafka;
     this.topic = topic;
   }
