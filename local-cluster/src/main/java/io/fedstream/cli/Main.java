@@ -1,5 +1,7 @@
 package io.fedstream.cli;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import io.fedstream.FedstreamException;
 import io.fedstream.Version;
 import io.fedstream.cli.admin.ArchiveCommand;
@@ -22,6 +24,9 @@ import io.fedstream.cli.round.SendCommand;
 import io.fedstream.cli.round.WatchCommand;
 import io.fedstream.client.broker.OpenTransactions;
 import io.fedstream.proto.Code;
+import java.io.FileDescriptor;
+import java.io.FileOutputStream;
+import java.io.PrintStream;
 import java.time.Duration;
 import java.util.Locale;
 import org.slf4j.LoggerFactory;
@@ -59,6 +64,9 @@ import picocli.CommandLine.ScopeType;
       CompletionCommand.class,
     })
 public final class Main {
+  private static final String NO_MEMORY =
+      "Java ran out of memory: give it more, as in JAVA_OPTS=-Xmx8g";
+
   @Option(
       names = {"-h", "--help"},
       usageHelp = true,
@@ -76,13 +84,30 @@ public final class Main {
 
   public static void main(String[] args) {
     Locale.setDefault(Locale.ROOT); // Numbers are data, and must not follow the user's language.
+    // Made beforehand, since a heap that stays full leaves no room to print a sentence.
+    byte[] lastWords = ("\nfedstream: " + NO_MEMORY + "\n").getBytes(UTF_8);
+    PrintStream stderr = new PrintStream(new FileOutputStream(FileDescriptor.err), true, UTF_8);
+    stderr.write(lastWords, 0, 0); // The first call loads classes.
+    Runtime runtime = Runtime.getRuntime();
     int exitCode = ExitCode.SOFTWARE;
     try {
-      exitCode = run(Terminal.system(), args);
+      exitCode = runToTheEnd(args);
+    } catch (OutOfMemoryError e) {
+      stderr.write(lastWords, 0, lastWords.length);
+      runtime.halt(exitCode);
+    }
+    runtime.exit(Signals.received() ? Signals.exitCode() : exitCode);
+  }
+
+  private static int runToTheEnd(String[] args) {
+    try {
+      return run(Terminal.system(), args);
+    } catch (OutOfMemoryError e) {
+      throw e;
     } catch (Error e) {
       reportUnexpected(Terminal.system(), e); // And exit, which Kafka's threads would prevent.
+      return ExitCode.SOFTWARE;
     }
-    System.exit(Signals.received() ? Signals.exitCode() : exitCode);
   }
 
   /** Returns the exit code: 0, 1 for a failure, or 2 for arguments that do not parse. */
@@ -101,7 +126,7 @@ public final class Main {
     try {
       return line.execute(args.length == 0 ? new String[] {"--help"} : args);
     } catch (OutOfMemoryError e) {
-      terminal.error("Java ran out of memory: give it more, as in JAVA_OPTS=-Xmx8g");
+      terminal.error(NO_MEMORY);
       return ExitCode.SOFTWARE;
     }
   }

@@ -7,10 +7,10 @@ import static org.apache.flink.configuration.RestartStrategyOptions.RESTART_STRA
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
 import io.fedstream.client.Connection;
-import io.fedstream.client.broker.KafkaConfigFile;
 import io.fedstream.client.broker.KafkaSettings;
 import io.fedstream.flink.FedstreamJob;
 import io.fedstream.flink.JobSettings;
+import io.fedstream.kafka.KafkaAccess;
 import io.fedstream.proto.Code;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -20,7 +20,6 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.Deque;
-import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
@@ -165,18 +164,22 @@ public final class LocalCluster implements AutoCloseable {
                 String sentence = "the job makes no progress: " + obstacle;
                 // A thread that died for lack of memory does not come back.
                 if (guard != null && guard.wasHeapFull()) {
-                  throw guard.failed(new FedstreamException(Code.INTERNAL, sentence));
+                  guard.haltOfFullHeap();
                 }
                 notes.accept(sentence);
               });
+    } catch (RuntimeException | Error e) {
+      if (guard != null && (e instanceof OutOfMemoryError || guard.wasHeapFull())) {
+        guard.haltOfFullHeap();
+      }
+      throw e;
     } finally {
       admin.close(Duration.ZERO);
     }
   }
 
   private synchronized Connection connectionOfJob() {
-    Path login = settings.kafkaConfig();
-    return connection().withKafkaProperties(login == null ? Map.of() : KafkaConfigFile.read(login));
+    return KafkaAccess.of(bootstrap, settings.prefix(), settings.kafkaConfig()).connection();
   }
 
   private FedstreamException diagnosed(FedstreamException symptom) {

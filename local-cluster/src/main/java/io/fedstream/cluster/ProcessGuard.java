@@ -33,8 +33,11 @@ final class ProcessGuard implements AutoCloseable {
       "Java's heap of %d MB is full: give it more, as in JAVA_OPTS=-Xmx%dg, or use --state-backend rocksdb"
           .formatted(maxHeapBytes() >> 20, (maxHeapBytes() >> 29) + 1);
   private final byte[] heapWarning = line(heapAdvice);
-  private final byte[] heapError = error(heapAdvice);
-  private final Thread exitHook = new Thread(() -> say(lastWords("Flink")), "fedstream-exit");
+
+  /** On a new line, since a thread that ran out of memory may have printed half of one. */
+  private final byte[] heapError = line("\nfedstream: " + heapAdvice);
+
+  private final Thread exitHook = new Thread(() -> halt(lastWords("Flink")), "fedstream-exit");
   private final DataFolder folder;
   private volatile long heapFullAt = System.nanoTime() - BLAME_NANOS;
   private volatile long diskFullAt = heapFullAt;
@@ -44,6 +47,7 @@ final class ProcessGuard implements AutoCloseable {
 
   ProcessGuard(DataFolder folder) {
     this.folder = folder;
+    say(new byte[0]); // The first call loads classes, which takes memory.
     Exit.setHaltProcedure((code, message) -> halt(lastWords("Kafka")));
     Exit.setExitProcedure((code, message) -> halt(lastWords("Kafka")));
     Runtime.getRuntime().addShutdownHook(exitHook);
@@ -57,13 +61,21 @@ final class ProcessGuard implements AutoCloseable {
     FedstreamException reason = explain(symptom);
     if (failure == null && reason.code() != Code.CANCELLED) {
       failedAt = System.nanoTime();
-      failure = error(String.valueOf(reason.getMessage()));
+      failure =
+          heapAdvice.equals(reason.getMessage())
+              ? heapError
+              : error(String.valueOf(reason.getMessage()));
     }
     return reason;
   }
 
   boolean wasHeapFull() {
     return System.nanoTime() - heapFullAt < BLAME_NANOS;
+  }
+
+  /** Closing the cluster in order would need memory, and could end this guard before its say. */
+  void haltOfFullHeap() {
+    halt(heapError);
   }
 
   @Override

@@ -60,11 +60,7 @@ class UpFailuresInterop {
       up.awaitReady();
       assertThat(trigger.toFile().mkdir()).isTrue();
 
-      assertThat(up.awaitExit()).isOne();
-      assertThat(up.output().lines().filter(line -> line.startsWith("fedstream: ")))
-          .singleElement()
-          .asString()
-          .contains("JAVA_OPTS=-Xmx");
+      assertEndsWith(up, "JAVA_OPTS=-Xmx");
     }
   }
 
@@ -95,12 +91,19 @@ class UpFailuresInterop {
     }
   }
 
-  private static void assertEndsOfAFullDisk(Child up) {
-    assertThat(up.awaitExit()).isOne();
-    assertThat(up.output().lines().filter(line -> line.startsWith("fedstream: ")))
+  private static void assertEndsWith(Child up, String... words) {
+    int exitCode = up.awaitExit();
+    String output = up.output();
+    assertThat(exitCode).as("the exit code after:%n%s", output).isOne();
+    assertThat(output.lines().filter(line -> line.startsWith("fedstream: ")))
+        .as("the errors in:%n%s", output)
         .singleElement()
         .asString()
-        .contains("the disk of the data folder", "is full");
+        .contains(words);
+  }
+
+  private static void assertEndsOfAFullDisk(Child up) {
+    assertEndsWith(up, "the disk of the data folder", "is full");
     assertThat(up.output()).doesNotContain("\tat ");
   }
 
