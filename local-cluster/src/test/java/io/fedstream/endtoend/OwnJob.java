@@ -128,8 +128,12 @@ final class OwnJob implements AutoCloseable {
 
   /** Builds the graph, with its early checks, and runs nothing. */
   StreamExecutionEnvironment define(String... options) {
+    return define(submission(options));
+  }
+
+  StreamExecutionEnvironment define(Submission submission) {
     var env = new StreamExecutionEnvironment(new Configuration(configuration));
-    FedstreamJob.define(env, submission(options));
+    FedstreamJob.define(env, submission);
     return env;
   }
 

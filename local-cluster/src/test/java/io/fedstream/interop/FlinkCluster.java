@@ -13,13 +13,19 @@ import java.net.http.HttpRequest;
 import java.net.http.HttpResponse.BodyHandlers;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.Callable;
 import java.util.stream.Stream;
+import org.awaitility.Awaitility;
 
 /** A standalone cluster on loopback, run by the scripts that the Flink project puts on PyPI. */
 final class FlinkCluster implements AutoCloseable {
+  static final Path JAR = PythonEnvironment.REPOSITORY.resolve("job/target/fedstream-job.jar");
+  static final Duration PATIENCE = Duration.ofMinutes(3);
+
   private static final String VERSION = "2.2.0";
   private static final Path DOWNLOAD = Path.of("target/flink-" + VERSION).toAbsolutePath();
   private static final Path HOME = DOWNLOAD.resolve("pyflink");
@@ -53,20 +59,23 @@ final class FlinkCluster implements AutoCloseable {
       HttpClient.newBuilder().version(HttpClient.Version.HTTP_1_1).build();
 
   /** Starts nothing yet. Configuration and logs go into {@code folder}. */
-  FlinkCluster(Path folder) throws IOException, InterruptedException {
+  FlinkCluster(Path folder, String... moreSettings) throws IOException, InterruptedException {
     this.folder = folder;
     download();
     Files.writeString(
-        folder.resolve("config.yaml"), CONFIG.formatted(folder, restPort, Child.freePort()));
+        folder.resolve("config.yaml"),
+        CONFIG.formatted(folder, restPort, Child.freePort()) + String.join("\n", moreSettings));
     for (String name : List.of("log4j-cli.properties", "log4j-console.properties")) {
       Files.copy(HOME.resolve("conf").resolve(name), folder.resolve(name));
     }
   }
 
-  /** {@code script} is {@code jobmanager.sh} or {@code taskmanager.sh}, which become the JVM. */
-  Process start(String script) throws IOException {
+  /** {@code script} is one that becomes the JVM, such as {@code taskmanager.sh}. */
+  Process start(String script, Object... arguments) throws IOException {
     return launch(
-        folder.resolve(processes.size() + "-" + script + ".out"), script, "start-foreground");
+        folder.resolve(processes.size() + "-" + script + ".out"),
+        script,
+        Stream.concat(Stream.of("start-foreground"), Stream.of(arguments)).toArray());
   }
 
   /** Runs {@code bin/flink} and returns what it printed. Fails the test unless it exits 0. */
@@ -82,6 +91,24 @@ final class FlinkCluster implements AutoCloseable {
     var request = HttpRequest.newBuilder(URI.create("http://127.0.0.1:" + restPort + path)).build();
     return JsonParser.parseString(http.send(request, BodyHandlers.ofString()).body())
         .getAsJsonObject();
+  }
+
+  /** {@code count} is as in {@code completed} or {@code restored}. */
+  int checkpoints(String job, String count) throws IOException, InterruptedException {
+    return rest("/jobs/" + job + "/checkpoints").getAsJsonObject("counts").get(count).getAsInt();
+  }
+
+  void awaitLaterCheckpoint(String job) throws IOException, InterruptedException {
+    int before = checkpoints(job, "completed");
+    await("a checkpoint that began later", () -> checkpoints(job, "completed") >= before + 2);
+  }
+
+  static void await(String what, Callable<Boolean> condition) {
+    Awaitility.await(what)
+        .atMost(PATIENCE)
+        .dontCatchUncaughtExceptions()
+        .ignoreExceptions()
+        .until(condition);
   }
 
   @Override

@@ -1,5 +1,8 @@
 package io.fedstream.interop;
 
+import static io.fedstream.interop.FlinkCluster.JAR;
+import static io.fedstream.interop.FlinkCluster.PATIENCE;
+import static io.fedstream.interop.FlinkCluster.await;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.fedstream.cli.Run;
@@ -16,23 +19,18 @@ import io.fedstream.tensor.Tensor;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.Callable;
 import java.util.regex.Pattern;
-import org.awaitility.Awaitility;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.CleanupMode;
 import org.junit.jupiter.api.io.TempDir;
 
 /** The shaded jar on a real cluster, as an operator runs it. A failure leaves the logs behind. */
 class FlinkRunInterop {
-  private static final Path JAR =
-      PythonEnvironment.REPOSITORY.resolve("job/target/fedstream-job.jar");
-  private static final Duration PATIENCE = Duration.ofMinutes(3);
-  private static final String TASK = "t";
+
+  static final String TASK = "t";
   private static final int ELEMENTS = 500_000; // Three chunks.
 
   @TempDir(cleanup = CleanupMode.ON_SUCCESS)
@@ -82,8 +80,7 @@ class FlinkRunInterop {
       throws Exception {
     send(sender, round, 1, 2, 3, 4, 5, 6);
     round.status();
-    int before = checkpoints(job, "completed");
-    await("a checkpoint that began later", () -> checkpoints(job, "completed") >= before + 2);
+    cluster.awaitLaterCheckpoint(job);
     send(sender, round, 7, 8);
     assertThat(cluster.rest("/overview").get("slots-available").getAsInt())
         .as("idle TaskManagers")
@@ -94,7 +91,7 @@ class FlinkRunInterop {
     cluster.start("taskmanager.sh");
 
     assertEnds(round, 10, 6);
-    assertThat(checkpoints(job, "restored")).isPositive();
+    assertThat(cluster.checkpoints(job, "restored")).isPositive();
   }
 
   private void rescaleMidRound(String job, Round round, Sender sender) throws Exception {
@@ -106,7 +103,7 @@ class FlinkRunInterop {
     String resumed = submit("-p", 1, "-s", find("Savepoint completed. Path: (.+)", stopped));
 
     assertEnds(round, 5, 4);
-    assertThat(checkpoints(resumed, "restored")).isOne();
+    assertThat(cluster.checkpoints(resumed, "restored")).isOne();
   }
 
   /** Gives one option through Flink's configuration, and one as an argument. */
@@ -118,19 +115,11 @@ class FlinkRunInterop {
     return find("JobID ([0-9a-f]{32})", cluster.flink(words.toArray()));
   }
 
-  private int checkpoints(String job, String count) throws IOException, InterruptedException {
-    return cluster
-        .rest("/jobs/" + job + "/checkpoints")
-        .getAsJsonObject("counts")
-        .get(count)
-        .getAsInt();
-  }
-
-  private static Round start(Coordinator coordinator, int number) {
+  static Round start(Coordinator coordinator, int number) {
     return coordinator.start(TASK, number, Starts.like(model(0)).build());
   }
 
-  private static void send(Sender sender, Round round, int... values) {
+  static void send(Sender sender, Round round, int... values) {
     for (int value : values) {
       sender.send(
           round.update("client-" + value, Bytes.wrap(Formats.SAFETENSORS.toBytes(model(value)))));
@@ -138,7 +127,7 @@ class FlinkRunInterop {
     sender.flush();
   }
 
-  private static void assertEnds(Round round, int members, int mean) {
+  static void assertEnds(Round round, int members, int mean) {
     assertThat(round.complete().tensors()).isEqualTo(model(mean));
     assertThat(round.awaitManifest().getMembersList()).hasSize(members);
     assertThat(round.awaitManifest().getRejectedList()).as("records read twice").isEmpty();
@@ -155,13 +144,5 @@ class FlinkRunInterop {
   private static String find(String pattern, String output) {
     assertThat(output).containsPattern(pattern);
     return Pattern.compile(pattern).matcher(output).results().findFirst().orElseThrow().group(1);
-  }
-
-  private static void await(String what, Callable<Boolean> condition) {
-    Awaitility.await(what)
-        .atMost(PATIENCE)
-        .dontCatchUncaughtExceptions()
-        .ignoreExceptions()
-        .until(condition);
   }
 }
