@@ -1,7 +1,7 @@
 """Reads what the job published about rounds.
 
-The job writes chunks before the task state that points to them, so whatever a state names can be
-read without waiting.
+The job ends a task's rounds in order, and writes chunks before the task state that points to them.
+So once a state names a round, that round and all before it can be read without waiting.
 """
 
 from collections.abc import Callable
@@ -55,7 +55,7 @@ class Outcomes:
     def manifest(self, round: RoundId, deadline: Deadline) -> Proto:
         ended = _pointer(self._wait_for_end(round, deadline), round)
         if ended is None:
-            return self._older_manifest(round, deadline)
+            return self._older_manifest(round)
         cursor = _cursor_at(ended.manifest_position)
         whole = self._broker.scan("manifests", cursor, ChunkJoiner(round, {}).add)
         if whole is None:
@@ -66,7 +66,7 @@ class Outcomes:
         ended = _pointer(self._wait_for_end(round, deadline), round)
         if ended is not None:
             return self._download(round, ended, _cursor_at(ended.result_position))
-        manifest = self._older_manifest(round, deadline)
+        manifest = self._older_manifest(round)
         return self._download(round, manifest, self._broker.start_of("results"))
 
     def newest_result(self, task: str) -> Result | None:
@@ -112,18 +112,11 @@ class Outcomes:
         cursor = self._broker.start_of("manifests")
         return self._broker.scan("manifests", cursor, ChunkJoiner(round, {}).add)
 
-    def _older_manifest(self, round: RoundId, deadline: Deadline) -> Proto:
-        """A later round has ended. This one is old, was skipped, or is still being published."""
-        cursor, search = self._broker.start_of("manifests"), ChunkJoiner(round, {}).add
-        whole = self._broker.scan("manifests", cursor, search)
-        if whole is None and self._commands and not self._commands.was_started(round):
-            # The job forgets old rounds, and may have published this one since the scan.
-            whole = self._broker.scan("manifests", cursor, search)
-            if whole is None:
-                raise FedstreamError("NOT_FOUND", f"{round} was never started")
-        whole = whole or self._broker.wait("manifests", cursor, search, deadline)
-        if whole is None:
-            raise deadline.missed(f"{round} has not ended, though a later one has")
+    def _older_manifest(self, round: RoundId) -> Proto:
+        """A later round has ended. This one is old, was skipped, or was left behind."""
+        if (whole := self._scan_for_manifest(round)) is None:
+            why = "was never started, or Kafka has no manifest of it"
+            raise FedstreamError("NOT_FOUND", f"{round} {why}")
         return _parse_manifest(whole, round)
 
     def _download(self, round: RoundId, outcome: Proto, cursor: Cursor) -> Result:

@@ -1,6 +1,7 @@
 package io.fedstream.client;
 
 import io.fedstream.FedstreamException;
+import io.fedstream.InternalApi;
 import io.fedstream.PublicApi;
 import io.fedstream.wire.Topic;
 import java.nio.file.Path;
@@ -81,6 +82,7 @@ public final class Connection {
     return Optional.ofNullable(journalFolder);
   }
 
+  @InternalApi
   public Map<String, String> kafkaProperties() {
     return kafkaProperties;
   }

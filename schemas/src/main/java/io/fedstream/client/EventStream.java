@@ -23,8 +23,7 @@ public final class EventStream implements AutoCloseable {
   /** Empty if no event comes in time. */
   public Optional<Event> next(Duration patience) {
     return reader.await(
-        record -> Records.decode(record, Event.newBuilder()).map(Event.Builder::build),
-        new Deadline(patience));
+        record -> Records.decode(record, Event.getDefaultInstance()), new Deadline(patience));
   }
 
   @Override

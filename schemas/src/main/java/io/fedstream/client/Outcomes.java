@@ -23,12 +23,12 @@ import io.fedstream.wire.TaskStates;
 import io.fedstream.wire.Topic;
 import java.util.List;
 import java.util.Optional;
-import java.util.function.Function;
 import java.util.function.Predicate;
 
 /**
- * Reads what the job published about rounds. The job writes chunks before the task state that
- * points to them, so whatever a state names can be read without waiting.
+ * Reads what the job published about rounds. The job ends a task's rounds in order, and writes
+ * chunks before the task state that points to them. So once a state names a round, that round and
+ * all before it can be read without waiting.
  */
 final class Outcomes implements AutoCloseable {
   private final Pool<TaskTable> tasks;
@@ -55,7 +55,7 @@ final class Outcomes implements AutoCloseable {
 
   /** Where the state says that the round's outcome lies, if it is one of the two it knows. */
   static Optional<EndedRound> pointer(TaskState state, RoundId round) {
-    if (state.hasLastEnded() && state.getLastEnded().getRound() == round.number()) {
+    if (TaskStates.lastEnded(state) == round.number()) {
       return Optional.of(state.getLastEnded());
     }
     if (state.hasNewestResult() && state.getNewestResult().getRound() == round.number()) {
@@ -78,15 +78,6 @@ final class Outcomes implements AutoCloseable {
         });
   }
 
-  /** For a round that is still being published although a later one has ended. */
-  Optional<Manifest> awaitManifest(RoundId round, Deadline deadline) {
-    return manifests.use(
-        reader -> {
-          reader.seekToStart();
-          return reader.await(new ChunkJoiner(round)::add, deadline).map(Outcomes::manifestOf);
-        });
-  }
-
   /** Throws the cause if the round aborted. Scans the topic if the position is not known. */
   Result result(RoundId round, EndedRound ended, Progress progress) {
     if (ended.getCode() != Code.OK) {
@@ -105,17 +96,16 @@ final class Outcomes implements AutoCloseable {
 
   private Bytes download(
       RoundId round, EndedRound ended, TopicReader.Search<ChunkJoiner.Whole> search) {
-    Function<TopicReader, Optional<ChunkJoiner.Whole>> read =
-        reader -> {
-          if (ended.hasResultPosition()) {
-            reader.seekTo(ended.getResultPosition());
-          } else {
-            reader.seekToStart();
-          }
-          return reader.scan(search);
-        };
     return results
-        .use(read)
+        .use(
+            reader -> {
+              if (ended.hasResultPosition()) {
+                reader.seekTo(ended.getResultPosition());
+              } else {
+                reader.seekToStart();
+              }
+              return reader.scan(search);
+            })
         .map(ChunkJoiner.Whole::bytes)
         .orElseThrow(
             () ->

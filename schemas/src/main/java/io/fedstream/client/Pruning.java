@@ -16,7 +16,6 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import java.util.Optional;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.LockSupport;
 import java.util.stream.Collectors;
@@ -69,14 +68,11 @@ public final class Pruning {
   private static Duration timeForCheckpoints(Broker broker) {
     AtomicLong deletedAtMs = new AtomicLong();
     try (TopicReader tasks = TopicReader.seeking(broker, Topic.TASKS)) {
-      var unused =
-          tasks.scan(
-              record -> {
-                Records.decode(record, TaskState.newBuilder())
-                    .filter(TaskState.Builder::getDeleted)
-                    .ifPresent(task -> deletedAtMs.accumulateAndGet(record.timestamp(), Math::max));
-                return Optional.empty();
-              });
+      tasks.forEach(
+          record ->
+              Records.decode(record, TaskState.getDefaultInstance())
+                  .filter(TaskState::getDeleted)
+                  .ifPresent(task -> deletedAtMs.accumulateAndGet(record.timestamp(), Math::max)));
     } catch (FedstreamException e) {
       if (e.code() != Code.PERMISSION_DENIED) {
         throw e;

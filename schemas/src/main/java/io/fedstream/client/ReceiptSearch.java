@@ -38,8 +38,7 @@ final class ReceiptSearch implements TopicReader.Search<Receipt> {
   public Optional<Receipt> apply(ConsumerRecord<byte[], byte[]> record) {
     return Optional.of(record)
         .filter(candidate -> Records.hasKey(candidate, update.client()))
-        .flatMap(candidate -> Records.decode(candidate, Receipt.newBuilder()))
-        .map(Receipt.Builder::build)
+        .flatMap(candidate -> Records.decode(candidate, Receipt.getDefaultInstance()))
         .filter(
             receipt ->
                 (receipt.hasPosition() && positions.contains(receipt.getPosition()))

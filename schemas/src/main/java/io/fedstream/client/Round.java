@@ -29,6 +29,7 @@ import io.fedstream.tensor.Bytes;
 import io.fedstream.wire.EventTypes;
 import io.fedstream.wire.Ids;
 import io.fedstream.wire.TaskStates;
+import io.fedstream.wire.WrittenDuration;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.Optional;
@@ -93,8 +94,8 @@ public final class Round {
    */
   public Event report() {
     return findManifest()
-        .map(ended -> statusEvent(ended.getStatus()))
-        .orElseGet(this::askForReport);
+        .map(this::statusEvent)
+        .orElseGet(() -> ask(GetStatus.newBuilder().setReport(true)));
   }
 
   /** The {@link #report} in a few words. Empty if the round has ended, or none comes in 5 s. */
@@ -104,12 +105,7 @@ public final class Round {
 
   /** Moves the deadline by that much, counted from now if it has passed. Returns the new one. */
   public Instant extend(Duration by) {
-    var extend =
-        Extend.newBuilder()
-            .setBy(
-                com.google.protobuf.Duration.newBuilder()
-                    .setSeconds(by.toSeconds())
-                    .setNanos(by.toNanosPart()));
+    var extend = Extend.newBuilder().setBy(WrittenDuration.toProto(by));
     return Instant.ofEpochMilli(
         commands.ask(id, Command.newBuilder().setExtend(extend)).getStatus().getDeadlineMs());
   }
@@ -147,7 +143,7 @@ public final class Round {
    * Waits until the round has ended. Empty unless it has an export and the task's newest result.
    */
   public Optional<ExportOutcome> awaitExport() {
-    return Outcomes.pointer(awaitEnd(new Deadline(timeout)), id)
+    return Outcomes.pointer(awaitEnd(), id)
         .filter(EndedRound::hasExport)
         .map(EndedRound::getExport);
   }
@@ -164,17 +160,14 @@ public final class Round {
   }
 
   public Result awaitResult(Progress download) {
-    Deadline deadline = new Deadline(timeout);
-    TaskState state = awaitEnd(deadline);
-    EndedRound ended =
-        Outcomes.pointer(state, id).orElseGet(() -> outcomeOf(manifest(state, deadline)));
+    TaskState state = awaitEnd();
+    EndedRound ended = Outcomes.pointer(state, id).orElseGet(() -> outcomeOf(manifest(state)));
     return outcomes.result(id, ended, download);
   }
 
   /** Waits until the round has ended. A round that aborted has a manifest too. */
   public Manifest awaitManifest() {
-    Deadline deadline = new Deadline(timeout);
-    return manifest(awaitEnd(deadline), deadline);
+    return manifest(awaitEnd());
   }
 
   @Override
@@ -194,7 +187,8 @@ public final class Round {
     }
   }
 
-  private TaskState awaitEnd(Deadline deadline) {
+  private TaskState awaitEnd() {
+    Deadline deadline = new Deadline(timeout);
     return outcomes
         .awaitState(task(), state -> TaskStates.lastEnded(state) >= number(), deadline)
         .orElseThrow(() -> unended(deadline));
@@ -211,60 +205,40 @@ public final class Round {
             .orElse(missed));
   }
 
-  private Manifest manifest(TaskState state, Deadline deadline) {
-    return outcomes.findManifest(state, id).orElseGet(() -> awaitOvertaken(deadline));
-  }
-
-  // A later round ended first. Only the job knows whether this one was skipped or is just slow.
-  private Manifest awaitOvertaken(Deadline deadline) {
-    try {
-      requestStatus();
-    } catch (FedstreamException refusal) {
-      return manifestDespite(refusal);
-    }
-    return outcomes.awaitManifest(id, deadline).orElseThrow(() -> unended(deadline));
+  /** A round that was skipped has none, nor has one that --from-now left behind. */
+  private Manifest manifest(TaskState state) {
+    String why = " has not been started, or Kafka has no manifest of it";
+    return outcomes
+        .findManifest(state, id)
+        .orElseThrow(() -> new FedstreamException(Code.NOT_FOUND, id + why));
   }
 
   private RoundStatus askForStatus() {
-    RoundStatus status;
-    try {
-      status = requestStatus();
-    } catch (FedstreamException refusal) {
-      return manifestDespite(refusal).getStatus();
-    }
+    RoundStatus status = ask(GetStatus.newBuilder()).getStatus();
     return status.getState() == RoundStatus.State.STARTED ? status : awaitManifest().getStatus();
   }
 
-  private Event askForReport() {
+  private Event ask(GetStatus.Builder question) {
     try {
-      return commands.ask(
-          id, Command.newBuilder().setStatus(GetStatus.newBuilder().setReport(true)));
+      return commands.ask(id, Command.newBuilder().setStatus(question));
     } catch (FedstreamException refusal) {
-      return statusEvent(manifestDespite(refusal).getStatus());
+      if (refusal.code() != Code.NOT_FOUND) {
+        throw refusal;
+      }
+      // The job forgets old rounds, and may have published this one since we last looked.
+      return findManifest()
+          .map(this::statusEvent)
+          .orElseThrow(() -> new FedstreamException(Code.NOT_FOUND, id + " has not been started"));
     }
   }
 
-  private Event statusEvent(RoundStatus status) {
+  private Event statusEvent(Manifest ended) {
     return Event.newBuilder()
         .setTask(task())
         .setRound(number())
         .setType(EventTypes.STATUS)
-        .setStatus(status)
+        .setStatus(ended.getStatus())
         .build();
-  }
-
-  private RoundStatus requestStatus() {
-    var command = Command.newBuilder().setStatus(GetStatus.getDefaultInstance());
-    return commands.ask(id, command).getStatus();
-  }
-
-  // The job forgets old rounds, and may have published this one since we last looked.
-  private Manifest manifestDespite(FedstreamException refusal) {
-    if (refusal.code() != Code.NOT_FOUND) {
-      throw refusal;
-    }
-    return findManifest()
-        .orElseThrow(() -> new FedstreamException(Code.NOT_FOUND, id + " has not been started"));
   }
 
   private Optional<Manifest> findManifest() {

@@ -44,4 +44,11 @@ public final class WrittenDuration {
     long nanos = seconds.remainder(BigDecimal.ONE).movePointRight(9).longValue();
     return Optional.of(Duration.ofSeconds(seconds.longValue(), nanos));
   }
+
+  public static com.google.protobuf.Duration toProto(Duration time) {
+    return com.google.protobuf.Duration.newBuilder()
+        .setSeconds(time.toSeconds())
+        .setNanos(time.toNanosPart())
+        .build();
+  }
 }

@@ -35,11 +35,12 @@ public final class Records {
   }
 
   /** Empty for a record that the job cannot have written: one stray must not stop every reader. */
-  public static <B extends Message.Builder> Optional<B> decode(
-      ConsumerRecord<byte[], byte[]> record, B builder) {
+  @SuppressWarnings("unchecked") // A message's builder builds its own type.
+  public static <M extends Message> Optional<M> decode(
+      ConsumerRecord<byte[], byte[]> record, M prototype) {
     try {
       return Optional.ofNullable(record.value())
-          .map(value -> encoding(record).decode(value, builder));
+          .map(value -> (M) encoding(record).decode(value, prototype.newBuilderForType()).build());
     } catch (FedstreamException stray) {
       return Optional.empty();
     }

@@ -100,6 +100,15 @@ public final class TopicReader implements AutoCloseable {
     return found;
   }
 
+  /** As {@link #scan}, to the end. */
+  public void forEach(java.util.function.Consumer<ConsumerRecord<byte[], byte[]>> action) {
+    scan(
+        record -> {
+          action.accept(record);
+          return Optional.empty();
+        });
+  }
+
   @Override
   public void close() {
     dropFetched();

@@ -49,7 +49,8 @@ public final class ChunkJoiner {
   }
 
   public Optional<Whole> add(ConsumerRecord<byte[], byte[]> record) {
-    return belongs(record) ? chunkOf(record).flatMap(c -> add(record, c)) : Optional.empty();
+    boolean belongs = record.value() != null && wanted.test(record);
+    return belongs ? chunkOf(record).flatMap(c -> add(record, c)) : Optional.empty();
   }
 
   public long heldBytes() {
@@ -80,10 +81,6 @@ public final class ChunkJoiner {
   private void free(Spool.Block block) {
     heldBytes -= block.length();
     block.free();
-  }
-
-  private boolean belongs(ConsumerRecord<byte[], byte[]> record) {
-    return record.value() != null && wanted.test(record);
   }
 
   private static Optional<Chunk> chunkOf(ConsumerRecord<byte[], byte[]> record) {

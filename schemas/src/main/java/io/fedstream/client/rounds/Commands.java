@@ -75,13 +75,12 @@ public final class Commands implements AutoCloseable {
   private static Optional<Event> answerTo(Command command, ConsumerRecord<byte[], byte[]> record) {
     return Optional.of(record)
         .filter(candidate -> Records.hasKey(candidate, command.getTask()))
-        .flatMap(candidate -> Records.decode(candidate, Event.newBuilder()))
+        .flatMap(candidate -> Records.decode(candidate, Event.getDefaultInstance()))
         .filter(
             event ->
                 event.getCommandId().equals(command.getCommandId())
                     || (command.getStatus().getReport()
-                        && event.getReport().getWaitingCommandId().equals(command.getCommandId())))
-        .map(Event.Builder::build);
+                        && event.getReport().getWaitingCommandId().equals(command.getCommandId())));
   }
 
   private Producer<byte[], byte[]> newProducer() {

@@ -38,11 +38,7 @@ public final class TaskTable implements AutoCloseable {
   }
 
   private void load() {
-    reader.scan(
-        record -> {
-          apply(record);
-          return Optional.empty();
-        });
+    reader.forEach(this::apply);
     loaded = true;
   }
 
@@ -70,8 +66,7 @@ public final class TaskTable implements AutoCloseable {
   }
 
   private void apply(ConsumerRecord<byte[], byte[]> record) {
-    Records.decode(record, TaskState.newBuilder())
-        .map(TaskState.Builder::build)
+    Records.decode(record, TaskState.getDefaultInstance())
         .ifPresent(
             next -> states.put(next.getTask(), TaskStates.merge(known(next.getTask()), next)));
   }

@@ -56,15 +56,13 @@ public record Verdicts(Broker broker, RoundId round, String client) {
   private List<Receipt> receipts() {
     Map<Position, Receipt> byRecord = new LinkedHashMap<>();
     try (TopicReader reader = TopicReader.seeking(broker, Topic.RECEIPTS)) {
-      reader.scan(
+      reader.forEach(
           record -> {
             if (Records.hasKey(record, client)) {
-              Records.decode(record, Receipt.newBuilder())
-                  .map(Receipt.Builder::build)
+              Records.decode(record, Receipt.getDefaultInstance())
                   .filter(this::isMine)
                   .ifPresent(receipt -> byRecord.put(receipt.getPosition(), receipt));
             }
-            return Optional.empty();
           });
     }
     return new ArrayList<>(byRecord.values());
