@@ -36,6 +36,11 @@
       <version>1.26.0</version> <!-- Flink's, since both are on one class path. -->
     </dependency>
     <dependency>
+      <groupId>commons-io</groupId>
+      <artifactId>commons-io</artifactId>
+      <version>2.15.1</version> <!-- Flink's too, and the one that commons-compress needs. -->
+    </dependency>
+    <dependency>
       <groupId>org.apache.kafka</groupId>
       <artifactId>kafka-clients</artifactId>
       <version>${kafka.version}</version>

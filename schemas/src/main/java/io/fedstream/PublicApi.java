@@ -7,11 +7,11 @@ import java.lang.annotation.RetentionPolicy;
 import java.lang.annotation.Target;
 
 /**
- * Marks a type whose public members keep working in every later release, except those marked {@link
- * InternalApi}. The messages in {@code io.fedstream.proto} have the same promise. Everything else
- * is internal, even where it is public.
+ * Marks a type, or a whole package, whose public members keep working in every later release,
+ * except those marked {@link InternalApi}. The messages in {@code io.fedstream.proto} have the same
+ * promise. Everything else is internal, even where it is public.
  */
 @Documented
 @Retention(RetentionPolicy.CLASS)
-@Target(ElementType.TYPE)
+@Target({ElementType.TYPE, ElementType.PACKAGE})
 public @interface PublicApi {}

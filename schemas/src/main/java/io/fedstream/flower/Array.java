@@ -1,7 +1,6 @@
 package io.fedstream.flower;
 
 import io.fedstream.FedstreamException;
-import io.fedstream.PublicApi;
 import io.fedstream.Text;
 import io.fedstream.format.Formats;
 import io.fedstream.tensor.Bytes;
@@ -15,7 +14,6 @@ import java.util.Map;
  * A serialised tensor. {@code stype} says how {@code data} is to be read; {@code dtype} and {@code
  * shape} only describe it, and may be empty.
  */
-@PublicApi
 public record Array(String dtype, List<Integer> shape, String stype, Bytes data) {
   /** The {@code stype} of data that is a whole .npy file. */
   public static final String NUMPY = "numpy.ndarray";

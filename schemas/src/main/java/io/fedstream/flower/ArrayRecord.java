@@ -1,10 +1,8 @@
 package io.fedstream.flower;
 
-import io.fedstream.PublicApi;
 import java.util.Map;
 
 /** Named arrays, in order. Before Flower 1.17 this was ParametersRecord. */
-@PublicApi
 public record ArrayRecord(Map<String, Array> arrays) implements FlowerRecord {
   public ArrayRecord {
     arrays = Ordered.copyOf(arrays);

@@ -1,10 +1,8 @@
 package io.fedstream.flower;
 
-import io.fedstream.PublicApi;
 import java.util.Map;
 
 /** What an app keeps on one node during a run. The ids are unsigned. */
-@PublicApi
 public record Context(
     long runId,
     long nodeId,

@@ -46,20 +46,14 @@ final class Encoder {
   }
 
   Wire.Scalar scalar(Value.Scalar scalar) {
+    // A Scalar has the fields of a Value that are no lists, under other numbers.
     Wire.Scalar.Builder wire = Wire.Scalar.newBuilder();
-    if (scalar instanceof Value.Real real) {
-      wire.setReal(real.value());
-    } else if (scalar instanceof Value.Int integer && Integers.needsUnsigned(integer.value())) {
-      wire.setUnsigned(integer.value().longValue());
-    } else if (scalar instanceof Value.Int integer) {
-      wire.setSigned(integer.value().longValue());
-    } else if (scalar instanceof Value.Bool flag) {
-      wire.setFlag(flag.value());
-    } else if (scalar instanceof Value.Text text) {
-      wire.setText(text(text.value()));
-    } else {
-      wire.setBlob(blob(((Value.Blob) scalar).value()));
-    }
+    value(scalar)
+        .getAllFields()
+        .forEach(
+            (kind, content) ->
+                wire.setField(
+                    Wire.Scalar.getDescriptor().findFieldByName(kind.getName()), content));
     return wire.build();
   }
 

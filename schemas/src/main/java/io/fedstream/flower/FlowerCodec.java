@@ -6,7 +6,6 @@ import com.google.protobuf.ByteString;
 import com.google.protobuf.MessageLite;
 import com.google.protobuf.UnsafeByteOperations;
 import io.fedstream.FedstreamException;
-import io.fedstream.PublicApi;
 import io.fedstream.flower.proto.Wire;
 import io.fedstream.format.FlowerGeneration;
 import java.util.Optional;
@@ -16,7 +15,6 @@ import java.util.function.BiFunction;
  * Reads and writes one of Flower's types as the protobuf that {@code flwr.common.serde} uses.
  * Codecs are safe to share between threads. Bad input is a {@link FedstreamException}.
  */
-@PublicApi
 public final class FlowerCodec<T> {
   public static final FlowerCodec<Value.Scalar> SCALAR =
       of("Scalar", Wire.Scalar.getDefaultInstance(), Decoder::scalar, Encoder::scalar);

@@ -1,6 +1,5 @@
 package io.fedstream.flower;
 
-import io.fedstream.PublicApi;
 import java.util.OptionalLong;
 
 /**
@@ -10,7 +9,6 @@ import java.util.OptionalLong;
  * @param createdAt in Unix seconds
  * @param ttl in seconds from {@code createdAt}
  */
-@PublicApi
 public record Metadata(
     long runId,
     String messageId,

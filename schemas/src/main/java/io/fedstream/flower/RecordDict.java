@@ -1,10 +1,8 @@
 package io.fedstream.flower;
 
-import io.fedstream.PublicApi;
 import java.util.Map;
 
 /** Named records, in order. Before Flower 1.17 this was RecordSet. */
-@PublicApi
 public record RecordDict(Map<String, FlowerRecord> records) implements Message.Body {
   public RecordDict {
     records = Ordered.copyOf(records);

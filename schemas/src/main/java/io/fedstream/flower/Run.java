@@ -1,11 +1,9 @@
 package io.fedstream.flower;
 
-import io.fedstream.PublicApi;
 import java.util.Map;
 import java.util.OptionalLong;
 
 /** One run of an app. Ids and counts are unsigned. What a release of Flower lacks is empty or 0. */
-@PublicApi
 public record Run(
     long runId,
     App app,
@@ -20,24 +18,18 @@ public record Run(
     overrideConfig = Ordered.copyOf(overrideConfig);
   }
 
-  @PublicApi
   public record App(String fabId, String fabVersion, String fabHash) {}
 
   /** ISO 8601 text, or empty for a stage that the run has not reached. */
-  @PublicApi
   public record Times(String pendingAt, String startingAt, String runningAt, String finishedAt) {}
 
   /** Flower's RunStatus. */
-  @PublicApi
   public record State(String status, String subStatus, String details) {}
 
   /** {@code accountId} is Flower's {@code flwr_aid}. */
-  @PublicApi
   public record Owner(String accountId, String accountName, String federation) {}
 
-  @PublicApi
   public record Usage(long bytesSent, long bytesReceived, double clientAppSeconds) {}
 
-  @PublicApi
   public record PrimaryTask(String type, OptionalLong id) {}
 }

@@ -1,12 +1,8 @@
 package io.fedstream.flower;
 
-import io.fedstream.PublicApi;
-
 /** How a client's call went. */
-@PublicApi
 public record Status(Code code, String message) {
   /** In the order of Flower's numbers. Later releases may add more. */
-  @PublicApi
   public enum Code {
     OK,
     GET_PROPERTIES_NOT_IMPLEMENTED,

@@ -43,6 +43,30 @@ public final class FieldReader {
     return true;
   }
 
+  /** Moves to the next string or message of this number, if there is one. */
+  public boolean next(int field) {
+    return next(field, DELIMITED);
+  }
+
+  /** Moves to the next element or packed run of a repeated field, if there is one. */
+  public boolean next(int field, int wireType) {
+    while (next()) {
+      if (isRepeated(field, wireType)) {
+        return true;
+      }
+    }
+    return false;
+  }
+
+  /** Reads to the end. As in protobuf, the last value counts, and none reads as 0. */
+  public long lastVarint(int field) {
+    long number = 0;
+    while (next()) {
+      number = isVarint(field) ? varint() : number;
+    }
+    return number;
+  }
+
   public boolean is(int field, int wireType) {
     return tag == ((long) field << 3) + wireType;
   }

@@ -10,6 +10,7 @@ import java.io.IOException;
 import java.io.OutputStream;
 import java.util.List;
 import java.util.Map;
+import org.apache.commons.io.function.Uncheck;
 
 /** A way to store named tensors in one file. {@link Formats} has the instances. */
 @PublicApi
@@ -43,11 +44,7 @@ public sealed interface Format permits FileFormat {
 
   default byte[] toBytes(Map<String, Tensor> tensors) {
     ByteArrayOutputStream out = new ByteArrayOutputStream();
-    try {
-      write(tensors, out);
-    } catch (IOException e) {
-      throw new IllegalStateException("writing to memory does no I/O", e);
-    }
+    Uncheck.run(() -> write(tensors, out));
     return out.toByteArray();
   }
 

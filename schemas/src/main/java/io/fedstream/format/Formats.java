@@ -107,6 +107,7 @@ public final class Formats {
   }
 
   /** The start decides first, since a ClientMessage that holds V1 also ends like V1. */
+  @InternalApi
   public static Optional<FileFormat> resembling(Bytes file) {
     return startingLike(file).or(() -> first(format -> format.showsTraces(file)));
   }
@@ -120,6 +121,7 @@ public final class Formats {
   }
 
   /** Completes "the file is ..." for content that resembles no format. */
+  @InternalApi
   public static String describeUnknown(Bytes file) {
     if (file.size() == 0) {
       return "empty";

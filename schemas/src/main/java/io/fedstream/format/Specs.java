@@ -38,6 +38,15 @@ public final class Specs {
     dimensions.add(size);
   }
 
+  /** Reads a repeated number, packed or not. */
+  public static void addDimensions(List<Long> dimensions, FieldReader message, int field) {
+    while (message.next(field, FieldReader.VARINT)) {
+      for (ByteReader sizes = message.value(); sizes.hasRemaining(); ) {
+        addDimension(dimensions, sizes.varint());
+      }
+    }
+  }
+
   public static String readName(ByteReader name) {
     checkNameSize(name.remaining());
     ByteString bytes = name.rest().toByteString();

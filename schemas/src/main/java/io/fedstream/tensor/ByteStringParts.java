@@ -3,11 +3,11 @@ package io.fedstream.tensor;
 import com.google.protobuf.ByteOutput;
 import com.google.protobuf.ByteString;
 import com.google.protobuf.UnsafeByteOperations;
-import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import org.apache.commons.io.function.Uncheck;
 
 /** Collects the arrays behind a ByteString. Protobuf hands them out through the lazy writes. */
 final class ByteStringParts extends ByteOutput {
@@ -17,11 +17,7 @@ final class ByteStringParts extends ByteOutput {
 
   static List<Bytes> of(ByteString string) {
     ByteStringParts output = new ByteStringParts();
-    try {
-      UnsafeByteOperations.unsafeWriteTo(string, output);
-    } catch (IOException e) {
-      throw new IllegalStateException("collecting arrays does no I/O", e);
-    }
+    Uncheck.run(() -> UnsafeByteOperations.unsafeWriteTo(string, output));
     return output.parts;
   }
 

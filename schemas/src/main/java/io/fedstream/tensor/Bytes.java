@@ -70,7 +70,7 @@ public final class Bytes {
    */
   @InternalApi
   public static Bytes paged(int[] pageLengths, IntFunction<byte[]> loadPage) {
-    return over(new Pages(pageLengths, new PageCache(loadPage)));
+    return over(Pages.keepingLast(pageLengths, loadPage));
   }
 
   /** Fills a page, given with its index, whenever it is needed. It holds on to none. */
@@ -84,7 +84,7 @@ public final class Bytes {
           fillPage.accept(page, index);
           return page;
         };
-    return over(new Pages(lengths, new WeakPages(lengths.length, compute)));
+    return over(Pages.keepingWeakly(lengths, compute));
   }
 
   /** The views end to end. They are copied as they are read. */

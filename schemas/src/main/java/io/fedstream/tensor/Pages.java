@@ -1,10 +1,16 @@
 package io.fedstream.tensor;
 
+import java.lang.ref.WeakReference;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import java.util.concurrent.atomic.AtomicReferenceArray;
 import java.util.function.IntFunction;
 import org.jspecify.annotations.Nullable;
 
 /** Finds the page that holds a position. Each page is one array. */
 final class Pages {
+  private static final int KEPT = 4;
+
   private final long[] starts;
   private final IntFunction<Bytes> pages;
   private final @Nullable Sweep sweep;
@@ -25,6 +31,40 @@ final class Pages {
     this.starts = plain.starts;
     this.pages = plain.pages;
     this.sweep = sweep;
+  }
+
+  /** Remembers the pages that were used last. */
+  static Pages keepingLast(int[] lengths, IntFunction<byte[]> load) {
+    Map<Integer, Bytes> byLastUse = new LinkedHashMap<>(2 * KEPT, 1, /* accessOrder= */ true);
+    return new Pages(
+        lengths,
+        index -> {
+          synchronized (byLastUse) {
+            Bytes page = byLastUse.computeIfAbsent(index, unused -> Bytes.wrap(load.apply(index)));
+            if (byLastUse.size() > KEPT) {
+              byLastUse.remove(byLastUse.keySet().iterator().next());
+            }
+            return page;
+          }
+        });
+  }
+
+  /**
+   * Remembers pages until the collector takes them, so that any number of views holds no memory.
+   */
+  static Pages keepingWeakly(int[] lengths, IntFunction<byte[]> compute) {
+    var pages = new AtomicReferenceArray<WeakReference<byte[]>>(lengths.length);
+    return new Pages(
+        lengths,
+        index -> {
+          WeakReference<byte[]> known = pages.get(index);
+          byte[] page = known == null ? null : known.get();
+          if (page == null) {
+            page = compute.apply(index);
+            pages.set(index, new WeakReference<>(page));
+          }
+          return Bytes.wrap(page);
+        });
   }
 
   Pages sweptBy(Sweep follower) {

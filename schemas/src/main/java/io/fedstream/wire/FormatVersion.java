@@ -12,6 +12,8 @@ import com.google.protobuf.Message;
 import io.fedstream.FedstreamException;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.Command;
+import io.fedstream.proto.Resolved;
+import io.fedstream.proto.StartOrBuilder;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -57,6 +59,17 @@ public final class FormatVersion {
           Code.FAILED_PRECONDITION,
           "the log holds a record of format " + version + ", written by a later fedstream");
     }
+  }
+
+  /** What the current version switches on for this Start, whatever its task has done before. */
+  public static Resolved.Builder switches(StartOrBuilder start) {
+    boolean hasTensors = start.getConfiguration().isEmpty();
+    return Resolved.newBuilder()
+        .setConvertsFloats(hasTensors)
+        .setExactMeans(hasTensors)
+        .setKeepsBaseMetadata(hasTensors)
+        .setKeepsUnnoised(hasTensors)
+        .setNamesSuspects(true);
   }
 
   /** The version that added the field. */

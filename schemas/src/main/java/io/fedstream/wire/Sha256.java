@@ -3,11 +3,10 @@ package io.fedstream.wire;
 import com.google.protobuf.CodedOutputStream;
 import com.google.protobuf.Message;
 import io.fedstream.tensor.Bytes;
-import java.io.IOException;
-import java.io.UncheckedIOException;
 import java.security.MessageDigest;
 import java.security.NoSuchAlgorithmException;
 import java.util.HexFormat;
+import org.apache.commons.io.function.Uncheck;
 
 /** The digest of the {@code sha256} header, in lower-case hex. */
 public final class Sha256 {
@@ -40,11 +39,7 @@ public final class Sha256 {
     byte[] bytes = new byte[message.getSerializedSize()];
     CodedOutputStream out = CodedOutputStream.newInstance(bytes);
     out.useDeterministicSerialization();
-    try {
-      message.writeTo(out);
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
-    }
+    Uncheck.run(() -> message.writeTo(out));
     return of(bytes);
   }
 }

@@ -1,7 +1,6 @@
 package io.fedstream.round.sequencer;
 
 import io.fedstream.FedstreamException;
-import io.fedstream.proto.Resolved;
 import io.fedstream.proto.Rule;
 import io.fedstream.proto.Start;
 import io.fedstream.round.spec.Roster;
@@ -51,14 +50,9 @@ record StartResolver(int version, Start kept, boolean followsRound, Budget budge
     RunningStatistics.mark(start.getTensorsBuilderList());
     boolean hasTensors = start.getConfiguration().isEmpty();
     start.setResolved(
-        Resolved.newBuilder()
-            .setConvertsFloats(hasTensors)
-            .setExactMeans(hasTensors)
+        FormatVersion.switches(start)
             .setChecksBase(
-                hasTensors && followsRound && start.getBase().isBlank() && !start.hasAsync())
-            .setKeepsBaseMetadata(hasTensors)
-            .setKeepsUnnoised(hasTensors)
-            .setNamesSuspects(true));
+                hasTensors && followsRound && start.getBase().isBlank() && !start.hasAsync()));
     Rule.Krum krum = start.getRule().getKrum();
     if (!start.hasMinClients()
         && krum.getMalicious() > 0

@@ -157,11 +157,9 @@ public final class ClientMessageFormat extends FileFormat {
     }
 
     private void readSimpleAggregation(FieldReader simple) {
-      while (simple.next()) {
-        if (simple.isDelimited(INPUT)) {
-          lack = "has an input with neither inline_bytes nor uri";
-          readResource(simple.message());
-        }
+      while (simple.next(INPUT)) {
+        lack = "has an input with neither inline_bytes nor uri";
+        readResource(simple.message());
       }
     }
 

@@ -109,7 +109,7 @@ public final class Fcv1Format extends FileFormat {
       if (fields.isVarint(DTYPE)) {
         dtype = fields.varint();
       } else if (fields.isDelimited(SHAPE)) {
-        readDimensions(fields.message(), dimensions);
+        Specs.addDimensions(dimensions, fields.message(), DIM_SIZES);
       } else if (fields.isDelimited(CONTENT)) {
         content = Range.of(fields.value());
       }
@@ -118,16 +118,6 @@ public final class Fcv1Format extends FileFormat {
         new TensorSpec(
             name, DataTypes.fromFcp(Specs.label(name), dtype), Specs.shape(name, dimensions));
     return new Stored(spec, new Range(content.offset(), checkedSize(spec, content.in(file))));
-  }
-
-  private static void readDimensions(FieldReader shape, List<Long> dimensions) {
-    while (shape.next()) {
-      if (shape.isRepeated(DIM_SIZES, FieldReader.VARINT)) {
-        for (ByteReader sizes = shape.value(); sizes.hasRemaining(); ) {
-          Specs.addDimension(dimensions, sizes.varint());
-        }
-      }
-    }
   }
 
   private static long checkedSize(TensorSpec spec, Bytes content) {

@@ -8,7 +8,6 @@ import io.fedstream.format.Range;
 import io.fedstream.format.Specs;
 import io.fedstream.format.numpy.ArrayLayout;
 import io.fedstream.format.numpy.NpyHeader;
-import io.fedstream.tensor.ByteReader;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.tensor.DType;
 import io.fedstream.tensor.Limits;
@@ -123,12 +122,7 @@ final class FlowerArrays {
 
   private Shape shape(String name, Range array) {
     List<Long> dimensions = new ArrayList<>();
-    for (FieldReader fields = records.fields(array); fields.next(); ) {
-      for (ByteReader sizes = fields.value();
-          fields.isRepeated(SHAPE, FieldReader.VARINT) && sizes.hasRemaining(); ) {
-        Specs.addDimension(dimensions, sizes.varint());
-      }
-    }
+    Specs.addDimensions(dimensions, records.fields(array), SHAPE);
     return Specs.shape(name, dimensions);
   }
 

@@ -67,16 +67,14 @@ final class FlowerMetrics {
   }
 
   private void read(Range record) {
-    for (FieldReader items = records.fields(record); items.next(); ) {
-      if (items.isDelimited(FlowerRecords.ITEM)) {
-        Limits.checkRoom("metrics", names++, MAX_NAMES_READ);
-        Range key = records.field(FlowerRecords.KEY, Range.of(items.value()));
-        if (key.length() > Metrics.MAX_NAME_BYTES) {
-          isAbridged = true;
-          continue;
-        }
-        readValue(records.text(key), records.field(FlowerRecords.VALUE, Range.of(items.value())));
+    for (FieldReader items = records.fields(record); items.next(FlowerRecords.ITEM); ) {
+      Limits.checkRoom("metrics", names++, MAX_NAMES_READ);
+      Range key = records.field(FlowerRecords.KEY, Range.of(items.value()));
+      if (key.length() > Metrics.MAX_NAME_BYTES) {
+        isAbridged = true;
+        continue;
       }
+      readValue(records.text(key), records.field(FlowerRecords.VALUE, Range.of(items.value())));
     }
   }
 
@@ -97,9 +95,8 @@ final class FlowerMetrics {
 
   private void readList(String name, int arm, FieldReader runs) {
     List<Value> elements = new ArrayList<>();
-    while (runs.next()) {
-      for (ByteReader run = runs.value();
-          runs.isRepeated(ELEMENTS, wireType(arm)) && run.hasRemaining(); ) {
+    while (runs.next(ELEMENTS, wireType(arm))) {
+      for (ByteReader run = runs.value(); run.hasRemaining(); ) {
         if (listValues + elements.size() == Metrics.MAX_VALUES) {
           isAbridged = true;
           return;

@@ -152,22 +152,17 @@ final class FlowerRecords {
   /** Protobuf would merge a field that comes twice, which Flower never writes. */
   private Optional<Range> only(int number, Range message) {
     Range found = null;
-    for (FieldReader fields = fields(message); fields.next(); ) {
-      if (fields.isDelimited(number)) {
-        if (found != null) {
-          throw damaged("it has field " + number + " twice, as if messages had been joined");
-        }
-        found = Range.of(fields.value());
+    for (FieldReader fields = fields(message); fields.next(number); ) {
+      if (found != null) {
+        throw damaged("it has field " + number + " twice, as if messages had been joined");
       }
+      found = Range.of(fields.value());
     }
     return Optional.ofNullable(found);
   }
 
   private ClientFailedException failure(Range error) {
-    long code = 0;
-    for (FieldReader fields = fields(error); fields.next(); ) {
-      code = fields.isVarint(1) ? CodedInputStream.decodeZigZag64(fields.varint()) : code;
-    }
+    long code = CodedInputStream.decodeZigZag64(fields(error).lastVarint(1));
     return new ClientFailedException("error", code, text(field(2, error)));
   }
 
@@ -183,17 +178,8 @@ final class FlowerRecords {
         }
         if (entry.isDelimited(VALUE) && entry.value().hasRemaining()) {
           // Looking for a second field would walk through every item, and so through all pages.
-          return !FlowerSignature.isArrayRecord(entry.value().rest()) && has(2, entry.message());
+          return !FlowerSignature.isArrayRecord(entry.value().rest()) && entry.message().next(2);
         }
-      }
-    }
-    return false;
-  }
-
-  private static boolean has(int number, FieldReader fields) {
-    while (fields.next()) {
-      if (fields.isDelimited(number)) {
-        return true;
       }
     }
     return false;

@@ -6,7 +6,6 @@ import io.fedstream.format.FieldReader;
 import io.fedstream.format.Framing;
 import io.fedstream.tensor.ByteReader;
 import io.fedstream.tensor.DType;
-import io.fedstream.tensor.Limits;
 import io.fedstream.tensor.Shape;
 import java.util.ArrayList;
 import java.util.List;
@@ -21,12 +20,10 @@ record BundleEntry(
   private static final int SIZE = 5;
   private static final int CHECKSUM = 6;
   private static final int SLICES = 7;
-  private static final int SHAPE_DIMENSION = 2;
-  private static final int DIMENSION_SIZE = 1;
 
   static BundleEntry parse(String key, ByteReader message) {
     long dtype = 0;
-    Shape shape = Shape.of();
+    List<Long> dimensions = new ArrayList<>();
     long shard = 0;
     long offset = 0;
     long size = 0;
@@ -35,7 +32,7 @@ record BundleEntry(
       if (field.isVarint(DTYPE)) {
         dtype = field.varint();
       } else if (field.isDelimited(SHAPE)) {
-        shape = parseShape(field.message());
+        V1Metadata.readDimensions(field.message(), dimensions);
       } else if (field.isVarint(SHARD)) {
         shard = field.varint();
       } else if (field.isVarint(OFFSET)) {
@@ -51,18 +48,16 @@ record BundleEntry(
                 + " was saved in slices; save the model again without splitting variables");
       }
     }
-    return new BundleEntry(key, dtypeOf(key, dtype), shape, shard, offset, size, checksum);
+    return new BundleEntry(
+        key, dtypeOf(key, dtype), Shape.of(dimensions), shard, offset, size, checksum);
   }
 
   Framing encode() {
-    Framing dimensions = new Framing();
-    for (long dimension : shape.dimensions()) {
-      dimensions.message(SHAPE_DIMENSION, new Framing().number(DIMENSION_SIZE, dimension));
-    }
+
     Framing message =
         new Framing()
             .number(DTYPE, DataTypes.number(dtype))
-            .message(SHAPE, dimensions)
+            .message(SHAPE, V1Metadata.shape(shape))
             .number(SHARD, shard)
             .number(OFFSET, offset)
             .number(SIZE, size);
@@ -93,20 +88,5 @@ record BundleEntry(
                     String.format(
                         "the tensor %s has TensorFlow's dtype %s, which fedstream does not read",
                         Text.quote(key), number)));
-  }
-
-  private static Shape parseShape(FieldReader shape) {
-    List<Long> dimensions = new ArrayList<>();
-    while (shape.next()) {
-      if (shape.isDelimited(SHAPE_DIMENSION)) {
-        Limits.checkRoom("dimensions", dimensions.size(), Limits.MAX_RANK);
-        long size = 0;
-        for (FieldReader dimension = shape.message(); dimension.next(); ) {
-          size = dimension.isVarint(DIMENSION_SIZE) ? dimension.varint() : size;
-        }
-        dimensions.add(size);
-      }
-    }
-    return Shape.of(dimensions);
   }
 }

@@ -8,11 +8,11 @@ import io.fedstream.tensor.StringContent;
 import io.fedstream.tensor.Tensor;
 import java.io.IOException;
 import java.io.OutputStream;
-import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.zip.CRC32C;
 import java.util.zip.CheckedOutputStream;
+import org.apache.commons.io.function.Uncheck;
 
 /**
  * A tensor in the data file of a {@link Bundle}.
@@ -61,11 +61,7 @@ final class BundleValues {
   }
 
   static int checksum(Tensor tensor) {
-    try {
-      return write(tensor, OutputStream.nullOutputStream());
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
-    }
+    return Uncheck.get(() -> write(tensor, OutputStream.nullOutputStream()));
   }
 
   private static Bytes withoutLengthChecksum(BundleEntry entry, Bytes stored) {

@@ -40,12 +40,10 @@ final class ObjectGraph {
     }
     Limits.check("the size of the object graph", entry.content().size(), Limits.MAX_HEADER_BYTES);
     FieldReader graph = fields(Bytes.wrap(entry.byteStrings().get(0).toByteArray()));
-    while (graph.next()) {
-      if (graph.isDelimited(GRAPH_NODE)) {
-        Limits.checkRoom("nodes in the object graph", nodes.size(), Limits.MAX_GRAPH_NODES);
-        readAttributes(nodes.size(), graph.message());
-        nodes.add(graph.value().rest());
-      }
+    while (graph.next(GRAPH_NODE)) {
+      Limits.checkRoom("nodes in the object graph", nodes.size(), Limits.MAX_GRAPH_NODES);
+      readAttributes(nodes.size(), graph.message());
+      nodes.add(graph.value().rest());
     }
     if (nodes.isEmpty()) {
       throw damaged("it has no root");
@@ -96,30 +94,23 @@ final class ObjectGraph {
 
   private Map<String, Integer> children(int parent) {
     Map<String, Integer> children = new LinkedHashMap<>();
-    for (FieldReader node = fields(nodes.get(parent)); node.next(); ) {
-      if (node.isDelimited(NODE_CHILD)) {
-        long id = 0;
-        for (FieldReader child = node.message(); child.next(); ) {
-          id = child.isVarint(CHILD_ID) ? child.varint() : id;
-        }
-        if (id < 0 || id >= nodes.size()) {
-          throw damaged("it refers to the missing node " + id);
-        }
-        Limits.checkRoom("children of a node", children.size(), Limits.MAX_GRAPH_NODES);
-        children.put(text(node.message(), CHILD_NAME), (int) id);
+    for (FieldReader node = fields(nodes.get(parent)); node.next(NODE_CHILD); ) {
+      long id = node.message().lastVarint(CHILD_ID);
+      if (id < 0 || id >= nodes.size()) {
+        throw damaged("it refers to the missing node " + id);
       }
+      Limits.checkRoom("children of a node", children.size(), Limits.MAX_GRAPH_NODES);
+      children.put(text(node.message(), CHILD_NAME), (int) id);
     }
     return children;
   }
 
   private static String text(FieldReader message, int field) {
     String text = "";
-    while (message.next()) {
-      if (message.isDelimited(field)) {
-        Bytes value = message.value().rest();
-        Limits.check("the size of a name", value.size(), Limits.MAX_NAME_BYTES);
-        text = value.toByteString().toStringUtf8();
-      }
+    while (message.next(field)) {
+      Bytes value = message.value().rest();
+      Limits.check("the size of a name", value.size(), Limits.MAX_NAME_BYTES);
+      text = value.toByteString().toStringUtf8();
     }
     return text;
   }

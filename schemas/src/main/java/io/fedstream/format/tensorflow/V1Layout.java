@@ -118,10 +118,9 @@ final class V1Layout implements Layout {
         metadata = V1Metadata.read(value.in(file));
         return;
       }
-      for (FieldReader fields = new FieldReader(V1Table.reader(value.in(file))); fields.next(); ) {
-        if (fields.isDelimited(V1Format.DATA)) {
-          readSlice(fields.message(), value);
-        }
+      for (FieldReader fields = new FieldReader(V1Table.reader(value.in(file)));
+          fields.next(V1Format.DATA); ) {
+        readSlice(fields.message(), value);
       }
     }
 

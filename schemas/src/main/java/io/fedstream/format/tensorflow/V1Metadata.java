@@ -8,6 +8,7 @@ import io.fedstream.tensor.ByteReader;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.tensor.DType;
 import io.fedstream.tensor.Limits;
+import io.fedstream.tensor.Shape;
 import io.fedstream.tensor.TensorSpec;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
@@ -48,10 +49,9 @@ public final class V1Metadata {
   static List<Entry> read(Bytes value) {
     checkSize(value.size());
     V1Metadata metadata = new V1Metadata();
-    for (FieldReader fields = new FieldReader(V1Table.reader(value)); fields.next(); ) {
-      if (fields.isDelimited(V1Format.META)) {
-        metadata.readMeta(fields.message());
-      }
+    for (FieldReader fields = new FieldReader(V1Table.reader(value));
+        fields.next(V1Format.META); ) {
+      metadata.readMeta(fields.message());
     }
     return List.copyOf(metadata.entries.values());
   }
@@ -103,16 +103,17 @@ public final class V1Metadata {
                     Specs.label(name) + " has the unsupported TensorFlow dtype number " + type));
   }
 
-  private static void readDimensions(FieldReader shape, List<Long> dimensions) {
-    while (shape.next()) {
-      if (shape.isDelimited(DIM)) {
-        long size = 0;
-        for (FieldReader dim = shape.message(); dim.next(); ) {
-          size = dim.isVarint(DIM_SIZE) ? dim.varint() : size;
-        }
-        Specs.addDimension(dimensions, size);
-      }
+  /** Reads a TensorShapeProto, which V2 checkpoints have too. */
+  static void readDimensions(FieldReader shape, List<Long> dimensions) {
+    while (shape.next(DIM)) {
+      Specs.addDimension(dimensions, shape.message().lastVarint(DIM_SIZE));
     }
+  }
+
+  static Framing shape(Shape shape) {
+    Framing message = new Framing();
+    shape.dimensions().forEach(size -> message.message(DIM, new Framing().number(DIM_SIZE, size)));
+    return message;
   }
 
   private static void checkVersions(FieldReader versions) {
@@ -134,15 +135,12 @@ public final class V1Metadata {
   public static Framing of(List<TensorSpec> tensors) {
     Framing meta = new Framing();
     for (TensorSpec tensor : tensors) {
-      Framing shape = new Framing();
-      for (long size : tensor.shape().dimensions()) {
-        shape.message(DIM, new Framing().number(DIM_SIZE, size));
-      }
+
       meta.message(
           TENSOR,
           new Framing()
               .string(NAME, tensor.name())
-              .message(SHAPE, shape)
+              .message(SHAPE, shape(tensor.shape()))
               .number(TYPE, DataTypes.number(tensor.dtype()))
               .message(SLICE, V1Slice.whole(tensor.shape())));
     }

@@ -28,11 +28,9 @@ record V1Slice(List<Extent> extents) {
 
   static V1Slice read(FieldReader slice) {
     List<Extent> extents = new ArrayList<>();
-    while (slice.next()) {
-      if (slice.isDelimited(EXTENT)) {
-        Limits.checkRoom("dimensions in a tensor", extents.size(), Limits.MAX_RANK);
-        extents.add(readExtent(slice.message()));
-      }
+    while (slice.next(EXTENT)) {
+      Limits.checkRoom("dimensions in a tensor", extents.size(), Limits.MAX_RANK);
+      extents.add(readExtent(slice.message()));
     }
     return new V1Slice(extents);
   }

@@ -5,7 +5,6 @@ import com.google.protobuf.CodedOutputStream;
 import io.fedstream.FedstreamException;
 import io.fedstream.format.Encoded;
 import io.fedstream.format.FieldReader;
-import io.fedstream.format.Framing;
 import io.fedstream.format.Specs;
 import io.fedstream.tensor.ByteReader;
 import io.fedstream.tensor.Bytes;
@@ -113,7 +112,7 @@ final class V1Values {
   }
 
   private static Encoded packed(Tensor tensor, Encoded run) {
-    return run.after(new Framing().open(field(tensor.dtype()), run.size()));
+    return run.inField(field(tensor.dtype()));
   }
 
   private static Encoded encodeVarints(Tensor tensor) {
@@ -172,12 +171,7 @@ final class V1Values {
     }
 
     boolean next() {
-      while (fields.next()) {
-        if (fields.isRepeated(field(dtype), wireType(dtype))) {
-          return true;
-        }
-      }
-      return false;
+      return fields.next(field(dtype), wireType(dtype));
     }
 
     ByteReader current() {
