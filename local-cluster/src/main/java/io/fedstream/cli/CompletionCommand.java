@@ -1,10 +1,7 @@
 package io.fedstream.cli;
 
-import io.fedstream.cli.render.Terminal;
 import picocli.AutoComplete;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.Model.CommandSpec;
-import picocli.CommandLine.Spec;
 
 @Command(
     name = "completion",
@@ -12,16 +9,7 @@ import picocli.CommandLine.Spec;
       "Print a script that completes commands and options in bash.",
       "Load it with: source <(fedstream completion)"
     })
-final class CompletionCommand implements Runnable {
-  private final Terminal terminal;
-
-  @SuppressWarnings("NullAway.Init") // picocli sets it.
-  @Spec
-  CommandSpec spec;
-
-  CompletionCommand(Terminal terminal) {
-    this.terminal = terminal;
-  }
+final class CompletionCommand extends Subcommand {
 
   @Override
   public void run() {

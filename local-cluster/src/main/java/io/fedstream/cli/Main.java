@@ -3,6 +3,7 @@ package io.fedstream.cli;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.fedstream.FedstreamException;
+import io.fedstream.Text;
 import io.fedstream.Version;
 import io.fedstream.cli.admin.ArchiveCommand;
 import io.fedstream.cli.admin.KeygenCommand;
@@ -24,21 +25,22 @@ import io.fedstream.cli.round.SendCommand;
 import io.fedstream.cli.round.WatchCommand;
 import io.fedstream.client.broker.OpenTransactions;
 import io.fedstream.proto.Code;
+import io.fedstream.wire.WrittenDuration;
 import java.io.FileDescriptor;
 import java.io.FileOutputStream;
 import java.io.PrintStream;
 import java.time.Duration;
+import java.time.temporal.ChronoUnit;
 import java.util.Locale;
 import org.slf4j.LoggerFactory;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.ExitCode;
-import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.ParameterException;
 import picocli.CommandLine.ScopeType;
 
-/** The {@code fedstream} command. A subcommand's constructor may take the {@link Terminal}. */
+/** The {@code fedstream} command. */
 @Command(
     name = "fedstream",
     description = "Aggregates federated-learning rounds with Apache Kafka and Apache Flink.",
@@ -118,7 +120,7 @@ public final class Main {
             .setErr(terminal.err())
             .setExpandAtFiles(false)
             .setCaseInsensitiveEnumValuesAllowed(true)
-            .registerConverter(Duration.class, Durations::parse)
+            .registerConverter(Duration.class, Main::duration)
             .setParameterExceptionHandler((mistake, unused) -> misused(terminal, mistake))
             .setExecutionExceptionHandler(
                 (failure, at, parsed) -> failed(terminal, explained(failure, at)));
@@ -135,15 +137,22 @@ public final class Main {
     return new CommandLine.IFactory() {
       @Override
       public <K> K create(Class<K> type) throws Exception {
-        try {
-          var constructor = type.getDeclaredConstructor(Terminal.class);
-          constructor.setAccessible(true);
-          return constructor.newInstance(terminal);
-        } catch (NoSuchMethodException needsNoTerminal) {
-          return CommandLine.defaultFactory().create(type);
+        K made = CommandLine.defaultFactory().create(type);
+        if (made instanceof Subcommand command) {
+          command.terminal = terminal;
         }
+        return made;
       }
     };
+  }
+
+  /** An option's time, rounded up to milliseconds so that a short one does not become none. */
+  private static Duration duration(String text) {
+    String refusal = Text.quote(text) + " is not " + WrittenDuration.EXPECTED;
+    Duration time =
+        WrittenDuration.parse(text)
+            .orElseThrow(() -> new CommandLine.TypeConversionException(refusal));
+    return time.plusNanos(999_999).truncatedTo(ChronoUnit.MILLIS);
   }
 
   private static int misused(Terminal terminal, ParameterException mistake) {
@@ -156,14 +165,11 @@ public final class Main {
 
   /** Whichever command timed out, an open transaction may be why. */
   private static Exception explained(Exception failure, CommandLine at) {
-    if (failure instanceof FedstreamException known && known.code() == Code.DEADLINE_EXCEEDED) {
-      for (CommandSpec mixin : at.getCommandSpec().mixins().values()) {
-        if (mixin.userObject() instanceof ClusterOptions cluster) {
-          return OpenTransactions.explain(cluster.connection(), known);
-        }
-      }
-    }
-    return failure;
+    return failure instanceof FedstreamException known
+            && known.code() == Code.DEADLINE_EXCEEDED
+            && at.getCommand() instanceof ClusterCommand command
+        ? OpenTransactions.explain(command.connection(), known)
+        : failure;
   }
 
   private static int failed(Terminal terminal, Exception failure) {

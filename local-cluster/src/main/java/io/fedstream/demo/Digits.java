@@ -1,13 +1,10 @@
 package io.fedstream.demo;
 
-import static java.util.Objects.requireNonNull;
-
-import java.io.IOException;
-import java.io.InputStream;
-import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
+import org.apache.commons.io.IOUtils;
+import org.apache.commons.io.function.Uncheck;
 
 /** The UCI handwritten digits. digits-NOTICE.txt gives their credit, licence and layout. */
 record Digits(List<Digit> training, List<Digit> test) {
@@ -16,10 +13,12 @@ record Digits(List<Digit> training, List<Digit> test) {
 
   static final int FULL_INK = 16;
 
+  private static final String RESOURCE = "/io/fedstream/demo/digits.bin";
+
   static Digits load() {
     List<Digit> training = new ArrayList<>();
     List<Digit> test = new ArrayList<>();
-    ByteBuffer bytes = ByteBuffer.wrap(resource());
+    ByteBuffer bytes = ByteBuffer.wrap(Uncheck.get(() -> IOUtils.resourceToByteArray(RESOURCE)));
     for (int i = 0; bytes.hasRemaining(); i++) {
       (i % TEST_STRIDE == 0 ? test : training).add(next(bytes));
     }
@@ -33,13 +32,5 @@ record Digits(List<Digit> training, List<Digit> test) {
       pixels[i] = bytes.get() / (float) FULL_INK;
     }
     return new Digit(label, pixels);
-  }
-
-  private static byte[] resource() {
-    try (InputStream in = requireNonNull(Digits.class.getResourceAsStream("digits.bin"))) {
-      return in.readAllBytes();
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
-    }
   }
 }

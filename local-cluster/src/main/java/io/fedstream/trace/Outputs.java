@@ -4,6 +4,8 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
+import io.fedstream.output.Destination;
+import io.fedstream.tensor.Spool;
 import io.fedstream.trace.proto.Outcome;
 import java.io.IOException;
 import java.io.OutputStream;
@@ -11,16 +13,20 @@ import java.math.BigDecimal;
 import java.nio.file.Path;
 import java.util.LinkedHashMap;
 import java.util.Map;
+import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
 /** The files that a trace writes. They list the same results in the same order. */
-final class Outputs {
+final class Outputs implements AutoCloseable {
   @FunctionalInterface
   private interface Form {
     void write(String module, Outcome.Entry entry, OutputStream out) throws IOException;
   }
 
   private final Map<Destination, Form> files = new LinkedHashMap<>();
+  private final Spool spool = Spool.inFile();
+  private final Map<String, Spool.Block> outcomesByModule = new TreeMap<>();
+  private long entries;
 
   Outputs(TraceOptions options) {
     add(
@@ -30,14 +36,33 @@ final class Outputs {
     add(options.keys, (module, entry, out) -> out.write((entry.getKey() + "\n").getBytes(UTF_8)));
   }
 
+  /** Keeps the outcome on disk, since the files are in the order of the modules' names. */
+  void add(String module, Outcome outcome) {
+    outcomesByModule.put(module, spool.add(outcome.toByteArray()));
+    entries += outcome.getEntriesCount();
+  }
+
+  int modules() {
+    return outcomesByModule.size();
+  }
+
+  long entries() {
+    return entries;
+  }
+
+  @Override
+  public void close() {
+    spool.close();
+  }
+
   /** No file is replaced until all are written. */
-  void publish(OutcomeSpool spool) throws IOException {
+  void publish() throws IOException {
     try {
       for (Map.Entry<Destination, Form> file : files.entrySet()) {
         try (OutputStream out = file.getKey().draft()) {
-          for (String module : spool.modules()) {
-            for (Outcome.Entry entry : spool.read(module).getEntriesList()) {
-              file.getValue().write(module, entry, out);
+          for (var module : outcomesByModule.entrySet()) {
+            for (var entry : Outcome.parseFrom(module.getValue().read()).getEntriesList()) {
+              file.getValue().write(module.getKey(), entry, out);
             }
           }
         }

@@ -27,7 +27,7 @@ import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
  * workers must see the corpus and the compiler under the same paths as it does.
  *
  * <pre>
- * ModuleQueue → Worker (chained, in parallel) → the client: OutcomeSpool → Outputs
+ * ModuleQueue → Worker (chained, in parallel) → the client: Outputs
  * </pre>
  */
 public final class TraceJob {
@@ -75,16 +75,16 @@ public final class TraceJob {
    * throws, as it does when no module succeeds, the output files are as they were.
    */
   public Summary run(StreamExecutionEnvironment env, Consumer<String> notes) {
-    try (OutcomeSpool spool = new OutcomeSpool()) {
-      execute(env, spool, notes);
-      if (spool.modules().isEmpty()) {
+    try (outputs) {
+      execute(env, notes);
+      if (outputs.modules() == 0) {
         throw new FedstreamException(
             Code.FAILED_PRECONDITION,
             "none of " + modules.size() + " module(s) succeeded, so nothing was written");
       }
-      outputs.publish(spool);
-      long records = options.records == null ? 0 : spool.entries();
-      return new Summary(spool.modules().size(), modules.size(), records);
+      outputs.publish();
+      long records = options.records == null ? 0 : outputs.entries();
+      return new Summary(outputs.modules(), modules.size(), records);
     } catch (FedstreamException e) {
       throw e;
     } catch (Exception e) {
@@ -100,8 +100,7 @@ public final class TraceJob {
     stop.complete(true);
   }
 
-  private void execute(StreamExecutionEnvironment env, OutcomeSpool spool, Consumer<String> notes)
-      throws Exception {
+  private void execute(StreamExecutionEnvironment env, Consumer<String> notes) throws Exception {
     // With checkpoints or in batch mode, outcomes would be held back. A restart would repeat some.
     env.configure(
         new Configuration()
@@ -119,7 +118,7 @@ public final class TraceJob {
     JobClient job = env.executeAsync("fedstream trace");
     var unused = stop.thenCompose(asked -> job.cancel());
     try {
-      gather(pieces, spool, notes);
+      gather(pieces, notes);
     } catch (IOException | RuntimeException e) {
       // Both fail if the job has ended already, which is just as good.
       job.cancel().exceptionally(ended -> null).join();
@@ -128,8 +127,7 @@ public final class TraceJob {
     }
   }
 
-  private void gather(
-      Iterator<Tuple2<Integer, byte[]>> pieces, OutcomeSpool spool, Consumer<String> notes)
+  private void gather(Iterator<Tuple2<Integer, byte[]>> pieces, Consumer<String> notes)
       throws IOException {
     Map<Integer, ByteString> partial = new HashMap<>();
     int done = 0;
@@ -149,11 +147,11 @@ public final class TraceJob {
         notes.accept(
             "failed " + Text.printable(module) + ": " + Text.printable(outcome.getFailure()));
       } else {
-        spool.add(module, outcome);
+        outputs.add(module, outcome);
       }
       done++;
       if (done == modules.size() || System.nanoTime() - lastNote > PROGRESS_INTERVAL.toNanos()) {
-        int failed = done - spool.modules().size();
+        int failed = done - outputs.modules();
         notes.accept(done + " of " + modules.size() + " done, " + failed + " failed");
         lastNote = System.nanoTime();
       }

@@ -6,7 +6,6 @@ import static java.lang.Float.POSITIVE_INFINITY;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.fedstream.cli.files.OutputFile;
-import io.fedstream.cli.render.Content;
 import io.fedstream.client.Starts;
 import io.fedstream.cluster.LocalCluster;
 import io.fedstream.cluster.SharedCluster;
@@ -21,6 +20,7 @@ import io.fedstream.tensor.Floats;
 import io.fedstream.tensor.Shape;
 import io.fedstream.tensor.Tensor;
 import java.io.IOException;
+import java.io.OutputStream;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.file.Files;
@@ -28,6 +28,7 @@ import java.nio.file.Path;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.stream.Stream;
+import org.apache.commons.io.function.IOConsumer;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.api.io.TempDir;
@@ -214,7 +215,7 @@ class ModelFilesIT {
     return write(".safetensors", out -> Formats.SAFETENSORS.write(model, metadata, out));
   }
 
-  private Path write(String extension, Content content) {
+  private Path write(String extension, IOConsumer<OutputStream> content) {
     Path file = folder.resolve(files++ + extension);
     new OutputFile(file).write(content);
     return file;

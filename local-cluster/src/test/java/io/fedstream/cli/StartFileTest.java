@@ -3,7 +3,7 @@ package io.fedstream.cli;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.fedstream.cli.round.Rules;
+import io.fedstream.cli.round.RuleOptions;
 import io.fedstream.cli.round.StartFile;
 import io.fedstream.proto.Command;
 import io.fedstream.proto.Participant;
@@ -71,7 +71,7 @@ class StartFileTest {
   @ParameterizedTest
   @ValueSource(strings = {"median", " MEDIAN ", "\"median\"", "{\"median\": null}"})
   void theSameRuleMayBeWrittenInManyWays(String text) {
-    assertThat(Rules.parse(text).hasMedian()).isTrue();
+    assertThat(RuleOptions.parse(text).hasMedian()).isTrue();
   }
 
   private List<Participant> roster(String json) throws IOException {

@@ -4,11 +4,12 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.fedstream.FedstreamException;
-import io.fedstream.cli.round.Rules;
+import io.fedstream.cli.round.RuleOptions;
 import io.fedstream.cli.round.StartFile;
 import io.fedstream.cli.round.Weights;
 import io.fedstream.proto.Command;
 import io.fedstream.wire.Encoding;
+import io.fedstream.wire.WrittenDuration;
 import io.fedstream.wire.WrittenJson;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -35,9 +36,9 @@ public final class TypedTextFuzzer {
     Files.write(file, input);
     List<Runnable> readers =
         List.of(
-            () -> Durations.parse(text),
+            () -> WrittenDuration.parse(text),
             () -> Weights.parseList(text),
-            () -> Rules.parse(text),
+            () -> RuleOptions.parse(text),
             () -> StartFile.readJson(file),
             () -> StartFile.readRoster(file),
             () -> readAndPassOn(text));

@@ -1,10 +1,9 @@
 package io.fedstream.cli.admin;
 
 import io.fedstream.Text;
-import io.fedstream.cli.ClusterOptions;
+import io.fedstream.cli.ClusterCommand;
 import io.fedstream.cli.Interruptible;
 import io.fedstream.cli.Signals;
-import io.fedstream.cli.render.Terminal;
 import io.fedstream.proto.Manifest;
 import java.nio.file.Path;
 import java.util.List;
@@ -16,9 +15,7 @@ import picocli.CommandLine.Option;
     name = "archive",
     sortOptions = false,
     description = "Copy an ended round to a folder, which verify --archive checks with no broker.")
-public final class ArchiveCommand implements Runnable {
-  private final Terminal terminal;
-
+public final class ArchiveCommand extends ClusterCommand {
   @Option(
       names = "--to",
       required = true,
@@ -31,15 +28,9 @@ public final class ArchiveCommand implements Runnable {
 
   @Mixin AuditOptions audit = new AuditOptions();
 
-  @Mixin ClusterOptions cluster = new ClusterOptions();
-
-  ArchiveCommand(Terminal terminal) {
-    this.terminal = terminal;
-  }
-
   @Override
   public void run() {
-    Manifest manifest = audit.manifest(cluster, task);
+    Manifest manifest = audit.manifest(connection(), task);
     List<String> differences = archive(manifest);
     audit.noteConditions(terminal, manifest);
     if (!differences.isEmpty()) {
@@ -55,7 +46,7 @@ public final class ArchiveCommand implements Runnable {
     Interruptible work = new Interruptible();
     Signals signals = new Signals(work::cancel);
     try (signals) {
-      return work.run(() -> audit.auditor(cluster).archive(manifest, folder));
+      return work.run(() -> audit.auditor(broker).archive(manifest, folder));
     }
   }
 }

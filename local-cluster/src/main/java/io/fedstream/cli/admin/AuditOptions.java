@@ -2,14 +2,16 @@ package io.fedstream.cli.admin;
 
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
-import io.fedstream.cli.ClusterOptions;
+import io.fedstream.cli.BrokerOptions;
 import io.fedstream.cli.render.Terminal;
+import io.fedstream.client.Connection;
 import io.fedstream.client.Coordinator;
 import io.fedstream.flink.AuditSecrets;
 import io.fedstream.flink.Auditor;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.Manifest;
 import io.fedstream.proto.TaskState;
+import io.fedstream.wire.TaskStates;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -49,13 +51,13 @@ final class AuditOptions {
     return new AuditSecrets(secretFiles, noiseSecretFile);
   }
 
-  Auditor auditor(ClusterOptions cluster) {
-    return new Auditor(cluster.bootstrap, cluster.prefix, cluster.kafkaConfig.file, null)
+  Auditor auditor(BrokerOptions broker) {
+    return new Auditor(broker.bootstrap, broker.prefix, broker.kafkaConfig, null)
         .withSecrets(secrets());
   }
 
-  Manifest manifest(ClusterOptions cluster, String task) {
-    try (Coordinator coordinator = new Coordinator(cluster.connection())) {
+  Manifest manifest(Connection connection, String task) {
+    try (Coordinator coordinator = new Coordinator(connection)) {
       return coordinator.round(task, endedRound(task, coordinator.state(task))).awaitManifest();
     }
   }
@@ -78,7 +80,7 @@ final class AuditOptions {
   }
 
   private long endedRound(String task, TaskState state) {
-    long last = state.hasLastEnded() ? state.getLastEnded().getRound() : -1;
+    long last = TaskStates.lastEnded(state);
     long wanted = round == null ? last : round;
     if (last < 0 || wanted > last) {
       String what = round == null ? "no round" : "no round " + round;

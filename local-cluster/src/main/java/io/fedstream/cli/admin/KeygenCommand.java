@@ -1,8 +1,8 @@
 package io.fedstream.cli.admin;
 
 import io.fedstream.Text;
+import io.fedstream.cli.Subcommand;
 import io.fedstream.cli.render.Reports;
-import io.fedstream.cli.render.Terminal;
 import io.fedstream.client.SigningKey;
 import io.fedstream.proto.Participant;
 import io.fedstream.wire.Ids;
@@ -15,9 +15,7 @@ import picocli.CommandLine.Option;
 @Command(
     name = "keygen",
     description = "Make a site's signing key, and print its public key for the roster.")
-public final class KeygenCommand implements Runnable {
-  private final Terminal terminal;
-
+public final class KeygenCommand extends Subcommand {
   @Option(
       names = {"-o", "--output"},
       required = true,
@@ -30,10 +28,6 @@ public final class KeygenCommand implements Runnable {
       paramLabel = "ID",
       description = "Print a whole roster entry for this client, as JSON.")
   @Nullable String client;
-
-  KeygenCommand(Terminal terminal) {
-    this.terminal = terminal;
-  }
 
   @Override
   public void run() {

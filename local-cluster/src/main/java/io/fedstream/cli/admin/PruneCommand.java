@@ -2,13 +2,11 @@ package io.fedstream.cli.admin;
 
 import com.google.gson.Gson;
 import io.fedstream.Text;
-import io.fedstream.cli.ClusterOptions;
-import io.fedstream.cli.render.Terminal;
+import io.fedstream.cli.ClusterCommand;
 import io.fedstream.client.Coordinator;
 import io.fedstream.client.Pruning;
 import java.util.List;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
 @Command(
@@ -19,9 +17,7 @@ import picocli.CommandLine.Option;
       "The job then erases the results of deleted tasks too.",
       "Archive first what you may want to verify. Older savepoints can no longer be restored."
     })
-public final class PruneCommand implements Runnable {
-  private final Terminal terminal;
-
+public final class PruneCommand extends ClusterCommand {
   @Option(names = "--dry-run", description = "Only say what would be deleted.")
   boolean dryRun;
 
@@ -31,15 +27,9 @@ public final class PruneCommand implements Runnable {
   @Option(names = "--json", description = "Print a line of JSON for each partition.")
   boolean json;
 
-  @Mixin ClusterOptions cluster = new ClusterOptions();
-
-  PruneCommand(Terminal terminal) {
-    this.terminal = terminal;
-  }
-
   @Override
   public void run() {
-    try (Coordinator coordinator = new Coordinator(cluster.connection())) {
+    try (Coordinator coordinator = new Coordinator(connection())) {
       Pruning pruning = coordinator.planPruning();
       apply(pruning.updates(), pruning::deleteUpdates);
       if (commands) {

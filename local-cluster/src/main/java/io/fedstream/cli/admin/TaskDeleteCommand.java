@@ -1,11 +1,9 @@
 package io.fedstream.cli.admin;
 
 import io.fedstream.Text;
-import io.fedstream.cli.ClusterOptions;
-import io.fedstream.cli.render.Terminal;
+import io.fedstream.cli.ClusterCommand;
 import io.fedstream.client.Coordinator;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
 @Command(
@@ -13,24 +11,16 @@ import picocli.CommandLine.Option;
     description =
         "Free a task's state. The next prune erases its updates and results. Manifests, round"
             + " numbers and spent privacy stay.")
-final class TaskDeleteCommand implements Runnable {
-  private final Terminal terminal;
-
+final class TaskDeleteCommand extends ClusterCommand {
   @Option(names = "--task", required = true, paramLabel = "NAME", description = "The task.")
   String task = "";
 
   @Option(names = "--abort", description = "Abort its open round first, if it has one.")
   boolean abort;
 
-  @Mixin ClusterOptions cluster = new ClusterOptions();
-
-  TaskDeleteCommand(Terminal terminal) {
-    this.terminal = terminal;
-  }
-
   @Override
   public void run() {
-    try (Coordinator coordinator = new Coordinator(cluster.connection())) {
+    try (Coordinator coordinator = new Coordinator(connection())) {
       if (abort) {
         coordinator.openRound(task).ifPresent(round -> round.abort("the task is being deleted"));
       }

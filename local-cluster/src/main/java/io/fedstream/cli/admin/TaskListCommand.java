@@ -1,36 +1,26 @@
 package io.fedstream.cli.admin;
 
 import io.fedstream.Text;
-import io.fedstream.cli.ClusterOptions;
+import io.fedstream.cli.ClusterCommand;
 import io.fedstream.cli.render.Reports;
-import io.fedstream.cli.render.Terminal;
 import io.fedstream.client.Coordinator;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.TaskState;
 import java.util.ArrayList;
 import java.util.List;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
 @Command(
     name = "list",
     description = "Show each task's open round, newest result and privacy spent.")
-final class TaskListCommand implements Runnable {
-  private final Terminal terminal;
-
+final class TaskListCommand extends ClusterCommand {
   @Option(names = "--json", description = "Print each task's state as a line of JSON.")
   boolean json;
 
-  @Mixin ClusterOptions cluster = new ClusterOptions();
-
-  TaskListCommand(Terminal terminal) {
-    this.terminal = terminal;
-  }
-
   @Override
   public void run() {
-    try (Coordinator coordinator = new Coordinator(cluster.connection())) {
+    try (Coordinator coordinator = new Coordinator(connection())) {
       List<TaskState> tasks = coordinator.tasks();
       tasks.forEach(task -> terminal.print(json ? Reports.json(task) : describe(task)));
       if (tasks.isEmpty()) {

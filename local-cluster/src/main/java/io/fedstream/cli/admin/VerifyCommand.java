@@ -3,10 +3,9 @@ package io.fedstream.cli.admin;
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
 import io.fedstream.audit.Replay;
-import io.fedstream.cli.ClusterOptions;
+import io.fedstream.cli.ClusterCommand;
 import io.fedstream.cli.files.OutputFile;
 import io.fedstream.cli.render.Reports;
-import io.fedstream.cli.render.Terminal;
 import io.fedstream.flink.Auditor;
 import io.fedstream.flink.RoundArchive;
 import io.fedstream.format.Formats;
@@ -14,24 +13,19 @@ import io.fedstream.proto.Code;
 import io.fedstream.proto.Manifest;
 import java.nio.file.Path;
 import java.util.List;
-import java.util.Objects;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
-import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.ParameterException;
-import picocli.CommandLine.Spec;
 
 @Command(
     name = "verify",
     sortOptions = false,
     description = "Judge an ended round again from the log, and compare with what was published.")
-public final class VerifyCommand implements Runnable {
-  private final Terminal terminal;
-
+public final class VerifyCommand extends ClusterCommand {
   @Option(
       names = "--task",
       paramLabel = "NAME",
@@ -58,14 +52,6 @@ public final class VerifyCommand implements Runnable {
       description = "For --without.")
   @Nullable Path output;
 
-  @Mixin ClusterOptions cluster = new ClusterOptions();
-
-  @Spec @Nullable CommandSpec spec;
-
-  VerifyCommand(Terminal terminal) {
-    this.terminal = terminal;
-  }
-
   @Override
   public void run() {
     if ((without == null) != (output == null)) {
@@ -77,8 +63,8 @@ public final class VerifyCommand implements Runnable {
       checkIsWanted(archived.manifest());
       verify(archived.manifest(), archived::verify, archived::replayWithout, target);
     } else if (task != null) {
-      Manifest manifest = audit.manifest(cluster, task);
-      Auditor auditor = audit.auditor(cluster);
+      Manifest manifest = audit.manifest(connection(), task);
+      Auditor auditor = audit.auditor(broker);
       verify(
           manifest,
           () -> auditor.verify(manifest),
@@ -86,8 +72,7 @@ public final class VerifyCommand implements Runnable {
           target);
     } else {
       throw new ParameterException(
-          Objects.requireNonNull(spec).commandLine(),
-          "Missing required option: '--task=NAME' or '--archive=DIR'");
+          spec.commandLine(), "Missing required option: '--task=NAME' or '--archive=DIR'");
     }
   }
 

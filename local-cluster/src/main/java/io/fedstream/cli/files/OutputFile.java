@@ -1,65 +1,48 @@
 package io.fedstream.cli.files;
 
-import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
-import static java.nio.file.StandardOpenOption.CREATE_NEW;
-
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
-import io.fedstream.cli.render.Content;
-import io.fedstream.cli.round.Declarations;
 import io.fedstream.format.Format;
 import io.fedstream.format.Formats;
 import io.fedstream.format.torch.TorchWriter;
-import io.fedstream.proto.Code;
+import io.fedstream.output.Destination;
 import io.fedstream.proto.Start;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.tensor.Tensor;
-import java.io.BufferedOutputStream;
+import java.io.Closeable;
 import java.io.IOException;
 import java.io.OutputStream;
-import java.nio.file.Files;
-import java.nio.file.OpenOption;
 import java.nio.file.Path;
 import java.util.Locale;
 import java.util.Map;
-import java.util.Objects;
-import java.util.UUID;
 import java.util.function.Supplier;
+import org.apache.commons.io.function.IOConsumer;
 
 /** A file that a command will write. Readers see the old content or the new, and never a part. */
 public final class OutputFile {
   public static final String TORCH = "torch";
 
   private final Path path;
+  private final Destination destination;
 
   /** Checks at once, before any long work, that the file can be written. */
   public OutputFile(Path path) {
     this.path = path;
-    if (Files.isDirectory(path)) {
-      throw cannotWrite("it is a folder");
-    }
-    Path folder = Objects.requireNonNull(path.toAbsolutePath().getParent());
-    if (!Files.isDirectory(folder)) {
-      throw cannotWrite("its folder does not exist");
-    }
-    if (!Files.isWritable(isDevice() ? path : folder)) {
-      throw cannotWrite("permission denied");
-    }
+    this.destination = new Destination(path);
   }
 
   public Path path() {
     return path;
   }
 
-  public void write(Content content) {
-    try {
-      if (isDevice()) {
-        writeTo(path, content);
-      } else {
-        replace(Files.exists(path) ? path.toRealPath() : path, content);
+  public void write(IOConsumer<OutputStream> content) {
+    try (Closeable unused = destination::discardDraft) {
+      try (OutputStream out = destination.draft()) {
+        content.accept(out);
       }
+      destination.publish();
     } catch (IOException e) {
-      throw cannotWrite(Text.printable(String.valueOf(e.getMessage())));
+      throw Destination.cannotWrite(path, Text.printable(String.valueOf(e.getMessage())));
     }
   }
 
@@ -104,37 +87,5 @@ public final class OutputFile {
     } catch (FedstreamException namesNoFormat) {
       return source;
     }
-  }
-
-  // Such as /dev/null or a named pipe, which a rename would replace.
-  private boolean isDevice() {
-    return Files.exists(path) && !Files.isRegularFile(path);
-  }
-
-  private static void replace(Path target, Content content) throws IOException {
-    Path draft = target.resolveSibling(".fedstream-" + UUID.randomUUID());
-    draft.toFile().deleteOnExit();
-    try {
-      writeTo(draft, content, CREATE_NEW);
-      Files.move(draft, target, ATOMIC_MOVE);
-    } finally {
-      Files.deleteIfExists(draft);
-    }
-  }
-
-  private static void writeTo(Path file, Content content, OpenOption... options)
-      throws IOException {
-    try (OutputStream out = new BufferedOutputStream(Files.newOutputStream(file, options))) {
-      content.writeTo(out);
-    }
-  }
-
-  private FedstreamException cannotWrite(String reason) {
-    return cannotWrite(path, reason);
-  }
-
-  static FedstreamException cannotWrite(Path path, String reason) {
-    return new FedstreamException(
-        Code.FAILED_PRECONDITION, "cannot write " + Text.quote(path.toString()) + ": " + reason);
   }
 }

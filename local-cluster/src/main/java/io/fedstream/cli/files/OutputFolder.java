@@ -3,6 +3,7 @@ package io.fedstream.cli.files;
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
 import io.fedstream.cli.render.Terminal;
+import io.fedstream.output.Destination;
 import io.fedstream.tensor.Bytes;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -164,6 +165,6 @@ public final class OutputFolder {
   }
 
   private FedstreamException cannotWrite(String reason) {
-    return OutputFile.cannotWrite(path, reason);
+    return Destination.cannotWrite(path, reason);
   }
 }

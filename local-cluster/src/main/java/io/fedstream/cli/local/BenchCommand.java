@@ -10,8 +10,8 @@ import io.fedstream.bench.Workload;
 import io.fedstream.cli.Embedded;
 import io.fedstream.cli.Interruptible;
 import io.fedstream.cli.Signals;
+import io.fedstream.cli.Subcommand;
 import io.fedstream.cli.files.OutputFile;
-import io.fedstream.cli.render.Terminal;
 import io.fedstream.cluster.LocalCluster;
 import io.fedstream.format.Format;
 import io.fedstream.format.Formats;
@@ -31,7 +31,7 @@ import picocli.CommandLine.Parameters;
       "Measure the job beside its limits, on an embedded cluster.",
       "All of it takes about ten minutes, and 4 GB of temporary disk."
     })
-public final class BenchCommand implements Runnable {
+public final class BenchCommand extends Subcommand {
   enum Measure {
     FOLD,
     ROUND,
@@ -48,8 +48,6 @@ public final class BenchCommand implements Runnable {
   }
 
   private static final int MAX_CLIENTS = 1_000_000;
-
-  private final Terminal terminal;
 
   @Parameters(
       paramLabel = "MEASURE",
@@ -93,10 +91,6 @@ public final class BenchCommand implements Runnable {
       paramLabel = "DIR",
       description = "Only write the workloads' distinct updates there, for other aggregators.")
   @Nullable Path saveTo;
-
-  BenchCommand(Terminal terminal) {
-    this.terminal = terminal;
-  }
 
   @Override
   public void run() {

@@ -2,10 +2,10 @@ package io.fedstream.cli.local;
 
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
+import io.fedstream.cli.BrokerOptions;
 import io.fedstream.cli.Embedded;
-import io.fedstream.cli.KafkaConfigOption;
+import io.fedstream.cli.Subcommand;
 import io.fedstream.cli.files.OutputFile;
-import io.fedstream.cli.render.Terminal;
 import io.fedstream.client.Connection;
 import io.fedstream.client.Result;
 import io.fedstream.cluster.LocalCluster;
@@ -27,12 +27,10 @@ import picocli.CommandLine.Option;
     name = "demo",
     sortOptions = false,
     description = "Train a network on handwritten digits, through Kafka and Flink.")
-public final class DemoCommand implements Runnable {
+public final class DemoCommand extends Subcommand {
   private static final int MAX_ROUNDS = 10_000;
   private static final int MAX_CLIENTS = 200;
   private static final String EXTENSION = ".safetensors";
-
-  private final Terminal terminal;
 
   @Option(
       names = {"-o", "--output"},
@@ -64,35 +62,18 @@ public final class DemoCommand implements Runnable {
   @Option(names = "--stay", description = "Keep the embedded cluster's dashboard up until Ctrl-C.")
   boolean stay;
 
-  @Option(
-      names = "--bootstrap",
-      paramLabel = "HOST:PORT",
-      description = "A running cluster's brokers. Default: start an embedded cluster.")
-  @Nullable String bootstrap;
-
-  @Option(
-      names = "--prefix",
-      paramLabel = "PREFIX",
-      description = "That cluster's topic prefix. Default: " + Topic.DEFAULT_PREFIX + ".")
-  @Nullable String prefix;
-
-  @Mixin KafkaConfigOption kafkaConfig = new KafkaConfigOption();
-
-  DemoCommand(Terminal terminal) {
-    this.terminal = terminal;
-  }
+  @Mixin BrokerOptions broker = new BrokerOptions(BrokerOptions.EMBEDDED);
 
   @Override
   public void run() {
     checkOptions();
     Scenario scenario = scenarioOptions.scenario(clients);
     OutputFile model = new OutputFile(output);
-    if (bootstrap == null) {
+    if (broker.isEmbedded()) {
       Embedded.run(
           terminal, LocalCluster.builder(), cluster -> runEmbedded(cluster, scenario, model));
     } else {
-      Connection connection = kafkaConfig.connect(bootstrap);
-      train(prefix == null ? connection : connection.withPrefix(prefix), scenario, model);
+      train(broker.connection(), scenario, model);
     }
   }
 
@@ -110,11 +91,11 @@ public final class DemoCommand implements Runnable {
               + ", unlike "
               + Text.quote(output.toString()));
     }
-    if (stay && bootstrap != null) {
+    if (stay && !broker.isEmbedded()) {
       throw FedstreamException.invalid(
           "--stay is for the embedded cluster, so leave out --bootstrap");
     }
-    if (prefix != null && bootstrap == null) {
+    if (broker.isEmbedded() && !broker.prefix.equals(Topic.DEFAULT_PREFIX)) {
       throw FedstreamException.invalid(
           "--prefix is for a running cluster, so it needs --bootstrap");
     }

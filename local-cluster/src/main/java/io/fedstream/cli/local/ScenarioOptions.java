@@ -1,7 +1,7 @@
 package io.fedstream.cli.local;
 
 import io.fedstream.FedstreamException;
-import io.fedstream.cli.round.Rules;
+import io.fedstream.cli.round.RuleOptions;
 import io.fedstream.demo.Scenario;
 import io.fedstream.proto.Rule;
 import java.util.OptionalInt;
@@ -49,7 +49,7 @@ final class ScenarioOptions {
   }
 
   private static Rule parse(String text, int attackers) {
-    Rule.Builder parsed = Rules.parse(text).toBuilder();
+    Rule.Builder parsed = RuleOptions.parse(text).toBuilder();
     boolean isName = !text.contains("{");
     if (isName && parsed.hasKrum()) {
       parsed.getKrumBuilder().setMalicious(attackers);

@@ -1,7 +1,7 @@
 package io.fedstream.cli.local;
 
 import io.fedstream.cli.Signals;
-import io.fedstream.cli.render.Terminal;
+import io.fedstream.cli.Subcommand;
 import io.fedstream.cluster.BoundedJobs;
 import io.fedstream.trace.TraceJob;
 import io.fedstream.trace.TraceOptions;
@@ -13,14 +13,8 @@ import picocli.CommandLine.Mixin;
     sortOptions = false,
     abbreviateSynopsis = true,
     description = "Record clang's inlining decisions over a corpus, as training data.")
-public final class TraceCommand implements Runnable {
-  private final Terminal terminal;
-
+public final class TraceCommand extends Subcommand {
   @Mixin TraceOptions options = new TraceOptions();
-
-  TraceCommand(Terminal terminal) {
-    this.terminal = terminal;
-  }
 
   @Override
   public void run() {

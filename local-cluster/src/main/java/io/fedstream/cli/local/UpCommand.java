@@ -1,7 +1,10 @@
 package io.fedstream.cli.local;
 
+import static io.fedstream.cli.ClusterCommand.KAFKA_PORT;
+
 import io.fedstream.FedstreamException;
 import io.fedstream.cli.Embedded;
+import io.fedstream.cli.Subcommand;
 import io.fedstream.cli.render.Terminal;
 import io.fedstream.cluster.LocalCluster;
 import io.fedstream.cluster.StateBackend;
@@ -9,10 +12,8 @@ import io.fedstream.flink.JobSettings;
 import java.nio.file.Path;
 import java.util.LinkedHashMap;
 import java.util.Map;
-import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.ExitCode;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
@@ -21,12 +22,9 @@ import picocli.CommandLine.Option;
     sortOptions = false,
     abbreviateSynopsis = true,
     description = "Run Kafka, Flink, its dashboard and the job on this machine, until Ctrl-C.")
-public final class UpCommand implements Callable<Integer> {
-  public static final int KAFKA_PORT = 9092;
+public final class UpCommand extends Subcommand {
 
   private static final int WEB_PORT = 8081;
-
-  private final Terminal terminal;
 
   @Option(
       names = "--data-dir",
@@ -84,12 +82,8 @@ public final class UpCommand implements Callable<Integer> {
 
   @Mixin JobSettings settings = new JobSettings();
 
-  UpCommand(Terminal terminal) {
-    this.terminal = terminal;
-  }
-
   @Override
-  public Integer call() {
+  public void run() {
     LocalCluster.Builder builder =
         LocalCluster.builder().parallelism(parallelism).settings(settings);
     chooseBroker(builder);
@@ -111,7 +105,7 @@ public final class UpCommand implements Callable<Integer> {
     if (dataDir != null) {
       builder.dataDir(dataDir);
     }
-    return Embedded.run(terminal, builder, this::serve);
+    Embedded.run(terminal, builder, this::serve);
   }
 
   private void chooseBroker(LocalCluster.Builder builder) {
@@ -130,7 +124,7 @@ public final class UpCommand implements Callable<Integer> {
         .whenBrokerIsAway(why -> terminal.note(why.getMessage() + "; trying again"));
   }
 
-  private int serve(LocalCluster cluster) {
+  private LocalCluster serve(LocalCluster cluster) {
     terminal.note("logging to " + Terminal.logFile() + "; press Ctrl-C to stop");
     terminal.print(
         "ready: bootstrap "
@@ -149,7 +143,7 @@ public final class UpCommand implements Callable<Integer> {
     if (dataDir != null) {
       saveState(cluster);
     }
-    return ExitCode.OK;
+    return cluster;
   }
 
   // Only spares the next start some work: the topics hold all that the job has seen.

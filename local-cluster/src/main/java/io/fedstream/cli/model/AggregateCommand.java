@@ -1,18 +1,18 @@
 package io.fedstream.cli.model;
 
-import com.google.gson.JsonArray;
+import com.google.gson.Gson;
 import com.google.gson.JsonObject;
 import com.google.gson.JsonParser;
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
+import io.fedstream.cli.BrokerOptions;
 import io.fedstream.cli.Embedded;
 import io.fedstream.cli.Interruptible;
-import io.fedstream.cli.KafkaConfigOption;
 import io.fedstream.cli.Signals;
+import io.fedstream.cli.Subcommand;
+import io.fedstream.cli.files.Declarations;
 import io.fedstream.cli.files.InputFile;
 import io.fedstream.cli.render.Reports;
-import io.fedstream.cli.render.Terminal;
-import io.fedstream.cli.round.Declarations;
 import io.fedstream.cli.round.RuleOptions;
 import io.fedstream.cli.round.StartFile;
 import io.fedstream.cli.round.Weights;
@@ -26,13 +26,12 @@ import io.fedstream.format.Format;
 import io.fedstream.format.Formats;
 import io.fedstream.proto.Cause;
 import io.fedstream.proto.Manifest;
-import io.fedstream.proto.Resolved;
 import io.fedstream.proto.Rule.KindCase;
 import io.fedstream.proto.Start;
 import io.fedstream.proto.TensorDeclaration;
 import io.fedstream.round.spec.RoundSpec;
+import io.fedstream.wire.FormatVersion;
 import io.fedstream.wire.PackedTensors;
-import io.fedstream.wire.Topic;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -52,7 +51,7 @@ import picocli.CommandLine.Parameters;
     name = "aggregate",
     sortOptions = false,
     description = "Aggregate files in one round of the real job, and write the result.")
-public final class AggregateCommand implements Runnable {
+public final class AggregateCommand extends Subcommand {
   private static final Set<KindCase> UNWEIGHTED =
       Set.of(
           KindCase.MAX,
@@ -61,8 +60,6 @@ public final class AggregateCommand implements Runnable {
           KindCase.TRIMMED_MEAN,
           KindCase.BULYAN,
           KindCase.Q_FED_AVG);
-
-  private final Terminal terminal;
 
   @Parameters(
       arity = "1..*",
@@ -111,29 +108,13 @@ public final class AggregateCommand implements Runnable {
   @Option(names = "--json", description = "Print what counted and what did not as JSON.")
   boolean json;
 
-  @Option(
-      names = "--bootstrap",
-      paramLabel = "HOST:PORT",
-      description = "A running cluster's brokers. Default: start an embedded cluster.")
-  @Nullable String bootstrap;
-
-  @Option(
-      names = "--prefix",
-      paramLabel = "PREFIX",
-      description = "That cluster's topic prefix. Default: ${DEFAULT-VALUE}.")
-  String prefix = Topic.DEFAULT_PREFIX;
+  @Mixin BrokerOptions broker = new BrokerOptions(BrokerOptions.EMBEDDED);
 
   @Option(
       names = "--timeout",
       paramLabel = "TIME",
       description = "How long to wait for the job, as in 30s or 1h. Default: 10m.")
   Duration timeout = Duration.ofMinutes(10);
-
-  @Mixin KafkaConfigOption kafkaConfig = new KafkaConfigOption();
-
-  AggregateCommand(Terminal terminal) {
-    this.terminal = terminal;
-  }
 
   @Override
   public void run() {
@@ -150,12 +131,8 @@ public final class AggregateCommand implements Runnable {
     // With a Configuration the minimum would be 0, and a result of zeros would pass for success.
     start.setMinClients(1).setReceipts("rejections");
     // Throws what the job would say, before a cluster has started.
-    Resolved asNew =
-        Resolved.newBuilder()
-            .setConvertsFloats(config == null)
-            .setExactMeans(config == null)
-            .build();
-    RoundSpec spec = RoundSpec.of(start.clone().setResolved(asNew).build());
+
+    RoundSpec spec = RoundSpec.of(start.clone().setResolved(FormatVersion.switches(start)).build());
     if (spec.needsBase() && spec.base().isDefault()) {
       throw FedstreamException.invalid(
           "these options need the model that the clients started from: give --base FILE, or --base"
@@ -256,13 +233,13 @@ public final class AggregateCommand implements Runnable {
   }
 
   private FileRound.Outcome runOnCluster(FileRound round, RoundSpec spec) {
-    if (bootstrap == null) {
+    if (broker.isEmbedded()) {
       return Embedded.run(
           terminal,
           LocalCluster.builder().stateBackend(backendFor(spec)),
           cluster -> round.run(cluster.connection().withTimeout(timeout)));
     }
-    Connection connection = kafkaConfig.connect(bootstrap).withPrefix(prefix).withTimeout(timeout);
+    Connection connection = broker.connection().withTimeout(timeout);
     Interruptible task = new Interruptible();
     try (Signals unused = new Signals(task::cancel)) {
       try {
@@ -314,9 +291,7 @@ public final class AggregateCommand implements Runnable {
       report.addProperty("format", written.format());
       report.addProperty("sha256", written.sha256());
       if (manifest.getSelectedCount() > 0) {
-        JsonArray selected = new JsonArray();
-        tally.files(manifest.getSelectedList()).forEach(selected::add);
-        report.add("selected", selected);
+        report.add("selected", new Gson().toJsonTree(tally.files(manifest.getSelectedList())));
       }
       if (manifest.hasPrivacy()) {
         report.add("privacy", JsonParser.parseString(Reports.json(manifest.getPrivacy())));

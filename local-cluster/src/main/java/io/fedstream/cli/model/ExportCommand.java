@@ -2,8 +2,8 @@ package io.fedstream.cli.model;
 
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
+import io.fedstream.cli.Subcommand;
 import io.fedstream.cli.files.InputFile;
-import io.fedstream.cli.render.Terminal;
 import io.fedstream.export.Exporter;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.Export;
@@ -23,9 +23,7 @@ import picocli.CommandLine.Parameters;
     name = "export",
     sortOptions = false,
     description = "Write a model as a numbered SavedModel, or as a numbered plain file.")
-public final class ExportCommand implements Runnable {
-  private final Terminal terminal;
-
+public final class ExportCommand extends Subcommand {
   @Parameters(paramLabel = "MODEL", description = "The weights, in any format.")
   Path model = Path.of("");
 
@@ -80,10 +78,6 @@ public final class ExportCommand implements Runnable {
       paramLabel = "TENSOR=VARIABLE",
       description = "Name one tensor's variable. May repeat.")
   Map<String, String> names = new LinkedHashMap<>();
-
-  ExportCommand(Terminal terminal) {
-    this.terminal = terminal;
-  }
 
   @Override
   public void run() {

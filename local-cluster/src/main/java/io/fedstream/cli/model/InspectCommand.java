@@ -4,12 +4,12 @@ import static java.util.stream.Collectors.joining;
 
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
+import io.fedstream.cli.Subcommand;
 import io.fedstream.cli.files.BundlePrefix;
 import io.fedstream.cli.files.InputFile;
 import io.fedstream.cli.files.OutputFile;
 import io.fedstream.cli.render.TensorJson;
 import io.fedstream.cli.render.TensorPreview;
-import io.fedstream.cli.render.Terminal;
 import io.fedstream.format.Format;
 import io.fedstream.format.Formats;
 import io.fedstream.format.tensorflow.Bundle;
@@ -33,10 +33,8 @@ import picocli.CommandLine.Parameters;
 @Command(
     name = "inspect",
     description = "Show the tensors in a checkpoint, a SavedModel or a message.")
-public final class InspectCommand implements Runnable {
+public final class InspectCommand extends Subcommand {
   private static final int MAX_COLUMN = 60;
-
-  private final Terminal terminal;
 
   @Parameters(
       paramLabel = "FILE",
@@ -49,10 +47,6 @@ public final class InspectCommand implements Runnable {
 
   @Option(names = "--format", paramLabel = "FORMAT", description = "Default: told by content.")
   @Nullable String formatName;
-
-  InspectCommand(Terminal terminal) {
-    this.terminal = terminal;
-  }
 
   @Override
   public void run() {

@@ -2,9 +2,8 @@ package io.fedstream.cli.model;
 
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
-import io.fedstream.cli.ClusterOptions;
+import io.fedstream.cli.ClusterCommand;
 import io.fedstream.cli.files.OutputFile;
-import io.fedstream.cli.render.Terminal;
 import io.fedstream.client.Coordinator;
 import io.fedstream.client.Model;
 import io.fedstream.format.Formats;
@@ -16,15 +15,12 @@ import java.nio.file.Path;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
 @Command(
     name = "get",
     description = "Fetch the model to train from, and print what to give send as --base.")
-final class ModelGetCommand implements Runnable {
-  private final Terminal terminal;
-
+final class ModelGetCommand extends ClusterCommand {
   @Option(names = "--task", paramLabel = "NAME", description = "The task.")
   @Nullable String task;
 
@@ -41,19 +37,13 @@ final class ModelGetCommand implements Runnable {
       description = "Converted if the extension names another format.")
   Path path = Path.of("");
 
-  @Mixin ClusterOptions cluster = new ClusterOptions();
-
-  ModelGetCommand(Terminal terminal) {
-    this.terminal = terminal;
-  }
-
   @Override
   public void run() {
     if (task == null && sha256 == null) {
       throw FedstreamException.invalid("give --task NAME or --sha256 DIGEST");
     }
     OutputFile target = new OutputFile(path);
-    try (Coordinator coordinator = new Coordinator(cluster.connection())) {
+    try (Coordinator coordinator = new Coordinator(connection())) {
       if (sha256 != null) {
         write(coordinator.model(sha256), target, () -> newestStart(coordinator));
       } else if (task != null) {

@@ -17,18 +17,13 @@ import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
 import java.util.OptionalInt;
+import org.apache.commons.io.function.IOBiConsumer;
+import org.apache.commons.io.function.IOConsumer;
 
 /**
  * Streams tensors as the JSON of {@code inspect --json}. No value loses a bit, bar NaN's payload.
  */
 public final class TensorJson {
-  private interface ValueWriter {
-    public void write(long index) throws IOException;
-  }
-
-  private interface FieldsWriter<T> {
-    public void write(TensorJson json, T tensor) throws IOException;
-  }
 
   private final JsonWriter json;
 
@@ -53,12 +48,13 @@ public final class TensorJson {
     return Tensor.of(part, Shape.of(tensor.shape().elements(), 2), tensor.content());
   }
 
-  private static <T> void writeAll(Iterable<T> tensors, FieldsWriter<T> fields, OutputStream out)
+  private static <T> void writeAll(
+      Iterable<T> tensors, IOBiConsumer<TensorJson, T> fields, OutputStream out)
       throws IOException {
     Writer text = new BufferedWriter(new OutputStreamWriter(out, UTF_8));
     JsonWriter json = new JsonWriter(text).beginObject().name("tensors").beginArray();
     for (T tensor : tensors) {
-      fields.write(new TensorJson(json.beginObject()), tensor);
+      fields.accept(new TensorJson(json.beginObject()), tensor);
       json.endObject();
     }
     json.endArray().endObject();
@@ -84,18 +80,18 @@ public final class TensorJson {
       json.value(dimension);
     }
     json.endArray().name("values").beginArray();
-    ValueWriter values = valueWriter(tensor);
+    IOConsumer<Long> values = valueWriter(tensor);
     for (long index = 0; index < tensor.shape().elements(); index++) {
-      values.write(index);
+      values.accept(index);
     }
     json.endArray();
   }
 
-  private ValueWriter valueWriter(Tensor tensor) {
+  private IOConsumer<Long> valueWriter(Tensor tensor) {
     return switch (tensor.dtype()) {
       case STRING -> {
         List<ByteString> strings = tensor.byteStrings();
-        yield index -> writeString(strings.get((int) index));
+        yield index -> writeString(strings.get(index.intValue()));
       }
       case COMPLEX64, COMPLEX128 -> {
         Tensor parts = complexParts(tensor);

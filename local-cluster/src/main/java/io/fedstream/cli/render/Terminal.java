@@ -11,6 +11,7 @@ import java.io.FileOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.io.PrintWriter;
+import org.apache.commons.io.function.IOConsumer;
 
 /** A command's two streams, always in UTF-8: data goes to stdout, and all else to stderr. */
 public final class Terminal {
@@ -66,9 +67,9 @@ public final class Terminal {
     return new TransferBar(label, errIsScreen ? err : null);
   }
 
-  public void write(Content content) {
+  public void write(IOConsumer<OutputStream> content) {
     try {
-      content.writeTo(stdout);
+      content.accept(stdout);
       stdout.flush();
     } catch (IOException e) {
       if ("Broken pipe".equals(e.getMessage())) {

@@ -1,7 +1,6 @@
 package io.fedstream.cli.round;
 
 import io.fedstream.cli.render.Reports;
-import io.fedstream.cli.render.Terminal;
 import io.fedstream.client.Round;
 import io.fedstream.proto.Manifest;
 import picocli.CommandLine.Command;
@@ -9,17 +8,11 @@ import picocli.CommandLine.Option;
 
 @Command(name = "abort", description = "End a round without a result.")
 final class AbortCommand extends RoundAction {
-  private final Terminal terminal;
-
   @Option(names = "--message", paramLabel = "TEXT", description = "The reason, for the record.")
   String message = "";
 
   @Option(names = "--json", description = "Print the round's manifest as JSON.")
   boolean json;
-
-  AbortCommand(Terminal terminal) {
-    this.terminal = terminal;
-  }
 
   @Override
   void actOn(Round round) {

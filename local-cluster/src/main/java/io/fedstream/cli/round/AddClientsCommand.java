@@ -1,7 +1,6 @@
 package io.fedstream.cli.round;
 
 import io.fedstream.cli.render.Reports;
-import io.fedstream.cli.render.Terminal;
 import io.fedstream.client.Round;
 import io.fedstream.proto.ClientRange;
 import picocli.CommandLine.Command;
@@ -9,17 +8,11 @@ import picocli.CommandLine.Option;
 
 @Command(name = "add-clients", description = "Admit the next ids to a round with --clients.")
 final class AddClientsCommand extends RoundAction {
-  private final Terminal terminal;
-
   @Option(names = "--count", required = true, paramLabel = "N", description = "How many.")
   long count;
 
   @Option(names = "--json", description = "Print the new ids as JSON.")
   boolean json;
-
-  AddClientsCommand(Terminal terminal) {
-    this.terminal = terminal;
-  }
 
   @Override
   void actOn(Round round) {

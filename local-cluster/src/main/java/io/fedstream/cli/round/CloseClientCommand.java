@@ -1,7 +1,6 @@
 package io.fedstream.cli.round;
 
 import io.fedstream.Text;
-import io.fedstream.cli.render.Terminal;
 import io.fedstream.client.Round;
 import io.fedstream.proto.Code;
 import java.util.Arrays;
@@ -12,8 +11,6 @@ import picocli.CommandLine.TypeConversionException;
 
 @Command(name = "close-client", description = "Shut out a client that has not been judged yet.")
 final class CloseClientCommand extends RoundAction {
-  private final Terminal terminal;
-
   @Option(names = "--client", required = true, paramLabel = "ID", description = "The client.")
   String client = "";
 
@@ -28,10 +25,6 @@ final class CloseClientCommand extends RoundAction {
 
   @Option(names = "--message", paramLabel = "TEXT", description = "The reason, for the record.")
   String message = "";
-
-  CloseClientCommand(Terminal terminal) {
-    this.terminal = terminal;
-  }
 
   @Override
   void actOn(Round round) {

@@ -2,7 +2,6 @@ package io.fedstream.cli.round;
 
 import io.fedstream.FedstreamException;
 import io.fedstream.cli.render.Reports;
-import io.fedstream.cli.render.Terminal;
 import io.fedstream.client.Round;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.Manifest;
@@ -11,8 +10,6 @@ import picocli.CommandLine.Option;
 
 @Command(name = "complete", description = "Close a round, and wait until it has a result.")
 final class CompleteCommand extends RoundAction {
-  private final Terminal terminal;
-
   @Option(names = "--no-wait", description = "Return as soon as the job has closed the round.")
   boolean noWait;
 
@@ -21,10 +18,6 @@ final class CompleteCommand extends RoundAction {
 
   @Option(names = "--last", description = "End an asynchronous run: open no further round.")
   boolean last;
-
-  CompleteCommand(Terminal terminal) {
-    this.terminal = terminal;
-  }
 
   @Override
   void actOn(Round named) {

@@ -1,6 +1,5 @@
 package io.fedstream.cli.round;
 
-import io.fedstream.cli.render.Terminal;
 import io.fedstream.client.Round;
 import java.time.Duration;
 import picocli.CommandLine.Command;
@@ -8,18 +7,12 @@ import picocli.CommandLine.Option;
 
 @Command(name = "extend", description = "Move an open round's deadline.")
 final class ExtendCommand extends RoundAction {
-  private final Terminal terminal;
-
   @Option(
       names = "--by",
       required = true,
       paramLabel = "TIME",
       description = "As in 10m. Counted from now if the deadline has passed.")
   Duration by = Duration.ZERO;
-
-  ExtendCommand(Terminal terminal) {
-    this.terminal = terminal;
-  }
 
   @Override
   void actOn(Round round) {

@@ -4,11 +4,9 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
-import io.fedstream.cli.ClusterOptions;
+import io.fedstream.cli.ClusterCommand;
 import io.fedstream.cli.files.OutputFile;
-import io.fedstream.cli.render.Content;
 import io.fedstream.cli.render.Reports;
-import io.fedstream.cli.render.Terminal;
 import io.fedstream.cli.render.TransferBar;
 import io.fedstream.client.Coordinator;
 import io.fedstream.client.Result;
@@ -17,20 +15,20 @@ import io.fedstream.format.Formats;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.RoundStatus;
 import io.fedstream.proto.TaskState;
+import io.fedstream.wire.TaskStates;
+import java.io.OutputStream;
 import java.nio.file.Path;
 import java.util.Optional;
+import org.apache.commons.io.function.IOConsumer;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
 @Command(
     name = "result",
     sortOptions = false,
     description = "Fetch a round's result or manifest. Waits if the round is still open.")
-public final class ResultCommand implements Runnable {
-  private final Terminal terminal;
-
+public final class ResultCommand extends ClusterCommand {
   @Option(names = "--task", required = true, paramLabel = "NAME", description = "The task.")
   String task = "";
 
@@ -52,12 +50,6 @@ public final class ResultCommand implements Runnable {
   @Option(names = "--wait", description = "Wait even for a round that has not started.")
   boolean waitForStart;
 
-  @Mixin ClusterOptions cluster = new ClusterOptions();
-
-  ResultCommand(Terminal terminal) {
-    this.terminal = terminal;
-  }
-
   @Override
   public void run() {
     if (latest == (number != null)) {
@@ -68,7 +60,7 @@ public final class ResultCommand implements Runnable {
     if (file.isEmpty() && !manifest && terminal.outIsScreen()) {
       throw FedstreamException.invalid("a result is binary, so give -o FILE or redirect stdout");
     }
-    try (Coordinator coordinator = new Coordinator(cluster.connection())) {
+    try (Coordinator coordinator = new Coordinator(connection())) {
       Round round = round(coordinator);
       if (manifest) {
         writeManifest(round, file);
@@ -88,7 +80,7 @@ public final class ResultCommand implements Runnable {
       return coordinator.round(task, state.getNewestResult().getRound());
     }
     Round round = coordinator.round(task, number);
-    boolean ended = state.hasLastEnded() && state.getLastEnded().getRound() >= number;
+    boolean ended = TaskStates.lastEnded(state) >= number;
     boolean open = state.hasOpen() && state.getOpen().getRound() == number;
     // The tasks topic may lag behind a Start, so only the job's status can call a round unknown.
     if (!ended
@@ -100,7 +92,7 @@ public final class ResultCommand implements Runnable {
 
   private void writeManifest(Round round, Optional<OutputFile> file) {
     byte[] json = (Reports.json(round.awaitManifest()) + "\n").getBytes(UTF_8);
-    Content content = out -> out.write(json);
+    IOConsumer<OutputStream> content = out -> out.write(json);
     file.ifPresentOrElse(target -> target.write(content), () -> terminal.write(content));
   }
 

@@ -1,12 +1,15 @@
 package io.fedstream.cli.round;
 
+import com.google.gson.JsonPrimitive;
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
 import io.fedstream.cli.files.InputFile;
 import io.fedstream.client.Coordinator;
+import io.fedstream.proto.Rule;
 import io.fedstream.proto.Start;
 import io.fedstream.proto.TensorRule;
 import io.fedstream.wire.Sha256;
+import io.fedstream.wire.WrittenJson;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
@@ -89,7 +92,7 @@ public final class RuleOptions {
 
   /** Changes only what an option was given for. */
   public void applyTo(Start.Builder start) {
-    Optional.ofNullable(rule).map(Rules::parse).ifPresent(start::setRule);
+    Optional.ofNullable(rule).map(RuleOptions::parse).ifPresent(start::setRule);
     if (!tensorRules.isEmpty()) {
       start
           .clearTensorRules()
@@ -109,6 +112,13 @@ public final class RuleOptions {
     Optional.ofNullable(maxEpsilon).ifPresent(e -> start.getPrivacyBuilder().setMaxEpsilon(e));
     Optional.ofNullable(delta).ifPresent(d -> start.getPrivacyBuilder().setDelta(d));
     Optional.ofNullable(maxGroups).ifPresent(start::setMaxGroups);
+  }
+
+  /** Reads a rule's JSON, or its name without quotes. */
+  public static Rule parse(String text) {
+    boolean isJson = text.contains("{") || text.contains("\"");
+    String json = isJson ? text : new JsonPrimitive(text).toString();
+    return WrittenJson.readField(json, Start.newBuilder(), Start.RULE_FIELD_NUMBER).getRule();
   }
 
   public Optional<Path> baseFile() {
@@ -144,7 +154,7 @@ public final class RuleOptions {
     }
     return TensorRule.newBuilder()
         .setPattern(text.substring(0, split).strip())
-        .setRule(Rules.parse(text.substring(split + 1)))
+        .setRule(parse(text.substring(split + 1)))
         .build();
   }
 }

@@ -2,10 +2,9 @@ package io.fedstream.cli.round;
 
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
-import io.fedstream.cli.ClusterOptions;
+import io.fedstream.cli.ClusterCommand;
 import io.fedstream.cli.files.InputFile;
 import io.fedstream.cli.render.Reports;
-import io.fedstream.cli.render.Terminal;
 import io.fedstream.cli.render.TransferBar;
 import io.fedstream.client.Coordinator;
 import io.fedstream.client.Sender;
@@ -20,6 +19,7 @@ import io.fedstream.round.spec.RoundSpec;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.wire.Headers;
 import io.fedstream.wire.Receipts;
+import io.fedstream.wire.TaskStates;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Optional;
@@ -35,11 +35,9 @@ import picocli.CommandLine.Parameters;
     name = "send",
     sortOptions = false,
     description = "Send one client's update, and print the job's receipt.")
-public final class SendCommand implements Runnable {
+public final class SendCommand extends ClusterCommand {
   // How long to listen for a receipt that may well not come.
   private static final Duration BRIEFLY = Duration.ofSeconds(2);
-
-  private final Terminal terminal;
 
   @Parameters(
       paramLabel = "FILE",
@@ -89,16 +87,10 @@ public final class SendCommand implements Runnable {
 
   @Mixin ResumeOptions resume = new ResumeOptions();
 
-  @Mixin ClusterOptions cluster = new ClusterOptions();
-
-  SendCommand(Terminal terminal) {
-    this.terminal = terminal;
-  }
-
   @Override
   public void run() {
     Update update = update(new InputFile(file));
-    try (Sender sender = new Sender(resume.applyTo(cluster.connection()), terminal::note);
+    try (Sender sender = new Sender(resume.applyTo(connection()), terminal::note);
         TransferBar bar = terminal.bar("sending")) {
       if (noWait) {
         sender.send(update, bar);
@@ -110,7 +102,7 @@ public final class SendCommand implements Runnable {
       Optional<Receipt> receipt =
           silence.isPresent()
               ? sender.offer(update, bar, BRIEFLY)
-              : sender.deliver(update, bar, cluster.connection().timeout());
+              : sender.deliver(update, bar, connection().timeout());
       receipt.ifPresentOrElse(this::report, () -> reportSilence(silence));
     }
   }
@@ -151,7 +143,7 @@ public final class SendCommand implements Runnable {
 
   private Optional<String> reasonForNoReceipt() {
     TaskState state;
-    try (Coordinator coordinator = new Coordinator(cluster.connection())) {
+    try (Coordinator coordinator = new Coordinator(connection())) {
       state = coordinator.state(task);
     }
     long number = round.orElse(state.getOpen().getRound());
@@ -163,7 +155,7 @@ public final class SendCommand implements Runnable {
     boolean past =
         round.isEmpty()
             || state.getOpen().getRound() > number
-            || (state.hasLastEnded() && state.getLastEnded().getRound() >= number);
+            || TaskStates.lastEnded(state) >= number;
     return past
         ? Optional.empty()
         : Optional.of(

@@ -2,9 +2,9 @@ package io.fedstream.cli.round;
 
 import com.google.gson.JsonObject;
 import io.fedstream.FedstreamException;
-import io.fedstream.cli.ClusterOptions;
+import io.fedstream.cli.ClusterCommand;
+import io.fedstream.cli.files.Declarations;
 import io.fedstream.cli.files.InputFile;
-import io.fedstream.cli.render.Terminal;
 import io.fedstream.client.Coordinator;
 import io.fedstream.client.Round;
 import io.fedstream.client.Starts;
@@ -17,6 +17,7 @@ import io.fedstream.proto.TaskState;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.wire.PackedTensors;
 import io.fedstream.wire.Sha256;
+import io.fedstream.wire.WrittenDuration;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Optional;
@@ -31,9 +32,7 @@ import picocli.CommandLine.Parameters;
     sortOptions = false,
     abbreviateSynopsis = true,
     description = "Open a round. Its tensors come from --like, --config or a JSON file.")
-final class StartCommand implements Runnable {
-  private final Terminal terminal;
-
+final class StartCommand extends ClusterCommand {
   @Parameters(
       arity = "0..1",
       paramLabel = "START.json",
@@ -119,12 +118,6 @@ final class StartCommand implements Runnable {
   @Option(names = "--json", description = "Print the task and round as JSON.")
   boolean json;
 
-  @Mixin ClusterOptions cluster = new ClusterOptions();
-
-  StartCommand(Terminal terminal) {
-    this.terminal = terminal;
-  }
-
   @Override
   public void run() {
     var command =
@@ -139,7 +132,7 @@ final class StartCommand implements Runnable {
     command.setStart(PackedTensors.unpack(command.getStart()));
     Optional<Bytes> model = setTensors(command.getStartBuilder());
     setOptions(command.getStartBuilder());
-    try (Coordinator coordinator = new Coordinator(cluster.connection(), terminal::note)) {
+    try (Coordinator coordinator = new Coordinator(connection(), terminal::note)) {
       String name = command.getTask();
       TaskState state = coordinator.state(name);
       long round = command.hasRound() ? command.getRound() : next(state);
@@ -203,12 +196,12 @@ final class StartCommand implements Runnable {
     rules.applyTo(start);
     roster.applyTo(start);
     async.applyTo(start);
-    Optional.ofNullable(grace).map(StartCommand::toProto).ifPresent(start::setGrace);
+    Optional.ofNullable(grace).map(WrittenDuration::toProto).ifPresent(start::setGrace);
     start.setWaitForMinimum(waitForMinimum || start.getWaitForMinimum());
     export.applyTo(start);
     Optional.ofNullable(goal).ifPresent(start::setGoal);
     Optional.ofNullable(minClients).ifPresent(start::setMinClients);
-    Optional.ofNullable(deadline).map(StartCommand::toProto).ifPresent(start::setDeadline);
+    Optional.ofNullable(deadline).map(WrittenDuration::toProto).ifPresent(start::setDeadline);
     Optional.ofNullable(clients).ifPresent(start::setClients);
     Optional.ofNullable(inputFormat).ifPresent(f -> start.setInputFormat(Formats.named(f).name()));
     Optional.ofNullable(outputFormat)
@@ -227,12 +220,5 @@ final class StartCommand implements Runnable {
 
   private static long next(TaskState state) {
     return Math.max(state.getOpen().getRound(), state.getLastEnded().getRound()) + 1;
-  }
-
-  private static com.google.protobuf.Duration toProto(Duration duration) {
-    return com.google.protobuf.Duration.newBuilder()
-        .setSeconds(duration.toSeconds())
-        .setNanos(duration.toNanosPart())
-        .build();
   }
 }

@@ -6,7 +6,6 @@ import com.google.gson.JsonParser;
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
 import io.fedstream.cli.render.Reports;
-import io.fedstream.cli.render.Terminal;
 import io.fedstream.cli.render.WaitingLines;
 import io.fedstream.client.Round;
 import io.fedstream.client.broker.OpenTransactions;
@@ -25,17 +24,11 @@ import picocli.CommandLine.Option;
     name = "status",
     description = "Show a round's state and counters, and what it is waiting for.")
 final class StatusCommand extends RoundAction {
-  private final Terminal terminal;
-
   @Option(names = "--json", description = "Print the status as JSON.")
   boolean json;
 
   @Option(names = "--client", paramLabel = "ID", description = "Show only this client's verdict.")
   @Nullable String client;
-
-  StatusCommand(Terminal terminal) {
-    this.terminal = terminal;
-  }
 
   @Override
   void actOn(Round round) {
@@ -45,7 +38,7 @@ final class StatusCommand extends RoundAction {
     }
     Event event = report(round);
     RoundStatus status = event.getStatus();
-    List<String> transactions = OpenTransactions.of(cluster.connection());
+    List<String> transactions = OpenTransactions.of(connection());
     if (json) {
       JsonObject both = JsonParser.parseString(Reports.json(status)).getAsJsonObject();
       if (event.hasReport()) {
@@ -70,7 +63,7 @@ final class StatusCommand extends RoundAction {
       if (e.code() != Code.DEADLINE_EXCEEDED) {
         throw e;
       }
-      FedstreamException explained = OpenTransactions.explain(cluster.connection(), e);
+      FedstreamException explained = OpenTransactions.explain(connection(), e);
       if (OpenTransactions.areNamedIn(explained)) {
         throw explained;
       }

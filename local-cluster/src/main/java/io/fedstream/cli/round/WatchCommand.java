@@ -1,13 +1,12 @@
 package io.fedstream.cli.round;
 
 import io.fedstream.FedstreamException;
-import io.fedstream.cli.ClusterOptions;
+import io.fedstream.cli.ClusterCommand;
 import io.fedstream.cli.render.LiveLines;
 import io.fedstream.cli.render.Outlook;
 import io.fedstream.cli.render.Outlooks;
 import io.fedstream.cli.render.Reports;
 import io.fedstream.cli.render.TaskView;
-import io.fedstream.cli.render.Terminal;
 import io.fedstream.client.Coordinator;
 import io.fedstream.client.EventStream;
 import io.fedstream.client.broker.OpenTransactions;
@@ -23,7 +22,6 @@ import java.util.Set;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
 @Command(
@@ -34,11 +32,10 @@ import picocli.CommandLine.Option;
       "The live view needs --task and a terminal. Otherwise each event, past and new, is a line.",
       "It ends with the round that --round names, at a --timeout that is given, or on Ctrl-C."
     })
-public final class WatchCommand implements Runnable {
+public final class WatchCommand extends ClusterCommand {
   private static final Duration TICK = Duration.ofMillis(200);
   private static final Duration FOR_EVER = Duration.ofDays(36_500);
 
-  private final Terminal terminal;
   private final Set<String> namedTransactions = new HashSet<>();
 
   @Option(names = "--task", paramLabel = "NAME", description = "Default: all tasks.")
@@ -53,18 +50,12 @@ public final class WatchCommand implements Runnable {
   @Option(names = "--json", description = "Print each event as JSON.")
   boolean json;
 
-  @Mixin ClusterOptions cluster = new ClusterOptions();
-
-  WatchCommand(Terminal terminal) {
-    this.terminal = terminal;
-  }
-
   @Override
   public void run() {
     if (round != null && task == null) {
       throw FedstreamException.invalid("--round needs --task");
     }
-    try (Coordinator coordinator = new Coordinator(cluster.connection());
+    try (Coordinator coordinator = new Coordinator(connection());
         EventStream events = fromNow ? coordinator.watch() : coordinator.watchFromStart()) {
       boolean ended =
           (task != null && isLive()) ? show(task, coordinator, events) : print(coordinator, events);
@@ -108,15 +99,13 @@ public final class WatchCommand implements Runnable {
   /** The job knows only that a lane is behind, and Kafka whether a transaction is why. */
   private void explainWait(Event event, Consumer<String> notes) {
     if (event.getReport().getLanesBehindCount() > 0) {
-      OpenTransactions.of(cluster.connection()).stream()
-          .filter(namedTransactions::add)
-          .forEach(notes);
+      OpenTransactions.of(connection()).stream().filter(namedTransactions::add).forEach(notes);
     }
   }
 
   /** Ticks at intervals, and once more at the end. False if the time ran out. */
   private boolean follow(EventStream events, Consumer<Event> listener, Runnable tick) {
-    Duration allowed = cluster.timeout == null ? FOR_EVER : cluster.timeout;
+    Duration allowed = timeout == null ? FOR_EVER : timeout;
     long start = System.nanoTime();
     Duration nextTick = TICK;
     boolean ended = false;

@@ -1,4 +1,4 @@
-package io.fedstream.cli.round;
+package io.fedstream.cli.files;
 
 import static java.util.stream.Collectors.toMap;
 
@@ -25,7 +25,7 @@ public final class Declarations {
   }
 
   /** Adds what an earlier Start says of the same tensors, and no file can: ties and buffers. */
-  static void inherit(Start.Builder start, Start earlier) {
+  public static void inherit(Start.Builder start, Start earlier) {
     tie(start, ties(earlier));
     Map<String, TensorDeclaration> known = byName(PackedTensors.unpack(earlier).toBuilder());
     for (TensorDeclaration.Builder tensor : start.getTensorsBuilderList()) {
@@ -41,7 +41,7 @@ public final class Declarations {
   }
 
   /** Declares those of the ties whose tensors the Start declares alike. */
-  static void tie(Start.Builder start, Map<String, String> ties) {
+  private static void tie(Start.Builder start, Map<String, String> ties) {
     Map<String, TensorDeclaration> declared = byName(start);
     for (TensorDeclaration.Builder copy : start.getTensorsBuilderList()) {
       TensorDeclaration first = declared.get(ties.get(copy.getName()));
@@ -56,7 +56,7 @@ public final class Declarations {
   }
 
   /** Adds the base's masks and ties to tensors that were declared by other means. */
-  static void complete(Start.Builder start, NamedTensors base) {
+  public static void complete(Start.Builder start, NamedTensors base) {
     Map<String, TensorDeclaration> found = byName(Starts.like(base));
     for (TensorDeclaration.Builder tensor : start.getTensorsBuilderList()) {
       TensorDeclaration same = found.get(tensor.getName());

@@ -1,4 +1,4 @@
-package io.fedstream.trace;
+package io.fedstream.output;
 
 import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
 import static java.nio.file.StandardOpenOption.APPEND;
@@ -17,14 +17,14 @@ import java.util.UUID;
 import java.util.regex.Pattern;
 
 /** An output file. It is drafted under another name, so readers never see a part of it. */
-final class Destination {
+public final class Destination {
   private static final Pattern STREAM = Pattern.compile("/dev/(stdout|stderr|fd/\\d+)");
 
   private final Path target;
   private final Path draft;
 
-  /** Checks at once, before any compilation, that the file can be written. */
-  Destination(Path path) {
+  /** Checks at once, before any long work, that the file can be written. */
+  public Destination(Path path) {
     try {
       target =
           Files.isRegularFile(path) && !isStream(path) ? path.toRealPath() : path.toAbsolutePath();
@@ -46,21 +46,24 @@ final class Destination {
     draft = inPlace ? target : folder.resolve(".fedstream-" + UUID.randomUUID());
   }
 
-  Path path() {
+  public Path path() {
     return target.normalize();
   }
 
-  OutputStream draft() throws IOException {
+  public OutputStream draft() throws IOException {
+    if (!draft.equals(target)) {
+      draft.toFile().deleteOnExit();
+    }
     return new BufferedOutputStream(Files.newOutputStream(draft, CREATE, APPEND));
   }
 
-  void publish() throws IOException {
+  public void publish() throws IOException {
     if (!draft.equals(target)) {
       Files.move(draft, target, ATOMIC_MOVE);
     }
   }
 
-  void discardDraft() throws IOException {
+  public void discardDraft() throws IOException {
     if (!draft.equals(target)) {
       Files.deleteIfExists(draft);
     }
@@ -71,7 +74,7 @@ final class Destination {
     return STREAM.matcher(path.toAbsolutePath().normalize().toString()).matches();
   }
 
-  private static FedstreamException cannotWrite(Path path, String reason) {
+  public static FedstreamException cannotWrite(Path path, String reason) {
     return new FedstreamException(
         Code.FAILED_PRECONDITION, "cannot write " + Text.quote(path.toString()) + ": " + reason);
   }

@@ -1,0 +1,50 @@
+package io.fedstream.cli;
+
+import io.fedstream.client.Connection;
+import io.fedstream.client.broker.KafkaConfigFile;
+import io.fedstream.wire.Topic;
+import java.nio.file.Path;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Option;
+
+/** Where a cluster's topics are, and how to log in. The help lists these after a command's own. */
+public final class BrokerOptions {
+  /** The default of a command that can start a cluster of its own. */
+  public static final String EMBEDDED = "start an embedded cluster";
+
+  @Option(
+      names = "--bootstrap",
+      order = 1,
+      paramLabel = "HOST:PORT",
+      description = "A running cluster's brokers. Default: ${DEFAULT-VALUE}.")
+  public String bootstrap;
+
+  @Option(
+      names = "--prefix",
+      order = 2,
+      paramLabel = "PREFIX",
+      description = "That cluster's topic prefix. Default: ${DEFAULT-VALUE}.")
+  public String prefix = Topic.DEFAULT_PREFIX;
+
+  @Option(
+      names = "--kafka-config",
+      order = 3,
+      paramLabel = "FILE",
+      description = "Kafka client properties, for TLS and SASL.")
+  public @Nullable Path kafkaConfig;
+
+  public BrokerOptions(String defaultBootstrap) {
+    bootstrap = defaultBootstrap;
+  }
+
+  public boolean isEmbedded() {
+    return bootstrap.equals(EMBEDDED);
+  }
+
+  public Connection connection() {
+    Connection plain = Connection.to(bootstrap).withPrefix(prefix);
+    return kafkaConfig == null
+        ? plain
+        : plain.withKafkaProperties(KafkaConfigFile.read(kafkaConfig));
+  }
+}

@@ -1,0 +1,5 @@
+/**
+ * Commands that drive a round on a cluster: round, send, result and watch. It may import {@code
+ * files} and {@code render}.
+ */
+package io.fedstream.cli.round;

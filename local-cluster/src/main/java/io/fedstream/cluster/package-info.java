@@ -1,0 +1,2 @@
+/** Embedded Kafka and Flink, and their data folder. It imports nothing of {@code cli}. */
+package io.fedstream.cluster;
