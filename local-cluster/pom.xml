@@ -113,12 +113,6 @@
       <version>${jazzer.version}</version>
       <scope>test</scope>
     </dependency>
-    <dependency>
-      <groupId>com.tngtech.archunit</groupId>
-      <artifactId>archunit</artifactId>
-      <version>1.4.1</version>
-      <scope>test</scope>
-    </dependency>
   </dependencies>
 
   <build>

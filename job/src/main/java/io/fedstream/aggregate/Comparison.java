@@ -5,7 +5,6 @@ import io.fedstream.aggregate.rule.Distances;
 import io.fedstream.aggregate.rule.OrderStatistic;
 import io.fedstream.aggregate.rule.Rule;
 import io.fedstream.aggregate.rule.Selector;
-import io.fedstream.client.Update;
 import io.fedstream.tensor.Spool;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;

@@ -1,7 +1,6 @@
 package io.fedstream.aggregate;
 
 import io.fedstream.aggregate.kernel.Sums;
-import io.fedstream.client.Update;
 import io.fedstream.tensor.Spool;
 import java.nio.ByteBuffer;
 import java.util.HashMap;

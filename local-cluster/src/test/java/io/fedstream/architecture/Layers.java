@@ -1,86 +1,70 @@
 package io.fedstream.architecture;
 
-import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.noClasses;
-
-import com.tngtech.archunit.base.DescribedPredicate;
-import com.tngtech.archunit.core.domain.JavaClass;
-import com.tngtech.archunit.lang.ArchRule;
 import java.util.List;
+import java.util.stream.Stream;
 
-/** The way that imports run. Each rule forbids the classes of one part those of another. */
+/**
+ * The way that imports run within a module, and to libraries. Between modules, Maven allows only
+ * one way. A name stands for a package with its subpackages.
+ */
 final class Layers {
-  private static final String OWN_FOLDERS = "(io/fedstream|org/apache/flink/metrics/prometheus)";
-
-  static final Part SCHEMAS = Part.module("schemas");
-  static final Part JOB = Part.module("job");
-  static final Part LOCAL_CLUSTER = Part.module("local-cluster");
-  static final Part CLIENT = Part.within("io.fedstream.client");
-  static final Part FLOWER = Part.within("io.fedstream.flower");
-  static final Part FORMAT = Part.within("io.fedstream.format");
-  static final Part AGGREGATE = Part.within("io.fedstream.aggregate");
-  static final Part ROUND = Part.within("io.fedstream.round");
-  static final Part OPERATORS = Part.within("io.fedstream.flink");
-  static final Part FLINK = Part.within("org.apache.flink");
-  static final Part KAFKA = Part.within("org.apache.kafka", "kafka");
-
   static final List<Ban> BANS =
-      List.of(
-          new Ban(SCHEMAS, JOB),
-          new Ban(SCHEMAS, LOCAL_CLUSTER),
-          new Ban(JOB, LOCAL_CLUSTER),
-          new Ban(ROUND, OPERATORS),
-          new Ban(ROUND, Part.within("io.fedstream.trace")),
-          new Ban(AGGREGATE, OPERATORS),
-          new Ban(AGGREGATE, ROUND),
-          new Ban(ROUND, FLINK),
-          new Ban(ROUND, KAFKA),
-          new Ban(ROUND, CLIENT),
-          new Ban(AGGREGATE, FLINK),
-          new Ban(AGGREGATE, KAFKA),
-          new Ban(AGGREGATE, CLIENT),
-          new Ban(FORMAT, FLOWER),
-          new Ban(FLOWER, CLIENT),
-          new Ban(SCHEMAS, FLINK),
-          new Ban(SCHEMAS.except(CLIENT), KAFKA));
+      Stream.of(
+              bans("tensor", "wire format fcp flower client Kafka"),
+              bans("wire", "format fcp flower client Kafka"),
+              bans("format", "fcp flower client Kafka"),
+              bans("fcp flower", "client Kafka"),
+              bans("format.numpy", "format.tensorflow"),
+              bans("format.tensorflow format.safetensors", "format.numpy"),
+              bans("format.numpy format.tensorflow", "format.safetensors format.fcp format.flower"),
+              bans("format.safetensors", "format.fcp format.flower"),
+              bans("format.flower", "format.safetensors format.tensorflow format.fcp"),
+              bans("client.broker", "client.rounds"),
+              bans("aggregate", "round"),
+              bans("aggregate round", "kafka flink audit client Flink Kafka"),
+              bans("kafka", "flink Flink"),
+              bans("audit", "Flink"),
+              bans("demo trace bench cluster output", "cli"),
+              bans("cli.round cli.model cli.admin cli.files cli.render", "demo bench trace"),
+              bans("cli.files cli.render", "cli.round cli.model cli.admin cli.local"),
+              bans("trace", "client Kafka"))
+          .flatMap(bans -> bans)
+          .toList();
 
   private Layers() {}
 
-  record Ban(Part from, Part to) {
-    ArchRule rule() {
-      return noClasses().that(from.classes()).should().dependOnClassesThat(to.classes());
+  record Ban(String from, String to) {
+    boolean binds(Source source) {
+      return isIn(from, source.name());
+    }
+
+    boolean forbids(String className) {
+      return isIn(to, className);
+    }
+
+    List<String> violations(Source source) {
+      return source.named().stream()
+          .filter(named -> binds(source) && forbids(named))
+          .map(named -> source.name() + " -> " + named)
+          .toList();
     }
 
     @Override
     public String toString() {
-      return from.classes().getDescription()
-          + " imports nothing of "
-          + to.classes().getDescription();
+      return from + " imports nothing of " + to;
     }
   }
 
-  record Part(DescribedPredicate<JavaClass> classes) {
-    static Part within(String... packages) {
-      String[] patterns = List.of(packages).stream().map(p -> p + "..").toArray(String[]::new);
-      return new Part(JavaClass.Predicates.resideInAnyPackage(patterns).as(packages[0]));
-    }
+  private static Stream<Ban> bans(String importers, String banned) {
+    return Stream.of(importers.split(" "))
+        .flatMap(from -> Stream.of(banned.split(" ")).map(to -> new Ban(from, to)));
+  }
 
-    /** By where a class was loaded from, so that a new package needs no entry here. */
-    static Part module(String name) {
-      String location =
-          ".*/(%1$s/target/classes/|fedstream-%1$s[^/]*\\.jar!/)%2$s/.*"
-              .formatted(name, OWN_FOLDERS);
-      return new Part(
-          DescribedPredicate.describe(
-              name,
-              type ->
-                  type.getSource()
-                      .filter(s -> s.getUri().toString().matches(location))
-                      .isPresent()));
-    }
-
-    Part except(Part other) {
-      String name = classes.getDescription() + " outside " + other.classes.getDescription();
-      return new Part(classes.and(DescribedPredicate.not(other.classes)).as(name));
-    }
+  private static boolean isIn(String part, String className) {
+    return switch (part) {
+      case "Flink" -> className.startsWith("org.apache.flink.");
+      case "Kafka" -> className.startsWith("org.apache.kafka.") || className.startsWith("kafka.");
+      default -> className.startsWith("io.fedstream." + part + ".");
+    };
   }
 }
