@@ -19,6 +19,10 @@ import java.util.regex.Pattern;
  * its log to that path plus {@code .log}. Starting does not wait.
  */
 public final class Child implements AutoCloseable {
+  /** For a JVM that is soon killed, and started again. */
+  public static final List<String> QUICK_START =
+      List.of("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms256m", "-Xmx1g");
+
   private static final Duration PATIENCE = Duration.ofMinutes(10);
   private static final Pattern READY = Pattern.compile("(?m)^ready: bootstrap (\\S+)\\s");
 

@@ -17,9 +17,6 @@ final class Servers implements AutoCloseable {
     ALL_IN_ONE
   }
 
-  private static final List<String> QUICK_START =
-      List.of("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms256m", "-Xmx1g");
-
   private final Path folder;
   private final Layout layout;
   private final StateBackend backend;
@@ -154,7 +151,7 @@ final class Servers implements AutoCloseable {
   }
 
   private static List<String> jvmOptions() {
-    List<String> options = new ArrayList<>(QUICK_START);
+    List<String> options = new ArrayList<>(Child.QUICK_START);
     options.add("-Dfedstream.log.level=info");
     String archive = System.getProperty("crash.classArchive");
     if (archive != null) {

@@ -109,9 +109,7 @@ final class Processes implements AutoCloseable {
   }
 
   private static List<String> jvmOptions() {
-    List<String> options =
-        new ArrayList<>(
-            List.of("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms256m", "-Xmx1g"));
+    List<String> options = new ArrayList<>(Child.QUICK_START);
     String archive = System.getProperty("study.classArchive");
     if (archive != null) {
       options.add("-XX:SharedArchiveFile=" + archive);
