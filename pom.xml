@@ -136,7 +136,6 @@
               <configurationParameters>
                 junit.jupiter.execution.parallel.enabled = true
                 junit.jupiter.execution.parallel.mode.classes.default = concurrent
-                junit.jupiter.execution.parallel.config.dynamic.max-pool-size-factor = 1
               </configurationParameters>
             </properties>
           </configuration>
