@@ -3,24 +3,15 @@ package io.fedstream.round.lane;
 import io.fedstream.Text;
 import io.fedstream.proto.Cause;
 import io.fedstream.proto.Code;
-import io.fedstream.round.machine.StateStore;
 import io.fedstream.round.proto.Declared;
 import io.fedstream.round.proto.LaneState;
 import io.fedstream.round.spec.RoundSpec;
+import io.fedstream.round.spec.Schedule;
 import io.fedstream.round.update.Rejection;
 import java.util.OptionalLong;
 
 /** Checks the base that an update names. In an asynchronous run a client counts once for each. */
-final class Bases {
-  private final SpentBases spent;
-
-  Bases(StateStore state) {
-    this.spent = new SpentBases(state);
-  }
-
-  SpentBases spent() {
-    return spent;
-  }
+record Bases(SpentBases spent) {
 
   /** Returns its version, in an asynchronous round. */
   OptionalLong check(RoundSpec spec, LaneState.Builder lane, String client, Declared declared)
@@ -30,7 +21,7 @@ final class Bases {
     if (declared.getFault() != Cause.NO_CAUSE) {
       throw Rejection.ofFault(declared);
     }
-    if (spec.staleness() == null) {
+    if (!(spec.schedule() instanceof Schedule.Asynchronous run)) {
       String base =
           spec.base().isDigest() ? spec.base().text() : lane.getOpenOrBuilder().getBaseSha256();
       if (!base.isEmpty() && !named.isEmpty() && !named.equals(base)) {
@@ -48,7 +39,7 @@ final class Bases {
           Cause.BAD_HEADER,
           "the base is version " + base + ", but round " + round + " is still open");
     }
-    long oldest = spec.staleness().oldestBase(round);
+    long oldest = run.staleness().oldestBase(round);
     if (base < oldest) {
       throw stale(
           "the base is version "

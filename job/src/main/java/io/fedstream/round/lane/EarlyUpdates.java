@@ -31,6 +31,14 @@ final class EarlyUpdates {
         .setHighestRound(Math.max(early.getHighestRound(), update.round()));
   }
 
+  /** Whether updates for a round that has not started are waiting, and have not been told. */
+  static boolean anyUntold(LaneState.Builder lane) {
+    Early early = lane.getEarly();
+    return lane.hasEarly()
+        && early.getToldOffset() <= early.getLastOffset()
+        && (!lane.hasRound() || early.getHighestRound() > lane.getRound());
+  }
+
   /** Stands for any early updates between two offsets. */
   static Early anyBetween(long firstOffset, long lastOffset) {
     return Early.newBuilder()

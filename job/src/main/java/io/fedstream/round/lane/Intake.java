@@ -6,10 +6,11 @@ import io.fedstream.proto.Cause;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.Limits;
 import io.fedstream.proto.Receipt;
+import io.fedstream.proto.RoundReport;
+import io.fedstream.proto.UploadProgress;
 import io.fedstream.round.machine.Codec;
-import io.fedstream.round.machine.Outbox;
-import io.fedstream.round.machine.Stage;
 import io.fedstream.round.machine.StateStore;
+import io.fedstream.round.machine.UploadLists;
 import io.fedstream.round.proto.Declared;
 import io.fedstream.round.proto.Judgement;
 import io.fedstream.round.proto.LaneState;
@@ -21,16 +22,15 @@ import io.fedstream.round.proto.SumsOrigin;
 import io.fedstream.round.proto.UpdateDetails;
 import io.fedstream.round.proto.Upload;
 import io.fedstream.round.spec.Allowance;
+import io.fedstream.round.spec.Schedule;
 import io.fedstream.round.update.LaneInput.Update;
 import io.fedstream.round.update.Rejection;
 import io.fedstream.round.update.Statement;
 import io.fedstream.round.update.UpdateDecoder;
 import io.fedstream.tensor.Bytes;
 import java.util.List;
-import java.util.Objects;
 import java.util.OptionalLong;
 import java.util.concurrent.atomic.AtomicLong;
-import java.util.function.Consumer;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
@@ -48,18 +48,18 @@ final class Intake {
   private final Accumulators accumulators;
   private final Bases bases;
   private final AtomicLong bytesFolded = new AtomicLong();
-  private final Outbox out;
+  private final LaneNotes notes;
   private final Predicate<String> isLeftOut;
 
   /** A client that {@code isLeftOut} is judged like any other, and not folded. */
-  Intake(StateStore state, Outbox out, Lane.Source source, Predicate<String> isLeftOut) {
+  Intake(StateStore state, LaneNotes notes, Lane.Source source, Predicate<String> isLeftOut) {
     this.settled = state.table("settled", Codec.of(Settlement.getDefaultInstance()));
     this.rounds = new OpenRounds(state);
     this.uploads = new Uploads(state, source.log(), source.cacheBytes());
-    this.caps = new UploadCaps(uploads, out);
+    this.caps = new UploadCaps(uploads, notes);
     this.accumulators = new Accumulators(state);
-    this.bases = new Bases(state);
-    this.out = out;
+    this.bases = new Bases(new SpentBases(state));
+    this.notes = notes;
     this.isLeftOut = isLeftOut;
   }
 
@@ -71,8 +71,8 @@ final class Intake {
     rounds.open(start);
   }
 
-  boolean isAsynchronous(LaneState.Builder lane) {
-    return rounds.of(lane).spec().staleness() != null;
+  Schedule schedule(LaneState.Builder lane) {
+    return rounds.of(lane).spec().schedule();
   }
 
   void closeClient(String client) {
@@ -81,46 +81,34 @@ final class Intake {
     }
   }
 
-  /**
-   * Reports on {@code update} through {@code report}, unless it is a chunk that decides nothing.
-   */
-  void take(LaneState.Builder lane, Update update, Consumer<Judgement.Builder> report) {
+  /** Judges {@code update}, unless it is a chunk that decides nothing. */
+  void take(LaneState.Builder lane, Update update) {
     OpenRounds.Round round = rounds.of(lane);
-    Upload upload = update.chunk().count() == 1 ? null : uploads.find(update);
+    boolean isWhole = update.chunk().count() == 1;
+    Upload upload = isWhole ? null : uploads.find(update);
     if (upload != null && upload.getRejected()) {
       return;
     }
-    Rejection turnedAway = round.decoder().authenticate(update);
-    if (turnedAway != null) {
-      if (update.isFirstChunk() || upload != null) {
-        report.accept(rejected(turnedAway, update.receipt()));
-      }
-      return;
-    }
-    // Such an upload belongs to the round in which it completes.
-    boolean isJudgedLater = update.declared().getIsCurrent() && update.chunk().count() > 1;
-    Rejection refusal = isJudgedLater ? null : refusal(lane, round, update.client());
-    if (refusal != null) {
-      if (upload != null) {
+    Rejection refusal = round.decoder().authenticate(update);
+    // An upload for the current round belongs to the one in which it completes.
+    if (refusal == null && (isWhole || !update.declared().getIsCurrent())) {
+      refusal = refusal(lane, round, update.client());
+      if (refusal != null && upload != null) {
         caps.remove(lane, upload);
       }
+    }
+    if (refusal != null) {
       if (update.isFirstChunk() || upload != null) {
-        report.accept(rejected(refusal, update.receipt()));
+        notes.reject(lane, update, refusal);
       }
       return;
     }
     try {
-      if (update.chunk().count() == 1) {
+      if (isWhole) {
         Uploads.checkSize(update.value().length, round.limits().getUpdateBytes());
-        report.accept(
-            judge(lane, round, update, Bytes.wrap(update.value()), update.declared(), null));
+        judge(lane, round, update, null);
       } else {
-        takeChunk(
-            lane,
-            round,
-            upload == null ? begin(lane, round.limits(), update) : upload,
-            update,
-            report);
+        takeChunk(lane, round, upload, update);
       }
     } catch (Rejection e) {
       caps.capBytes(lane, round.allowance());
@@ -128,9 +116,8 @@ final class Intake {
       if (closes) {
         settle(lane, update.client(), CLOSED, 0);
       }
-      report.accept(
-          rejected(e, update.receipt().setClosesClient(closes))
-              .setTimestampMs(update.timestampMs()));
+      Receipt.Builder receipt = update.receipt().setClosesClient(closes);
+      notes.judge(lane, update, e.judgement(receipt).setTimestampMs(update.timestampMs()));
     } finally {
       round.decoder().release();
     }
@@ -148,18 +135,14 @@ final class Intake {
     long limit = round.limits().getClientsPerRound();
     boolean isOpenToAll = !round.hasRoster() && !lane.getOpenOrBuilder().hasClients();
     if (isOpenToAll && lane.getOpenOrBuilder().getClientBytes() > round.allowance().forClients()) {
-      return new Rejection(
-          Cause.OVER_LIMIT,
-          Code.RESOURCE_EXHAUSTED,
+      return Rejection.overLimit(
           "the round has "
               + lane.getOpenOrBuilder().getSettledClients()
               + " clients in this partition, which fill its share of the state budget: give the"
               + " Start a goal, or raise --state-budget");
     }
     if (lane.getOpenOrBuilder().getSettledClients() >= limit) {
-      return new Rejection(
-          Cause.OVER_LIMIT,
-          Code.RESOURCE_EXHAUSTED,
+      return Rejection.overLimit(
           "the round would have "
               + (limit + 1)
               + " clients in this partition, and the limit is "
@@ -169,21 +152,20 @@ final class Intake {
   }
 
   private void takeChunk(
-      LaneState.Builder lane,
-      OpenRounds.Round round,
-      Upload before,
-      Update chunk,
-      Consumer<Judgement.Builder> report)
+      LaneState.Builder lane, OpenRounds.Round round, @Nullable Upload before, Update chunk)
       throws Rejection {
-    Upload upload = store(lane, round.limits(), before, chunk);
+    if (before == null) {
+      caps.admit(lane, round.limits());
+    }
+    Upload upload =
+        store(lane, round.limits(), before == null ? Uploads.begin(chunk) : before, chunk);
     if (upload.getReceived() == upload.getChunks()) {
       try {
         Rejection refusal = refusal(lane, round, chunk.client());
         if (refusal != null) {
           throw refusal;
         }
-        Bytes bytes = uploads.join(lane.getPartition(), upload);
-        report.accept(judge(lane, round, chunk, bytes, uploads.declared(upload, chunk), upload));
+        judge(lane, round, chunk, upload);
       } finally {
         caps.remove(lane, upload);
       }
@@ -216,22 +198,26 @@ final class Intake {
     }
   }
 
-  List<Upload> unfinished() {
-    return uploads.all().stream().filter(upload -> !upload.getRejected()).toList();
+  RoundReport unfinished(int partition) {
+    List<UploadProgress> all =
+        uploads.all().stream()
+            .filter(upload -> !upload.getRejected())
+            .map(upload -> Uploads.progress(partition, upload))
+            .toList();
+    return UploadLists.newestOf(all, all.size());
   }
 
   SpentBases spentBases() {
     return bases.spent();
   }
 
-  private Judgement.Builder judge(
-      LaneState.Builder lane,
-      OpenRounds.Round round,
-      Update last,
-      Bytes bytes,
-      Declared declared,
-      @Nullable Upload upload)
+  /** {@code last} is the whole update, or else the chunk that has completed {@code upload}. */
+  private void judge(
+      LaneState.Builder lane, OpenRounds.Round round, Update last, @Nullable Upload upload)
       throws Rejection {
+    Bytes bytes =
+        upload == null ? Bytes.wrap(last.value()) : uploads.join(lane.getPartition(), upload);
+    Declared declared = upload == null ? last.declared() : uploads.declared(upload, last);
     OptionalLong base = bases.check(round.spec(), lane, last.client(), declared);
     UpdateDecoder.Valid valid = round.decoder().decode(last.client(), bytes, declared);
     Statement statement = affordable(lane, round.allowance(), valid.statement());
@@ -268,7 +254,7 @@ final class Intake {
       details = details.toBuilder().setOrigin(origin).build();
     }
     settle(lane, last.client(), ACCEPTED, detailBytes);
-    return details.getSerializedSize() == 0 ? judgement : judgement.setDetails(details);
+    notes.judge(lane, last, detailBytes == 0 ? judgement : judgement.setDetails(details));
   }
 
   /** The ledger keeps each client's metrics, and its entries have to stay small. */
@@ -300,52 +286,28 @@ final class Intake {
         .setClientBytes(open.getClientBytes() + Allowance.ofSettled(client, detailBytes));
   }
 
-  private Upload begin(LaneState.Builder lane, Limits limits, Update chunk) {
-    caps.admit(lane, limits);
-    return Uploads.begin(chunk);
-  }
-
   /** Sends the lane's sums on to be merged. Returns whether it had any. */
   boolean sendSums(LaneState.Builder lane) {
     if (accumulators.isEmpty()) {
       return false;
     }
     SumsOrigin origin = SumsOrigin.newBuilder().setPartition(lane.getPartition()).build();
-    accumulators.drain(
-        sums ->
-            out.send(
-                Stage.note(lane.getTask(), lane.getRound())
-                    .setSums(sums.setOrigin(origin))
-                    .build()));
+    accumulators.drain(sums -> notes.send(LaneNotes.about(lane).setSums(sums.setOrigin(origin))));
     return true;
   }
 
-  /** Rejects what is unfinished, and frees all that the round holds in this lane. */
-  void close(LaneState.Builder lane) {
-    caps.abandonUnless(lane, upload -> false);
-    bases.spent().clear();
-    free(lane);
-  }
-
-  /** Like {@link #close}, but keeps what the next round of an asynchronous run can use. */
-  List<CarriedUpload> roll(LaneState.Builder lane) {
-    long oldestBase =
-        Objects.requireNonNull(rounds.of(lane).spec().staleness()).oldestBaseAfter(lane.getRound());
+  /**
+   * Frees what the round holds in this lane, and rejects what is unfinished. What a next round can
+   * use, which takes bases from {@code oldestBase} on, stays. Returns those uploads.
+   */
+  List<CarriedUpload> close(LaneState.Builder lane, long oldestBase) {
     List<CarriedUpload> carried =
         caps.abandonUnless(
             lane, upload -> upload.hasFirstRound() && upload.getFirstRound() > oldestBase);
     bases.spent().forgetBefore(oldestBase);
-    free(lane);
-    return carried;
-  }
-
-  private void free(LaneState.Builder lane) {
     settled.clear();
     accumulators.clear();
     rounds.close(lane);
-  }
-
-  static Judgement.Builder rejected(Rejection why, Receipt.Builder receipt) {
-    return Judgement.newBuilder().setReceipt(why.into(receipt));
+    return carried;
   }
 }

@@ -1,14 +1,13 @@
 package io.fedstream.round.lane;
 
+import com.google.common.base.Preconditions;
 import io.fedstream.proto.CarriedUpload;
 import io.fedstream.proto.Command;
 import io.fedstream.proto.LaneRange;
 import io.fedstream.proto.Limits;
 import io.fedstream.proto.Member;
 import io.fedstream.proto.Position;
-import io.fedstream.proto.RoundReport;
 import io.fedstream.proto.Start;
-import io.fedstream.proto.UploadProgress;
 import io.fedstream.round.machine.Codec;
 import io.fedstream.round.machine.Holding;
 import io.fedstream.round.machine.Holds;
@@ -19,41 +18,59 @@ import io.fedstream.round.machine.Metric;
 import io.fedstream.round.machine.Outbox;
 import io.fedstream.round.machine.Stage;
 import io.fedstream.round.machine.StateStore;
-import io.fedstream.round.machine.UploadLists;
 import io.fedstream.round.proto.Judgement;
 import io.fedstream.round.proto.LaneState;
 import io.fedstream.round.proto.LaneState.Backlog;
 import io.fedstream.round.proto.LaneState.Early;
 import io.fedstream.round.proto.LaneState.OpenRound;
+import io.fedstream.round.proto.LaneState.Overdue;
 import io.fedstream.round.proto.LaneState.Rescan;
+import io.fedstream.round.proto.LaneStateOrBuilder;
 import io.fedstream.round.proto.LaneSummary;
 import io.fedstream.round.proto.Marker;
 import io.fedstream.round.proto.MarkerSeen;
+import io.fedstream.round.proto.Note;
 import io.fedstream.round.spec.Roster;
 import io.fedstream.round.spec.RoundSpec;
+import io.fedstream.round.spec.Schedule;
 import io.fedstream.round.update.LaneInput;
 import io.fedstream.round.update.LaneInput.Signed;
 import io.fedstream.round.update.LaneInput.Stray;
 import io.fedstream.round.update.LaneInput.Update;
 import io.fedstream.round.update.UpdateDecoder;
 import java.time.Duration;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.NavigableMap;
 import java.util.SortedSet;
 import java.util.TreeMap;
 import java.util.TreeSet;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.Predicate;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Reads one task's records in one partition as an ordered log of markers and updates.
  *
- * <p>A marker that admits early updates starts a <i>rescan</i> of them. Records that arrive
- * meanwhile form a <i>backlog</i>, of which only the first and last offsets are kept, and which is
- * read from the log afterwards. Both advance in bounded steps, so that checkpoints and other tasks
- * get their turn.
+ * <p>The stored {@link LaneState} says which {@link Phase} the lane is in. These are the
+ * transitions:
+ *
+ * <pre>
+ * Idle         to Open        a Start
+ * Open         to Idle        Complete or Abort, which is the cut
+ * Open         to Open        a Complete that carries the next Start
+ * Idle, Open   to Expiring    a marker or a timer finds that early updates have waited too long
+ * Open         to Rescanning  a Start or an AddClients may admit early updates
+ * Open         to CatchingUp  an update waits for the notice of the base
+ * </pre>
+ *
+ * The last three can be due together. They run in that order, and then the lane is Idle or Open
+ * again. Records that come meanwhile join the <i>backlog</i> of CatchingUp, of which only the first
+ * and last offsets are kept, and its markers cause the same transitions. All three advance in
+ * bounded steps, so that checkpoints and other tasks get their turn.
  */
 public final class Lane implements Machine<LaneInput>, Measured.FromState, Holding {
   /**
@@ -64,6 +81,10 @@ public final class Lane implements Machine<LaneInput>, Measured.FromState, Holdi
   public record Source(
       UpdateLog log, Function<LogRecord, LaneInput> parser, long cacheBytes, long stepBytes) {
     public static final long STEP_BYTES = 64 << 20;
+
+    @Nullable LogRecord next(LaneState.Builder lane, long from, long last) {
+      return from > last ? null : log.next(lane.getPartition(), from, last);
+    }
   }
 
   /** By how much, in broker time, an update may precede the command that admits it. */
@@ -71,9 +92,6 @@ public final class Lane implements Machine<LaneInput>, Measured.FromState, Holdi
 
   /** Counted for each record that is read again, so that a step of tiny ones ends too. */
   static final int RECORD_OVERHEAD_BYTES = 2048;
-
-  /** In place of the bytes that a step read: the next record waits for a notice of the base. */
-  private static final int HELD_UP = -1;
 
   private static final String CELL = "lane";
   private static final LaneState NONE = LaneState.getDefaultInstance();
@@ -83,41 +101,55 @@ public final class Lane implements Machine<LaneInput>, Measured.FromState, Holdi
   private final Outbox out;
   private final Source source;
   private final boolean isLive;
+  private final LaneNotes notes;
   private final Intake intake;
-  private final Admission admission;
   private final Expiry expiry;
-  private final OverdueUpdates overdue;
   private final DefaultBases bases;
-  private final LaneGauges gauges = new LaneGauges();
-  private final UnstartedTasks unstarted = new UnstartedTasks();
+  private final Idle idle;
+  private final Open open;
+  private final Expiring expiring;
+  private final Rescanning rescanning;
+  private final CatchingUp catchingUp;
+  private final Map<Integer, Partition> partitions = new HashMap<>();
+  private final AtomicLong heldUploads = new AtomicLong();
+  private final AtomicLong lanesWithEarlyUpdates = new AtomicLong();
 
   public Lane(StateStore store, Outbox out, Source source) {
-    this(store, out, source, client -> false, /* isLive= */ true);
+    this(store, out, source, out::send, client -> false, /* isLive= */ true);
   }
 
   /** One that is not live only replays, and sets no timer but to give way. */
-  Lane(StateStore store, Outbox out, Source source, Predicate<String> isLeftOut, boolean isLive) {
+  Lane(
+      StateStore store,
+      Outbox out,
+      Source source,
+      Consumer<Note> receiver,
+      Predicate<String> isLeftOut,
+      boolean isLive) {
     this.isLive = isLive;
     this.state = store.cell(CELL, Codec.of(NONE));
     this.clientMarkers = store.table("client-markers", Codec.of(Position.getDefaultInstance()));
     this.out = out;
     this.source = source;
-    this.intake = new Intake(store, out, source, isLeftOut);
-    this.admission = new Admission(intake, out);
-    this.expiry = new Expiry(out, source.log(), unstarted);
-    this.overdue = new OverdueUpdates(out, source);
+    this.notes = new LaneNotes(receiver);
+    this.intake = new Intake(store, notes, source, isLeftOut);
+    this.expiry = new Expiry(out, source.log());
     this.bases = new DefaultBases(store);
+    this.idle = new Idle(notes);
+    this.open = new Open(intake, idle, notes);
+    this.expiring = new Expiring(source, this::partition, notes);
+    this.rescanning = new Rescanning(source, open, bases, notes);
+    this.catchingUp = new CatchingUp(source, bases, this::take);
   }
 
   @Override
   public void handle(LaneInput input) {
-    expiry.sawRecord(input.partition(), input.timestampMs());
-    unstarted.sawRecord(input);
-    overdue.sawRecord(input);
+    Partition partition = partition(input.partition());
+    partition.sawRecord(input, out);
     if (input instanceof Stray stray) {
       Judgement.Builder judgement =
           Judgement.newBuilder().setReceipt(stray.receipt()).setOutsideRound(true);
-      out.send(Stage.note(stray.task(), 0).setJudgement(judgement).build());
+      notes.send(Stage.note(stray.task(), 0).setJudgement(judgement));
       return;
     }
     LaneState stored = state.get();
@@ -127,18 +159,15 @@ public final class Lane implements Machine<LaneInput>, Measured.FromState, Holdi
             : stored.toBuilder();
     if (input instanceof Signed signed && signed.marker().hasBaseSha256()) {
       bases.hear(lane, signed.marker());
-      catchUp(lane);
-    } else if (isBehind(lane) || bases.holdsUp(lane, input)) {
-      long first = lane.hasBacklog() ? lane.getBacklog().getNextOffset() : input.offset();
-      lane.setBacklog(Backlog.newBuilder().setNextOffset(first).setLastOffset(input.offset()));
+      advance(lane);
+    } else if (phase(lane) instanceof Phase.Behind || bases.holdsUp(lane, input)) {
+      transitionToCatchingUp(lane, input.offset(), input.offset());
     } else {
-      apply(lane, input);
-      catchUp(lane);
+      take(lane, input);
+      advance(lane);
     }
-    if (stored != null
-        || lane.hasLastMarkerOffset()
-        || !unstarted.overflowsWith(input, expiry.expiredBeforeMs(input.partition()))) {
-      save(stored == null ? NONE : stored, lane.setNextOffset(input.offset() + 1));
+    if (stored != null || lane.hasLastMarkerOffset() || !partition.overflowsWith(input)) {
+      save(partition, stored == null ? NONE : stored, lane.setNextOffset(input.offset() + 1));
     }
   }
 
@@ -148,21 +177,21 @@ public final class Lane implements Machine<LaneInput>, Measured.FromState, Holdi
     if (stored == null) {
       return; // It was forgotten while it had another timer.
     }
+    Partition partition = partition(stored.getPartition());
     LaneState.Builder lane = stored.toBuilder();
     if (lane.hasExpiryCheckMs() && timeMs >= lane.getExpiryCheckMs()) {
-      lane.clearExpiryCheckMs();
-      if (!isBehind(lane) && expiry.hasExpired(lane)) {
-        gauges.change(stored, NONE);
-        unstarted.change(stored, NONE);
+      boolean isCurrent = phase(lane.clearExpiryCheckMs()) instanceof Phase.Current;
+      if (isCurrent && expiry.hasExpired(lane, partition)) {
+        count(partition, stored, NONE);
         state.clear();
         return;
       }
-      if (!isBehind(lane) && expiry.isUpToDate(lane.getPartition())) {
-        overdue.begin(lane, expiry.overdueBeforeMs());
+      if (isCurrent && expiry.isUpToDate(partition)) {
+        transitionToExpiring(lane, expiry.overdueBeforeMs());
       }
     }
-    catchUp(lane);
-    save(stored, lane);
+    advance(lane);
+    save(partition, stored, lane);
   }
 
   @Override
@@ -172,15 +201,17 @@ public final class Lane implements Machine<LaneInput>, Measured.FromState, Holdi
 
   @Override
   public void recount() {
-    gauges.change(NONE, state.require());
-    unstarted.restored(state.require());
+    LaneState lane = state.require();
+    count(partition(lane.getPartition()), NONE, lane);
+    partition(lane.getPartition()).restored();
   }
 
   @Override
   public List<Metric> metrics() {
-    return Stream.concat(
-            gauges.gauges().stream(), Stream.of(Metric.counter("bytesFolded", intake::bytesFolded)))
-        .toList();
+    return List.of(
+        Metric.gauge("heldUploads", heldUploads::get),
+        Metric.gauge("lanesWithEarlyUpdates", lanesWithEarlyUpdates::get),
+        Metric.counter("bytesFolded", intake::bytesFolded));
   }
 
   @Override
@@ -191,18 +222,30 @@ public final class Lane implements Machine<LaneInput>, Measured.FromState, Holdi
   @Override
   public void beforeCheckpoint(Holds holds) {
     LaneState lane = state.require();
-    LaneHolds.report(lane, expiry.expiredBeforeMs(lane.getPartition()), source.log(), holds);
-    unstarted.reportHolds(lane.getPartition(), expiry.expiredBeforeMs(lane.getPartition()), holds);
+    LaneHolds.report(lane, partition(lane.getPartition()), source.log(), holds);
   }
 
-  private void save(LaneState before, LaneState.Builder lane) {
+  private Partition partition(int number) {
+    return partitions.computeIfAbsent(number, unused -> new Partition());
+  }
+
+  private void save(Partition partition, LaneState before, LaneState.Builder lane) {
     if (isLive) {
       expiry.watch(lane);
     }
     LaneState after = lane.build();
-    gauges.change(before, after);
-    unstarted.change(before, after);
+    count(partition, before, after);
     state.set(after);
+  }
+
+  private void count(Partition partition, LaneState before, LaneState after) {
+    partition.count(before, -1);
+    partition.count(after, 1);
+    long uploads = after.getOpen().getUnfinishedUploads() - before.getOpen().getUnfinishedUploads();
+    if (uploads != 0 || after.hasEarly() != before.hasEarly()) {
+      heldUploads.addAndGet(uploads);
+      lanesWithEarlyUpdates.addAndGet(Boolean.compare(after.hasEarly(), before.hasEarly()));
+    }
   }
 
   /** Begins to judge a closed round again, from the log alone. Each {@link #wake} goes on. */
@@ -211,11 +254,8 @@ public final class Lane implements Machine<LaneInput>, Measured.FromState, Holdi
         LaneState.newBuilder()
             .setTask(task)
             .setPartition(range.getPartition())
-            .setLastMarkerOffset(predecessorOffset)
-            .setBacklog(
-                Backlog.newBuilder()
-                    .setNextOffset(range.getStartOffset())
-                    .setLastOffset(range.getCutOffset()));
+            .setLastMarkerOffset(predecessorOffset);
+    transitionToCatchingUp(lane, range.getStartOffset(), range.getCutOffset());
     if (range.getFirstOffset() < range.getStartOffset()) {
       lane.setEarly(EarlyUpdates.anyBetween(range.getFirstOffset(), range.getStartOffset() - 1));
     }
@@ -238,8 +278,8 @@ public final class Lane implements Machine<LaneInput>, Measured.FromState, Holdi
     NavigableMap<Long, Long> firstRounds = new TreeMap<>();
     carried.forEach(upload -> firstRounds.put(upload.getFirstOffset(), upload.getFirstRound()));
     long last = lane.getBacklog().getNextOffset() - 1;
-    LogRecord record = carried.isEmpty() ? null : next(lane, firstRounds.firstKey(), last);
-    for (; record != null; record = next(lane, record.offset() + 1, last)) {
+    LogRecord record = carried.isEmpty() ? null : source.next(lane, firstRounds.firstKey(), last);
+    for (; record != null; record = source.next(lane, record.offset() + 1, last)) {
       if (source.parser().apply(record) instanceof Update chunk
           && chunk.task().equals(lane.getTask())
           && chunk.round() == Update.CURRENT
@@ -252,104 +292,50 @@ public final class Lane implements Machine<LaneInput>, Measured.FromState, Holdi
   }
 
   boolean isCaughtUp() {
-    return !isBehind(state.require().toBuilder());
+    return phase(state.require()) instanceof Phase.Current;
   }
 
   void forget() {
     bases.forget(state.require().getRound());
-    intake.close(state.require().toBuilder());
+    intake.close(state.require().toBuilder(), Schedule.NO_BASE);
     clientMarkers.clear();
     state.clear();
   }
 
-  private static boolean isBehind(LaneState.Builder lane) {
-    return lane.hasOverdue() || lane.hasRescan() || lane.hasBacklog();
+  private Phase phase(LaneStateOrBuilder lane) {
+    if (lane.hasOverdue()) {
+      return expiring;
+    }
+    return lane.hasRescan() ? rescanning : lane.hasBacklog() ? catchingUp : current(lane);
   }
 
-  private void catchUp(LaneState.Builder lane) {
-    for (long read = 0; isBehind(lane); read += RECORD_OVERHEAD_BYTES) {
+  /** The phase at the place in the log that the lane has reached. */
+  private Phase.Current current(LaneStateOrBuilder lane) {
+    return lane.hasOpen() && lane.hasRound() ? open : idle;
+  }
+
+  private void advance(LaneState.Builder lane) {
+    for (long read = 0; phase(lane) instanceof Phase.Behind behind; read += RECORD_OVERHEAD_BYTES) {
       if (read >= source.stepBytes()) {
         out.wakeAt(out.nowMs() + 1);
         return;
       }
-      int bytes =
-          lane.hasOverdue()
-              ? overdue.step(lane)
-              : lane.hasRescan() ? stepRescan(lane) : stepBacklog(lane);
-      if (bytes == HELD_UP) {
+      int bytes = behind.step(lane);
+      if (bytes == Phase.Behind.HELD_UP) {
         return;
+      } else if (bytes == Phase.Behind.DONE) {
+        transitionFrom(behind, lane);
+      } else {
+        read += bytes;
       }
-      read += bytes;
     }
   }
 
-  /** Returns the bytes that it read. */
-  private int stepRescan(LaneState.Builder lane) {
-    Rescan.Builder rescan = lane.getRescanBuilder();
-    try {
-      LogRecord record = next(lane, rescan.getNextOffset(), rescan.getScanned().getLastOffset());
-      if (record == null) {
-        lane.clearRescan();
-        return 0;
-      }
-      if (record.timestampMs() >= rescan.getOldestTimestampMs()
-          && source.parser().apply(record) instanceof Update update
-          && update.task().equals(lane.getTask())) {
-        if (bases.holdsUp(lane, update)) {
-          return HELD_UP;
-        }
-        admission.revisit(lane, update);
-      }
-      rescan.setNextOffset(record.offset() + 1);
-      return record.value().length;
-    } catch (UpdateLog.Deleted e) {
-      // Later rounds may have lost updates too, and must find out in their turn.
-      lane.setEarly(rescan.getScanned()).clearRescan();
-      lose(lane, e);
-      return 0;
-    }
-  }
-
-  /** The backlog may hold markers, so losing any of it fails the job, as any lost offset does. */
-  private int stepBacklog(LaneState.Builder lane) {
-    Backlog backlog = lane.getBacklog();
-    LogRecord record = next(lane, backlog.getNextOffset(), backlog.getLastOffset());
-    if (record == null) {
-      lane.clearBacklog();
-      return 0;
-    }
-    LaneInput input = source.parser().apply(record);
-    boolean isOwn = input.task().equals(lane.getTask());
-    if (isOwn && bases.holdsUp(lane, input)) {
-      return HELD_UP;
-    }
-    lane.setBacklog(backlog.toBuilder().setNextOffset(record.offset() + 1));
-    if (isOwn) {
-      apply(lane, input);
-    }
-    return record.value().length;
-  }
-
-  private @Nullable LogRecord next(LaneState.Builder lane, long from, long last) {
-    return from > last ? null : source.log().next(lane.getPartition(), from, last);
-  }
-
-  private void apply(LaneState.Builder lane, LaneInput input) {
-    if (input instanceof Signed signed && !signed.marker().hasBaseSha256()) {
+  private void take(LaneState.Builder lane, LaneInput input) {
+    if (input instanceof Update update) {
+      current(lane).arrive(lane, update);
+    } else if (input instanceof Signed signed && !signed.marker().hasBaseSha256()) {
       mark(lane, signed);
-    } else if (input instanceof Update update) {
-      try {
-        admission.arrive(lane, update);
-      } catch (UpdateLog.Deleted e) {
-        lose(lane, e);
-      }
-    }
-  }
-
-  private void lose(LaneState.Builder lane, UpdateLog.Deleted loss) {
-    if (lane.getOpen().getDataLoss().isEmpty()) {
-      lane.getOpenBuilder().setDataLoss(loss.getMessage());
-      out.send(Stage.note(lane.getTask(), lane.getRound()).setDataLoss(loss.getMessage()).build());
     }
   }
 
@@ -359,25 +345,32 @@ public final class Lane implements Machine<LaneInput>, Measured.FromState, Holdi
     if (marker.getPredecessorOffset() != last) {
       return; // A repeat, or out of turn. The sequencer sends again whatever was lost before it.
     }
-    overdue.begin(lane, marker.getCommandTimestampMs() - EARLY_WINDOW_MS);
+    transitionToExpiring(lane, marker.getCommandTimestampMs() - EARLY_WINDOW_MS);
     if (!lane.hasLastMarkerOffset()) {
-      expiry.recall(lane, signed);
+      expiry.recall(lane, partition(lane.getPartition()), signed);
     }
     lane.setLastMarkerOffset(marker.getCommandOffset());
-    MarkerSeen.Builder seen =
-        MarkerSeen.newBuilder().setMarker(marker).setPartition(lane.getPartition());
+    MarkerSeen.Builder seen = MarkerSeen.newBuilder().setPartition(lane.getPartition());
     Command command = marker.getCommand();
     if (command.hasAddClients() || command.hasCloseClient()) {
       clientMarkers.put(Long.toString(signed.offset()), signed.position());
     }
     switch (command.getKindCase()) {
-      case START -> start(lane, signed);
-      case ADD_CLIENTS -> addClients(lane, marker);
+      case START -> {
+        expect(idle, lane, marker);
+        transitionToOpen(lane, signed, List.of());
+      }
+      case ADD_CLIENTS -> {
+        expect(open, lane, marker);
+        long first = lane.getOpen().getClients();
+        lane.getOpenBuilder().setClients(first + command.getAddClients().getCount());
+        transitionToRescanning(lane, marker, Rescan.newBuilder().setFirstNewClient(first));
+      }
       case CLOSE_CLIENT -> intake.closeClient(command.getCloseClient().getClient());
-      case COMPLETE, ABORT -> seen.setSummary(cut(lane, signed));
+      case COMPLETE, ABORT -> seen.setSummary(transitionToIdle(lane, signed));
       case STATUS -> {
         if (command.getStatus().getReport() && marker.getRound() == lane.getRound()) {
-          seen.setUploads(uploads(lane.getPartition()));
+          seen.setUploads(intake.unfinished(lane.getPartition()));
         }
       }
       case EXTEND, DELETE_TASK, KIND_NOT_SET -> {}
@@ -385,54 +378,91 @@ public final class Lane implements Machine<LaneInput>, Measured.FromState, Holdi
     if (marker.hasRecovered()) {
       lane.setRound(marker.getRound());
     }
-    out.send(Stage.note(marker.getTask(), marker.getRound()).setMarkerSeen(seen).build());
+    notes.send(
+        Stage.note(marker.getTask(), marker.getRound()).setMarkerSeen(seen.setMarker(marker)));
     if (marker.hasNext()) {
       Signed opening = signed.asOpening();
-      start(lane, opening);
-      out.send(
-          Stage.note(marker.getTask(), lane.getRound())
-              .setMarkerSeen(
-                  MarkerSeen.newBuilder()
-                      .setMarker(opening.marker())
-                      .setPartition(lane.getPartition()))
-              .build());
+      transitionToOpen(lane, opening, seen.getSummary().getRange().getCarriedList());
+      notes.send(
+          LaneNotes.about(lane).setMarkerSeen(seen.clearSummary().setMarker(opening.marker())));
     }
   }
 
-  private RoundReport uploads(int partition) {
-    List<UploadProgress> all =
-        intake.unfinished().stream().map(upload -> Uploads.progress(partition, upload)).toList();
-    return UploadLists.newestOf(all, all.size());
+  /** The chain of markers rules out any other order. */
+  private void expect(Phase.Current phase, LaneState.Builder lane, Marker marker) {
+    Preconditions.checkState(
+        current(lane).getClass() == phase.getClass(),
+        "%s of round %s came to a lane that is %s",
+        marker.getCommand().getKindCase(),
+        marker.getRound(),
+        current(lane).getClass().getSimpleName());
   }
 
-  private void start(LaneState.Builder lane, Signed signed) {
+  private void transitionToOpen(
+      LaneState.Builder lane, Signed signed, List<CarriedUpload> carried) {
     Marker marker = signed.marker();
+    Start start = marker.getCommand().getStart();
     Rescan.Builder rescan = Rescan.newBuilder();
     if (lane.hasRound()) {
       rescan.setPreviousRound(lane.getRound());
     }
-    // What is open now only counts the uploads that were carried over, if any.
-    OpenRound.Builder open =
-        lane.getOpen().toBuilder()
+    // What is there now only counts the uploads that were carried over, if any.
+    OpenRound.Builder round =
+        lane.setRound(marker.getRound())
+            .getOpenBuilder()
             .setStartCommandOffset(marker.getCommandOffset())
             .setStartOffset(signed.offset())
             .setFirstOffset(signed.offset())
-            .setChecksBase(marker.getCommand().getStart().getResolved().getChecksBase());
-    if (marker.getCommand().getStart().hasClients()) {
-      open.setClients(marker.getCommand().getStart().getClients());
+            .setChecksBase(start.getResolved().getChecksBase());
+    if (start.hasClients()) {
+      round.setClients(start.getClients());
     }
-    lane.setRound(marker.getRound()).setOpen(open);
+    carried.stream()
+        .mapToLong(CarriedUpload::getFirstOffset)
+        .min()
+        .ifPresent(round::setCarriedOffset);
     intake.open(marker);
-    beginRescan(lane, marker, rescan);
+    transitionToRescanning(lane, marker, rescan);
   }
 
-  private void addClients(LaneState.Builder lane, Marker marker) {
-    long first = lane.getOpen().getClients();
-    lane.getOpenBuilder().setClients(first + marker.getCommand().getAddClients().getCount());
-    beginRescan(lane, marker, Rescan.newBuilder().setFirstNewClient(first));
+  private LaneSummary.Builder transitionToIdle(LaneState.Builder lane, Signed closing) {
+    expect(open, lane, closing.marker());
+    LaneSummary.Builder summary = open.cut(lane, closing);
+    OpenRound left = lane.getOpen();
+    lane.clearOpen();
+    if (closing.marker().hasNext()) {
+      lane.getOpenBuilder()
+          .setUnfinishedUploads(left.getUnfinishedUploads())
+          .setHeldChunks(left.getHeldChunks());
+    }
+    SortedSet<Long> markerOffsets = new TreeSet<>();
+    clientMarkers.entries().forEach(entry -> markerOffsets.add(entry.getValue().getOffset()));
+    summary.getRangeBuilder().addAllMarkerOffsets(markerOffsets);
+    clientMarkers.clear();
+    if (lane.getEarly().getHighestRound() <= lane.getRound()) {
+      lane.clearEarly();
+    }
+    bases.forget(lane.getRound());
+    return summary;
   }
 
-  private void beginRescan(LaneState.Builder lane, Marker marker, Rescan.Builder rescan) {
+  /** Only if some update that has not been told is older than this. */
+  private static void transitionToExpiring(LaneState.Builder lane, long beforeMs) {
+    Early early = lane.getEarly();
+    if (EarlyUpdates.anyUntold(lane)
+        && Math.max(early.getFirstTimestampMs(), early.getToldTimestampMs()) < beforeMs) {
+      Overdue.Builder pass =
+          Overdue.newBuilder()
+              .setNextOffset(Math.max(early.getFirstOffset(), early.getToldOffset()))
+              .setLastOffset(early.getLastOffset())
+              .setBeforeMs(beforeMs);
+      lane.setOverdue(lane.hasRound() ? pass.setStartedRound(lane.getRound()) : pass);
+    }
+  }
+
+  /** Only if the marker may admit some early update. */
+  private void transitionToRescanning(
+      LaneState.Builder lane, Marker marker, Rescan.Builder rescan) {
     Early early = lane.getEarly();
     // From the command's time, not the marker's: the job may have been down in between.
     long oldest = marker.getCommandTimestampMs() - EARLY_WINDOW_MS;
@@ -446,44 +476,19 @@ public final class Lane implements Machine<LaneInput>, Measured.FromState, Holdi
     }
   }
 
-  private LaneSummary.Builder cut(LaneState.Builder lane, Signed signed) {
-    OpenRound open = lane.getOpen();
-    boolean sumsMatter = signed.marker().getCommand().hasComplete() && open.getDataLoss().isEmpty();
-    boolean sentSums = sumsMatter && intake.sendSums(lane);
-    List<CarriedUpload> carried = List.of();
-    if (signed.marker().hasNext()) {
-      carried = intake.roll(lane);
-      lane.setOpen(
-          OpenRound.newBuilder()
-              .setUnfinishedUploads(lane.getOpen().getUnfinishedUploads())
-              .setHeldChunks(lane.getOpen().getHeldChunks()));
-      carried.stream()
-          .mapToLong(CarriedUpload::getFirstOffset)
-          .min()
-          .ifPresent(lane.getOpenBuilder()::setCarriedOffset);
+  /** Adds these offsets to the backlog. */
+  private static void transitionToCatchingUp(LaneState.Builder lane, long first, long last) {
+    long next = lane.hasBacklog() ? lane.getBacklog().getNextOffset() : first;
+    lane.setBacklog(Backlog.newBuilder().setNextOffset(next).setLastOffset(last));
+  }
+
+  private static void transitionFrom(Phase.Behind done, LaneState.Builder lane) {
+    if (done instanceof Expiring) {
+      lane.clearOverdue();
+    } else if (done instanceof Rescanning) {
+      lane.clearRescan();
     } else {
-      intake.close(lane);
-      lane.clearOpen();
+      lane.clearBacklog();
     }
-    SortedSet<Long> markerOffsets = new TreeSet<>();
-    clientMarkers.entries().forEach(entry -> markerOffsets.add(entry.getValue().getOffset()));
-    clientMarkers.clear();
-    if (lane.getEarly().getHighestRound() <= lane.getRound()) {
-      lane.clearEarly();
-    }
-    bases.forget(lane.getRound());
-    LaneRange.Builder range = LaneRange.newBuilder();
-    LaneSummary.Builder summary = LaneSummary.newBuilder();
-    return (open.hasCarriedOffset() ? summary.setCarriedOffset(open.getCarriedOffset()) : summary)
-        .setSentSums(sentSums)
-        .setDataLoss(open.getDataLoss())
-        .setRange(
-            (open.hasBaseSha256() ? range.setBaseSha256(open.getBaseSha256()) : range)
-                .setPartition(lane.getPartition())
-                .setFirstOffset(open.getFirstOffset())
-                .setStartOffset(open.getStartOffset())
-                .addAllMarkerOffsets(markerOffsets)
-                .addAllCarried(carried)
-                .setCutOffset(signed.offset()));
   }
 }

@@ -10,8 +10,8 @@ import java.util.function.ObjLongConsumer;
 final class LaneHolds {
   private LaneHolds() {}
 
-  /** Early updates that are older than {@code expiredBeforeMs} can no longer be admitted. */
-  static void report(LaneState lane, long expiredBeforeMs, UpdateLog log, Holds holds) {
+  static void report(LaneState lane, Partition partition, UpdateLog log, Holds holds) {
+    long expiredBeforeMs = partition.expiredBeforeMs(); // Older ones can no longer be admitted.
     ObjLongConsumer<String> need =
         (reason, offset) -> holds.need(Topic.UPDATES, lane.getPartition(), offset, reason);
     String open = Holds.round(lane.getTask(), lane.getRound()) + " is open";
@@ -35,6 +35,10 @@ final class LaneHolds {
       need.accept(
           "updates for task " + Text.quote(lane.getTask()) + " wait for their round",
           firstEarly(lane, expiredBeforeMs, log));
+    }
+    if (partition.hasOverflowedSince(expiredBeforeMs)) {
+      need.accept(
+          "updates for very many tasks wait for their round", partition.firstOverflowOffset());
     }
   }
 

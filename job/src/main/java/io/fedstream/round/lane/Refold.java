@@ -2,7 +2,6 @@ package io.fedstream.round.lane;
 
 import io.fedstream.round.machine.Codec;
 import io.fedstream.round.machine.Machine;
-import io.fedstream.round.machine.OutRecord;
 import io.fedstream.round.machine.Outbox;
 import io.fedstream.round.machine.Stage;
 import io.fedstream.round.machine.StateStore;
@@ -31,8 +30,9 @@ public final class Refold implements Machine<Note> {
     this.lane =
         new Lane(
             state,
-            new SumsOnly(),
+            out,
             source,
+            this::keepSums,
             client -> leftOut.get(client) != null,
             /* isLive= */ false);
   }
@@ -77,39 +77,16 @@ public final class Refold implements Machine<Note> {
     out.send(Stage.note(note.getTask(), note.getRound()).setSums(sums).build());
   }
 
-  private final class SumsOnly implements Outbox {
-    @Override
-    public void send(Note note) {
-      if (note.hasSums()) {
-        sendSums(note.getSums().toBuilder());
-      } else if (note.getMarkerSeen().hasSummary()) {
-        LaneSummary summary = note.getMarkerSeen().getSummary();
-        if (!summary.getDataLoss().isEmpty()) {
-          sendLoss(summary.getDataLoss());
-        } else if (!summary.getSentSums()) {
-          throw new IllegalStateException("a lane with members had no sums when folded again");
-        }
+  private void keepSums(Note note) {
+    if (note.hasSums()) {
+      sendSums(note.getSums().toBuilder());
+    } else if (note.getMarkerSeen().hasSummary()) {
+      LaneSummary summary = note.getMarkerSeen().getSummary();
+      if (!summary.getDataLoss().isEmpty()) {
+        sendLoss(summary.getDataLoss());
+      } else if (!summary.getSentSums()) {
+        throw new IllegalStateException("a lane with members had no sums when folded again");
       }
-    }
-
-    @Override
-    public void write(OutRecord record) {
-      throw new IllegalStateException("a lane writes nothing itself");
-    }
-
-    @Override
-    public long nowMs() {
-      return out.nowMs();
-    }
-
-    @Override
-    public void wakeAt(long timeMs) {
-      out.wakeAt(timeMs);
-    }
-
-    @Override
-    public void cancelWake(long timeMs) {
-      out.cancelWake(timeMs);
     }
   }
 }

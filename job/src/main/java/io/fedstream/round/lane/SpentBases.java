@@ -1,11 +1,12 @@
 package io.fedstream.round.lane;
 
+import com.google.common.collect.Streams;
 import io.fedstream.Text;
 import io.fedstream.proto.Member;
 import io.fedstream.round.machine.Codec;
 import io.fedstream.round.machine.StateStore;
-import java.util.ArrayList;
-import java.util.List;
+import io.fedstream.round.spec.Schedule;
+import java.util.Map;
 
 /** Which client has counted for which base, in the rounds of a run that still take that base. */
 public final class SpentBases {
@@ -28,16 +29,15 @@ public final class SpentBases {
   }
 
   public void forgetBefore(long oldestBase) {
-    List<String> old = new ArrayList<>();
-    spent
-        .entries()
-        .forEach(
-            entry -> {
-              if (entry.getValue().getBase() < oldestBase) {
-                old.add(entry.getKey());
-              }
-            });
-    old.forEach(spent::remove);
+    if (oldestBase == Schedule.NO_BASE) {
+      clear();
+      return;
+    }
+    Streams.stream(spent.entries())
+        .filter(entry -> entry.getValue().getBase() < oldestBase)
+        .map(Map.Entry::getKey)
+        .toList()
+        .forEach(spent::remove);
   }
 
   public void clear() {

@@ -6,8 +6,6 @@ import io.fedstream.proto.Code;
 import io.fedstream.proto.Limits;
 import io.fedstream.proto.Position;
 import io.fedstream.proto.Receipt;
-import io.fedstream.round.machine.Outbox;
-import io.fedstream.round.machine.Stage;
 import io.fedstream.round.proto.LaneState;
 import io.fedstream.round.proto.Upload;
 import io.fedstream.round.spec.Allowance;
@@ -23,17 +21,9 @@ import java.util.function.LongSupplier;
 import java.util.function.Predicate;
 
 /** Counts a lane's unfinished uploads and their chunks, and gives up the stalest at a limit. */
-final class UploadCaps {
+record UploadCaps(Uploads uploads, LaneNotes notes) {
   /** Finding the stalest reads them all, so this share of the limit is freed at once. */
   private static final int EVICTED_SHARE = 16;
-
-  private final Uploads uploads;
-  private final Outbox out;
-
-  UploadCaps(Uploads uploads, Outbox out) {
-    this.uploads = uploads;
-    this.out = out;
-  }
 
   /** Counts one more upload, which is not stored yet. */
   void admit(LaneState.Builder lane, Limits limits) {
@@ -131,9 +121,8 @@ final class UploadCaps {
                     .setOffset(upload.getLastOffset()));
     String message =
         "the upload had " + upload.getReceived() + " of " + upload.getChunks() + " chunks when ";
-    out.send(
-        Stage.note(lane.getTask(), lane.getRound())
-            .setJudgement(Intake.rejected(new Rejection(cause, code, message + why), receipt))
-            .build());
+    notes.send(
+        LaneNotes.about(lane)
+            .setJudgement(new Rejection(cause, code, message + why).judgement(receipt)));
   }
 }

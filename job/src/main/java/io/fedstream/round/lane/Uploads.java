@@ -3,8 +3,9 @@ package io.fedstream.round.lane;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
+import com.google.common.cache.Cache;
+import com.google.common.cache.CacheBuilder;
 import io.fedstream.proto.Cause;
-import io.fedstream.proto.Code;
 import io.fedstream.proto.Limits;
 import io.fedstream.proto.UploadProgress;
 import io.fedstream.round.machine.Codec;
@@ -20,7 +21,7 @@ import io.fedstream.wire.Headers;
 import io.fedstream.wire.Sha256;
 import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.LinkedHashMap;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
@@ -29,17 +30,29 @@ import org.jspecify.annotations.Nullable;
 /** Joins chunks. Kafka keeps their bytes, and state only their offsets. */
 final class Uploads {
   private static final int MAX_HELD_METRICS = 256;
+  private static final int CACHE_ENTRY_BYTES = 100;
+
+  private record Place(int partition, long offset) {}
 
   private final StateStore.Table<Upload> uploads;
   private final StateStore.Table<StoredChunk> chunks;
   private final UpdateLog log;
-  private final ChunkCache cache;
+  private final long cacheBytes;
+
+  /** The newest chunks. It saves reading them again, and decides nothing. */
+  private final Cache<Place, byte[]> cache;
 
   Uploads(StateStore state, UpdateLog log, long cacheBytes) {
     this.uploads = state.table("uploads", Codec.of(Upload.getDefaultInstance()));
     this.chunks = state.table("chunks", Codec.of(StoredChunk.getDefaultInstance()));
     this.log = log;
-    this.cache = new ChunkCache(cacheBytes);
+    this.cacheBytes = cacheBytes;
+    this.cache =
+        CacheBuilder.newBuilder()
+            .concurrencyLevel(1) // More segments would each get only a share of the bytes.
+            .maximumWeight(cacheBytes)
+            .weigher((Place place, byte[] chunk) -> chunk.length + CACHE_ENTRY_BYTES)
+            .build();
   }
 
   @Nullable Upload find(Update chunk) {
@@ -74,9 +87,7 @@ final class Uploads {
 
   private void store(Upload.Builder upload, Update chunk, Limits limits) throws Rejection {
     if (upload.getChunks() > limits.getChunksPerUpdate()) {
-      throw new Rejection(
-          Cause.OVER_LIMIT,
-          Code.RESOURCE_EXHAUSTED,
+      throw Rejection.overLimit(
           "the upload has "
               + upload.getChunks()
               + " chunks, and the limit is "
@@ -107,7 +118,7 @@ final class Uploads {
     long size = upload.getBytes() + chunk.value().length;
     checkSize(size, limits.getUpdateBytes());
     chunks.put(key, place(chunk).setPreviousIndex(upload.getLastIndex()).build());
-    cache.put(chunk.partition(), chunk.offset(), chunk.value());
+    cache.put(new Place(chunk.partition(), chunk.offset()), chunk.value());
     upload.setReceived(upload.getReceived() + 1).setBytes(size).setLastIndex(chunk.chunk().index());
   }
 
@@ -117,9 +128,7 @@ final class Uploads {
 
   static void checkSize(long bytes, long maxBytes) throws Rejection {
     if (bytes > maxBytes) {
-      throw new Rejection(
-          Cause.OVER_LIMIT,
-          Code.RESOURCE_EXHAUSTED,
+      throw Rejection.overLimit(
           "the update has at least " + bytes + " bytes, and the limit is " + maxBytes);
     }
   }
@@ -128,18 +137,10 @@ final class Uploads {
     if (known.hasWeight() && more.hasWeight() && known.getWeight() != more.getWeight()) {
       throw conflict("the weight");
     }
-    if (differ(known.getFormat(), more.getFormat())) {
-      throw conflict("the format");
-    }
-    if (differ(known.getSha256(), more.getSha256())) {
-      throw conflict("the sha256");
-    }
-    if (differ(known.getBase(), more.getBase())) {
-      throw conflict("the base");
-    }
-    if (differ(known.getMetrics(), more.getMetrics())) {
-      throw conflict("the metrics");
-    }
+    checkSame("the format", known.getFormat(), more.getFormat());
+    checkSame("the sha256", known.getSha256(), more.getSha256());
+    checkSame("the base", known.getBase(), more.getBase());
+    checkSame("the metrics", known.getMetrics(), more.getMetrics());
     return more.toBuilder()
         .mergeFrom(known)
         .clearSignature()
@@ -165,8 +166,10 @@ final class Uploads {
     return upload.getDeclared().toBuilder().setMetrics(metrics).build();
   }
 
-  private static boolean differ(String known, String more) {
-    return !known.isEmpty() && !more.isEmpty() && !known.equals(more);
+  private static void checkSame(String what, String known, String more) throws Rejection {
+    if (!known.isEmpty() && !more.isEmpty() && !known.equals(more)) {
+      throw conflict(what);
+    }
   }
 
   private static Rejection conflict(String what) {
@@ -188,29 +191,29 @@ final class Uploads {
   }
 
   boolean exceedsCache(long bytes) {
-    return bytes > cache.capacity();
+    return bytes > cacheBytes;
   }
 
   /** The bytes of a complete upload. One that is larger than the cache is read as it is used. */
   Bytes join(int partition, Upload upload) {
-    StoredChunk[] parts = new StoredChunk[upload.getChunks()];
-    byte[][] held = new byte[parts.length][];
-    List<Map.Entry<Integer, StoredChunk>> newestFirst = new ArrayList<>(stored(upload).entrySet());
-    newestFirst.forEach(chunk -> parts[chunk.getKey()] = chunk.getValue());
+    List<StoredChunk> parts = chunks(upload);
     if (exceedsCache(upload.getBytes())) {
-      int[] lengths = Arrays.stream(parts).mapToInt(StoredChunk::getLength).toArray();
-      return Bytes.paged(lengths, index -> keep(partition, parts[index].getOffset()));
+      int[] lengths = parts.stream().mapToInt(StoredChunk::getLength).toArray();
+      return Bytes.paged(lengths, index -> keep(partition, parts.get(index).getOffset()));
     }
-    for (int i = newestFirst.size() - 1; i >= 0; i--) {
-      int index = newestFirst.get(i).getKey();
-      held[index] = bytes(partition, parts[index].getOffset());
-    }
-    return Bytes.concat(Arrays.asList(held));
+    Map<Long, byte[]> held = new HashMap<>();
+    // In the log's order, in which reading again is fastest.
+    parts.stream()
+        .map(StoredChunk::getOffset)
+        .sorted()
+        .forEach(at -> held.put(at, bytes(partition, at)));
+    return Bytes.concat(
+        parts.stream().map(part -> requireNonNull(held.get(part.getOffset()))).toList());
   }
 
   /** Of a complete upload, by chunk. */
   List<StoredChunk> chunks(Upload upload) {
-    return List.copyOf(new TreeMap<>(stored(upload)).values());
+    return List.copyOf(stored(upload).values());
   }
 
   void remove(int partition, Upload upload) {
@@ -230,13 +233,13 @@ final class Uploads {
         .forEach(
             (index, chunk) -> {
               chunks.remove(chunkKey(upload.getFirstOffset(), index));
-              cache.remove(partition, chunk.getOffset());
+              cache.invalidate(new Place(partition, chunk.getOffset()));
             });
   }
 
-  /** The chunks that have come, newest first. The cost does not depend on the claimed count. */
+  /** The chunks that have come, by index. The cost does not depend on the claimed count. */
   private Map<Integer, StoredChunk> stored(Upload upload) {
-    Map<Integer, StoredChunk> stored = new LinkedHashMap<>();
+    Map<Integer, StoredChunk> stored = new TreeMap<>();
     int index = upload.getLastIndex();
     for (int i = 0; i < upload.getReceived(); i++) {
       StoredChunk chunk = chunks.require(chunkKey(upload.getFirstOffset(), index));
@@ -249,12 +252,12 @@ final class Uploads {
   /** A format may come back to a chunk, for a header or for another slice of a tensor. */
   private byte[] keep(int partition, long offset) {
     byte[] chunk = bytes(partition, offset);
-    cache.put(partition, offset, chunk);
+    cache.put(new Place(partition, offset), chunk);
     return chunk;
   }
 
   private byte[] bytes(int partition, long offset) {
-    byte[] cached = cache.get(partition, offset);
+    byte[] cached = cache.getIfPresent(new Place(partition, offset));
     return cached != null ? cached : record(partition, offset).value();
   }
 

@@ -250,13 +250,13 @@ public final class Sequencer implements Machine<LogRecord>, Holding, Measured.Fr
     }
   }
 
-  /** Keeps an asynchronous task's Start for as long as its rounds follow each other. */
+  /** Keeps a run's Start for as long as its rounds follow each other. */
   private void followRun(Command command, TaskRounds rounds, Event.Builder answer) {
-    if (command.getStart().hasAsync()) {
+    if (command.hasStart() && rounds.isInRun()) {
       runs.put(command.getTask(), command.getStart());
     }
     Start first = command.hasComplete() || command.hasAbort() ? runs.get(command.getTask()) : null;
-    if (first != null && (command.hasAbort() || !rounds.openNext(first, command, answer))) {
+    if (first != null && !rounds.openNext(first, command, answer)) {
       runs.remove(command.getTask());
     }
   }

@@ -3,8 +3,7 @@ package io.fedstream.round.sequencer;
 import com.google.protobuf.Descriptors.FieldDescriptor;
 import io.fedstream.proto.Start;
 import io.fedstream.round.proto.TaskHistory;
-import io.fedstream.round.spec.RoundSpec;
-import io.fedstream.wire.PackedTensors;
+import io.fedstream.wire.Sha256;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
@@ -15,7 +14,9 @@ import java.util.TreeMap;
 record StartDigests(String whole, Map<Integer, Integer> byField) {
   private static final int HEX_DIGITS = 8;
 
-  /** Of the Start as it was given, since what it inherits may have changed by the repeat. */
+  /**
+   * Of the Start as it was given, unpacked, since what it inherits may have changed by the repeat.
+   */
   static StartDigests of(Start given) {
     Start start = plain(given);
     Map<Integer, Integer> byField = new TreeMap<>();
@@ -26,14 +27,14 @@ record StartDigests(String whole, Map<Integer, Integer> byField) {
                 byField.put(
                     field.getNumber(),
                     HexFormat.fromHexDigits(
-                        RoundSpec.digest(Start.newBuilder().setField(field, value).build()),
+                        Sha256.of(Start.newBuilder().setField(field, value).build()),
                         0,
                         HEX_DIGITS)));
-    return new StartDigests(RoundSpec.digest(start), byField);
+    return new StartDigests(Sha256.of(start), byField);
   }
 
   static String whole(Start start) {
-    return RoundSpec.digest(plain(start));
+    return Sha256.of(plain(start));
   }
 
   /** A coordinator that has restarted may send the Start that it finds in the tasks topic. */
@@ -42,7 +43,7 @@ record StartDigests(String whole, Map<Integer, Integer> byField) {
   }
 
   private static Start plain(Start start) {
-    return PackedTensors.unpack(start).toBuilder().clearResolved().build();
+    return start.toBuilder().clearResolved().build();
   }
 
   /** The fields' names in JSON. */

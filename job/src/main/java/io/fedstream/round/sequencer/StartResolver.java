@@ -20,22 +20,22 @@ record StartResolver(int version, Start kept, boolean followsRound, Budget budge
   /** What the job adds may take a Start beyond the limit of a command, but not of a record. */
   private static final int MAX_RESOLVED_BYTES = PackedTensors.MAX_COMMAND_BYTES + 20_000;
 
-  record Resolution(Start start, RoundSpec spec) {}
+  /** {@code packed} is {@code start} as a marker carries it. */
+  record Resolution(Start start, Start packed, RoundSpec spec) {}
 
-  /** Throws a {@link FedstreamException} that names what is wrong with the Start. */
+  /** Takes it unpacked. Throws a {@link FedstreamException} that names what is wrong with it. */
   Resolution resolve(Start given) {
     if (version == FormatVersion.FIRST) {
-      return checked(given);
+      return new Resolution(given, given, checked(given));
     }
-    Start unpacked = PackedTensors.unpack(given);
     List<String> inherited = KeptSettings.inherited(given, kept);
     try {
-      return withDefaults(KeptSettings.inherit(unpacked, kept));
+      return withDefaults(KeptSettings.inherit(given, kept));
     } catch (FedstreamException e) {
       if (inherited.isEmpty()) {
         throw e;
       }
-      withDefaults(unpacked.toBuilder()); // A fault of the Start's own comes first.
+      withDefaults(given.toBuilder()); // A fault of the Start's own comes first.
       throw new FedstreamException(
           e.code(),
           String.format(
@@ -60,17 +60,18 @@ record StartResolver(int version, Start kept, boolean followsRound, Budget budge
       // With fewer, Krum would have to choose some of those that it is meant to leave out.
       start.setMinClients((long) krum.getSelect() + krum.getMalicious());
     }
-    RoundSpec spec = checked(start.build()).spec();
+    RoundSpec spec = checked(start.build());
     start.getResolvedBuilder().setHeldBytes(budget.allowance(start.build(), spec));
-    Start packed = PackedTensors.pack(start.build());
+    Start resolved = start.build();
+    Start packed = PackedTensors.pack(resolved);
     if (packed.getSerializedSize() > PackedTensors.SURELY_FITS_BYTES) {
       CommandReader.checkFits(packed, MAX_RESOLVED_BYTES);
     }
-    return new Resolution(packed, spec);
+    return new Resolution(resolved, packed, spec);
   }
 
-  private static Resolution checked(Start start) {
+  private static RoundSpec checked(Start start) {
     Roster.of(start);
-    return new Resolution(start, RoundSpec.of(start));
+    return RoundSpec.of(start);
   }
 }

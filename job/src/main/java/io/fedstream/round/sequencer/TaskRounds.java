@@ -5,7 +5,6 @@ import static io.fedstream.FedstreamException.invalid;
 import com.google.protobuf.util.Durations;
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
-import io.fedstream.proto.Async;
 import io.fedstream.proto.ClientRange;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.Command;
@@ -20,8 +19,10 @@ import io.fedstream.round.proto.TaskHistory.Round;
 import io.fedstream.round.proto.TaskHistory.Round.Phase;
 import io.fedstream.round.spec.ClientNumbers;
 import io.fedstream.round.spec.RoundSpec;
+import io.fedstream.round.spec.Schedule;
 import io.fedstream.wire.EventTypes;
 import io.fedstream.wire.Ids;
+import io.fedstream.wire.PackedTensors;
 import java.time.Instant;
 import java.util.List;
 import java.util.stream.Collectors;
@@ -104,19 +105,26 @@ final class TaskRounds {
     return isOfRun ? command.toBuilder().setRound(newest.getRound()).build() : command;
   }
 
-  /** After a Complete in an asynchronous run. Returns whether the run goes on. */
-  boolean openNext(Start first, Command complete, Event.Builder answer) {
-    Async async = first.getAsync();
-    if (complete.getComplete().getLast()
-        || complete.getRound() >= (async.hasLastRound() ? async.getLastRound() : Long.MAX_VALUE)) {
+  /** Whether the job may follow the newest round with another, and so needs its Start. */
+  boolean isInRun() {
+    return newest().hasRunFirstRound();
+  }
+
+  /** After a round of the run that {@code first} began has closed. Returns whether it goes on. */
+  boolean openNext(Start first, Command closing, Event.Builder answer) {
+    if (closing.hasAbort() || closing.getComplete().getLast()) {
       return false;
     }
     Start next =
-        first.toBuilder()
-            .setAsync(async.toBuilder().setFirstRound(newest().getRunFirstRound()))
-            .build();
+        Schedule.of(first)
+            .next(first, newest().getRunFirstRound(), closing.getRound())
+            .orElse(null);
+    if (next == null) {
+      return false;
+    }
     try {
-      begin(complete.getRound() + 1, next, RoundSpec.of(next), StartDigests.of(next));
+      Start unpacked = PackedTensors.unpack(next);
+      begin(closing.getRound() + 1, unpacked, RoundSpec.of(unpacked), StartDigests.of(unpacked));
     } catch (FedstreamException e) {
       answer.setMessage("no further round opens: " + e.getMessage());
       return false;
@@ -129,7 +137,7 @@ final class TaskRounds {
   Effect apply(Command command, Event.Builder answer) {
     marker.setCommand(command);
     return switch (command.getKindCase()) {
-      case START -> start(command.getRound(), command.getStart(), answer);
+      case START -> start(command.getRound(), PackedTensors.unpack(command.getStart()), answer);
       case ADD_CLIENTS -> addClients(command, answer);
       case CLOSE_CLIENT -> closeClient(command, answer);
       case COMPLETE -> complete(command, answer);
@@ -172,7 +180,7 @@ final class TaskRounds {
     }
     checkPrerequisites(number, resolved.start(), resolved.spec());
     begin(number, resolved.start(), resolved.spec(), digests);
-    marker.getCommandBuilder().setStart(resolved.start());
+    marker.getCommandBuilder().setStart(resolved.packed());
     nameKeptTensors(resolved.spec().keptTensors(), answer);
     if (given.getPrivacy().hasClipNorm()
         && given.getPrivacy().getNoiseMultiplier() == 0
@@ -210,12 +218,7 @@ final class TaskRounds {
   }
 
   private void checkPrerequisites(long number, Start start, RoundSpec spec) {
-    if (start.getAsync().hasFirstRound()) {
-      throw invalid("async.firstRound is set by the job, so leave it out");
-    }
-    if (start.getAsync().hasLastRound() && start.getAsync().getLastRound() < number) {
-      throw invalid("async.lastRound must not be below the round's own number, " + number);
-    }
+    spec.schedule().checkOpens(number);
     if (spec.needsBase() && spec.base().isDefault() && !followsRound()) {
       throw notNow(
           "the round starts from a model, and the task has no earlier result: upload one with"
@@ -229,7 +232,7 @@ final class TaskRounds {
     }
   }
 
-  /** Changes nothing if it throws. */
+  /** Takes the Start unpacked. Changes nothing if it throws. */
   private void begin(long number, Start start, RoundSpec spec, StartDigests digests) {
     long clientLimit = budget.limits().getClientsPerRound();
     Budget.checkClients(0, start.getClients(), clientLimit);
@@ -243,9 +246,7 @@ final class TaskRounds {
     if (start.hasResolved()) {
       round.putAllStartFieldDigests(digests.byField()).setResolvedSha256(StartDigests.whole(start));
     }
-    if (spec.staleness() != null) {
-      round.setRunFirstRound(spec.staleness().firstRound().orElse(number));
-    }
+    spec.schedule().firstRound(number).ifPresent(round::setRunFirstRound);
     if (spec.isNoisy()) {
       round.setPrivacyBefore(history.getPrivacy());
       marker.setPrivacy(Accountant.spent(account));

@@ -35,11 +35,10 @@ import org.jspecify.annotations.Nullable;
  * What a Start means, with its defaults filled in.
  *
  * @param inputFormat for updates that name none; null if their content tells
- * @param staleness null unless the round is asynchronous
  */
 public record RoundSpec(
     Aggregation aggregation,
-    @Nullable Staleness staleness,
+    Schedule schedule,
     @Nullable Format inputFormat,
     Format outputFormat,
     long minClients,
@@ -87,7 +86,7 @@ public record RoundSpec(
     ModelName state = ModelName.of("state", start.getState());
     return new RoundSpec(
         aggregation,
-        start.hasAsync() ? Staleness.of(start) : null,
+        Schedule.of(start),
         input == null && isFcp ? Formats.FCP : input,
         output,
         minClients,
@@ -111,6 +110,11 @@ public record RoundSpec(
 
   public boolean isNoisy() {
     return aggregation.isNoisy();
+  }
+
+  /** Null unless the round is asynchronous. */
+  public @Nullable Staleness staleness() {
+    return schedule instanceof Schedule.Asynchronous run ? run.staleness() : null;
   }
 
   /** Whether it carries an FCP Configuration, and so judges updates by FCP's rules. */

@@ -6,7 +6,6 @@ import io.fedstream.FedstreamException;
 import io.fedstream.Text;
 import io.fedstream.format.Formats;
 import io.fedstream.proto.Cause;
-import io.fedstream.proto.Code;
 import io.fedstream.proto.Position;
 import io.fedstream.proto.Receipt;
 import io.fedstream.round.machine.LogRecord;
@@ -88,7 +87,7 @@ public final class RecordParser {
     }
     Rejection rejection =
         record.isOversize()
-            ? new Rejection(Cause.OVER_LIMIT, Code.RESOURCE_EXHAUSTED, Oversize.MESSAGE)
+            ? Rejection.overLimit(Oversize.MESSAGE)
             : Rejection.invalid(Cause.BAD_HEADER, why.getMessage());
     rejection.into(receipt);
     return new LaneInput.Stray(

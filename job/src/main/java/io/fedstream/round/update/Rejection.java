@@ -4,6 +4,7 @@ import io.fedstream.proto.Cause;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.Receipt;
 import io.fedstream.round.proto.Declared;
+import io.fedstream.round.proto.Judgement;
 
 /** Why an update does not count. It depends on the log alone, so a replay finds the same. */
 public final class Rejection extends Exception {
@@ -22,6 +23,10 @@ public final class Rejection extends Exception {
     return new Rejection(reason, Code.INVALID_ARGUMENT, message);
   }
 
+  public static Rejection overLimit(String message) {
+    return new Rejection(Cause.OVER_LIMIT, Code.RESOURCE_EXHAUSTED, message);
+  }
+
   public static Rejection ofFault(Declared declared) {
     Code code =
         declared.getFault() == Cause.OVER_LIMIT ? Code.RESOURCE_EXHAUSTED : Code.INVALID_ARGUMENT;
@@ -32,7 +37,11 @@ public final class Rejection extends Exception {
     return reason;
   }
 
-  public Receipt.Builder into(Receipt.Builder receipt) {
+  public Judgement.Builder judgement(Receipt.Builder receipt) {
+    return Judgement.newBuilder().setReceipt(into(receipt));
+  }
+
+  Receipt.Builder into(Receipt.Builder receipt) {
     return receipt.setCause(reason).setCode(code).setMessage(String.valueOf(getMessage()));
   }
 }
