@@ -14,6 +14,7 @@ import org.apache.kafka.clients.admin.ConfigEntry;
 import org.apache.kafka.clients.admin.NewTopic;
 import org.apache.kafka.common.config.TopicConfig;
 import org.apache.kafka.common.errors.ApiException;
+import org.apache.kafka.common.errors.AuthorizationException;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -37,7 +38,19 @@ record TopicSetup(KafkaAccess kafka, TopicAdmin admin) {
     for (Topic topic : Topic.values()) {
       if (present.contains(kafka.name(topic))) {
         check(topic, partitions, mayGrow);
+      } else {
+        checkMayCreate(topic);
       }
+    }
+  }
+
+  private void checkMayCreate(Topic topic) {
+    try {
+      admin.defaultReplicas(newTopic(topic, 1));
+    } catch (AuthorizationException e) {
+      throw e;
+    } catch (ApiException e) {
+      // It may pass with the replicas that the job will ask for.
     }
   }
 

@@ -94,6 +94,10 @@ class SecuredBrokerIT extends EndToEnd {
     assertThatThrownBy(() -> define(submission(stranger)))
         .isInstanceOf(FedstreamException.class)
         .hasMessageContaining("Authentication failed");
+    assertThatThrownBy(() -> define(submission(site)))
+        .as("a login that may not create the topics")
+        .isInstanceOf(FedstreamException.class)
+        .hasMessageContaining("uthorization failed");
     Submission submission = submission(job);
     JobID id = join(flink.submitJob(define(submission).getStreamGraph().getJobGraph())).getJobID();
     closeLater(() -> join(flink.cancelJob(id).thenCompose(unused -> flink.requestJobResult(id))));
