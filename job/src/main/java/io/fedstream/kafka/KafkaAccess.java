@@ -2,6 +2,7 @@ package io.fedstream.kafka;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import com.google.common.base.Throwables;
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
 import io.fedstream.client.Connection;
@@ -40,10 +41,7 @@ public record KafkaAccess(String bootstrap, String prefix, @Nullable String conf
 
   /** Puts a Kafka failure into one sentence. {@code doing} is as in "read the topics". */
   public FedstreamException explain(String doing, KafkaException failure) {
-    Throwable root = failure;
-    while (root.getCause() != null) {
-      root = root.getCause();
-    }
+    Throwable root = Throwables.getRootCause(failure);
     return new FedstreamException(
         Code.UNAVAILABLE,
         "could not " + doing + " at " + Text.quote(bootstrap) + ": " + root.getMessage(),

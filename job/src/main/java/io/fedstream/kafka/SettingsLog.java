@@ -1,5 +1,6 @@
 package io.fedstream.kafka;
 
+import com.google.common.collect.Lists;
 import io.fedstream.Version;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.Start;
@@ -170,10 +171,8 @@ public final class SettingsLog implements AutoCloseable {
     StoredTasks stored = StoredTasks.read(kafka, admin);
     stored.forEachKeptSettings(keptSettingsWriter(next, log));
     List<TaskState> tasks = stored.states().stream().map(SettingsLog::withoutOpenRound).toList();
-    for (int from = 0; from < tasks.size(); from += TASKS_PER_RECORD) {
-      int until = Math.min(tasks.size(), from + TASKS_PER_RECORD);
-      log.accept(next.clone().addAllRecovered(tasks.subList(from, until)));
-    }
+    Lists.partition(tasks, TASKS_PER_RECORD)
+        .forEach(some -> log.accept(next.clone().addAllRecovered(some)));
   }
 
   /** One record each, since a roster can fill one. */

@@ -8,8 +8,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.WeakHashMap;
 import java.util.concurrent.CountDownLatch;
-import java.util.concurrent.locks.Lock;
-import java.util.concurrent.locks.ReentrantLock;
+import java.util.concurrent.atomic.AtomicBoolean;
 import org.apache.kafka.common.errors.InterruptException;
 import org.apache.kafka.common.errors.TimeoutException;
 import org.jspecify.annotations.Nullable;
@@ -23,7 +22,7 @@ final class SharedSettings {
   private static final Duration PATIENCE = Duration.ofMinutes(5);
   private static final Map<String, SharedSettings> BY_SUBMISSION = new WeakHashMap<>();
 
-  private final Lock searching = new ReentrantLock();
+  private final AtomicBoolean searching = new AtomicBoolean();
   private final CountDownLatch found = new CountDownLatch(1);
   private volatile SettingsLog.@Nullable Entry entry;
 
@@ -42,14 +41,9 @@ final class SharedSettings {
 
   SettingsLog.Entry await(Submission submission) {
     try {
-      if (entry == null && !found.await(POLL.toMillis(), MILLISECONDS)) {
-        searching.lockInterruptibly();
-        try {
-          if (entry == null) {
-            search(submission);
-          }
-        } finally {
-          searching.unlock();
+      while (entry == null && !found.await(POLL.toMillis(), MILLISECONDS)) {
+        if (searching.compareAndSet(false, true)) {
+          search(submission);
         }
       }
     } catch (InterruptedException e) {
@@ -70,6 +64,8 @@ final class SharedSettings {
         }
         log.find().ifPresent(this::set);
       } while (!found.await(POLL.toMillis(), MILLISECONDS));
+    } finally {
+      searching.set(false);
     }
   }
 }

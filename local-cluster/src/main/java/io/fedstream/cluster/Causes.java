@@ -1,5 +1,6 @@
 package io.fedstream.cluster;
 
+import com.google.common.base.Throwables;
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
 import io.fedstream.proto.Code;
@@ -19,10 +20,7 @@ final class Causes {
 
   /** {@code what} reads as in "Flink did not start". */
   static FedstreamException explain(String what, Throwable failure) {
-    Throwable root = failure;
-    while (root.getCause() != null) {
-      root = root.getCause();
-    }
+    Throwable root = Throwables.getRootCause(failure);
     // Flink's copy of an exception has the original's class in its message already.
     String text = root instanceof SerializedThrowable ? root.getMessage() : root.toString();
     String cause =
