@@ -15,6 +15,7 @@ import io.fedstream.client.Coordinator;
 import io.fedstream.client.Round;
 import io.fedstream.client.Sender;
 import io.fedstream.cluster.EmbeddedBroker;
+import io.fedstream.flink.JobMain;
 import java.io.File;
 import java.io.IOException;
 import java.net.InetSocketAddress;
@@ -140,7 +141,7 @@ class ApplicationModeInterop {
     jobManager.destroyForcibly().waitFor();
     send(sender, round, 5, 9);
     startJobManager();
-    await("a restored job", () -> cluster.checkpoints(job(), "restored") > 0);
+    awaitCheckpoint("restored");
     cluster.awaitLaterCheckpoint(job());
 
     assertThat(offset(commands, OffsetSpec.latest()))
@@ -154,7 +155,7 @@ class ApplicationModeInterop {
     if (jobManager == null) {
       startJobManager();
       cluster.start("taskmanager.sh");
-      await("a first checkpoint", () -> cluster.checkpoints(job(), "completed") > 0);
+      awaitCheckpoint("completed");
       Connection connection = Connection.to(broker.bootstrap()).withTimeout(PATIENCE);
       coordinator = new Coordinator(connection);
       sender = new Sender(connection);
@@ -167,11 +168,22 @@ class ApplicationModeInterop {
             "standalone-job.sh",
             "--jars",
             "local://" + JAR.normalize(),
+            "--job-classname",
+            JobMain.class.getName(),
             "--bootstrap",
             broker.bootstrap(),
             "--secret-file",
             secret,
             "--from-now");
+  }
+
+  private static void awaitCheckpoint(String count) {
+    await(
+        "a " + count + " checkpoint",
+        () -> !jobManager.isAlive() || cluster.checkpoints(job(), count) > 0);
+    assertThat(jobManager.isAlive())
+        .as("the JobManager, which logs into %s, runs", folder)
+        .isTrue();
   }
 
   private static void info() throws Exception {
