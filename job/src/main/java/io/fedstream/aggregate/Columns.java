@@ -2,7 +2,6 @@ package io.fedstream.aggregate;
 
 import io.fedstream.aggregate.kernel.Doubles;
 import io.fedstream.aggregate.kernel.Integers;
-import io.fedstream.aggregate.rule.Distances;
 import io.fedstream.aggregate.rule.OrderStatistic;
 import io.fedstream.tensor.DType;
 import io.fedstream.tensor.Floats;
@@ -11,42 +10,35 @@ import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.List;
 
-/** One run of every client's values, for the rules that look across clients. */
+/** Sorts every client's values of each element, for an {@link OrderStatistic}. */
 final class Columns {
   /** Rows this short keep the values of a few dozen clients in a core's cache. */
   private static final int WIDTH = 512;
 
   private static final double DOWNSCALE = 0x1p-64;
 
-  private final List<byte[]> clients;
+  private final List<Window.Values> clients;
   private final double[][] rows;
   private final boolean exactMeans;
 
-  /** Each client's array holds the same runs, end to end. */
-  Columns(List<byte[]> clients, double[][] scratch, boolean exactMeans) {
+  Columns(List<Window.Values> clients, int widestRun, boolean exactMeans) {
     this.exactMeans = exactMeans;
     this.clients = clients;
-    this.rows = scratch;
+    this.rows = new double[clients.size()][Math.min(WIDTH, widestRun)];
   }
 
-  static double[][] scratch(int clients, int elements) {
-    return new double[clients][Math.min(WIDTH, elements)];
-  }
-
-  void measure(Slice.Run run, int offset, Distances distances) {
-    for (int done = 0; done < run.elements(); done += rows[0].length) {
-      distances.add(rows, load(run, offset, done));
-    }
-  }
-
-  void reduce(Slice.Run run, int offset, OrderStatistic rule, ByteBuffer out) {
+  void reduce(Window.Piece piece, OrderStatistic rule, ByteBuffer out) {
+    Slice.Run run = piece.run();
     if (!run.from().isFloat()) {
-      reduceIntegers(run, offset, rule, out);
+      reduceIntegers(run, piece.offset(), rule, out);
       return;
     }
     int kept = rule.kept(rows.length);
     for (int done = 0; done < run.elements(); done += rows[0].length) {
-      int count = load(run, offset, done);
+      int count = Math.min(rows[0].length, run.elements() - done);
+      for (int client = 0; client < rows.length; client++) {
+        piece.read(clients.get(client), done, count, rows[client]);
+      }
       sortEachColumn(count);
       for (int i = 0; i < count; i++) {
         int column = i;
@@ -56,20 +48,6 @@ final class Columns {
             out);
       }
     }
-  }
-
-  private int load(Slice.Run run, int offset, int done) {
-    int count = Math.min(rows[0].length, run.elements() - done);
-    for (int client = 0; client < rows.length; client++) {
-      Doubles.read(
-          run.from(),
-          clients.get(client),
-          offset + done * run.from().size(),
-          count,
-          rows[client],
-          0);
-    }
-    return count;
   }
 
   /** Batcher's merge exchange. It never branches on a value, so whole rows go through SIMD. */
@@ -124,7 +102,7 @@ final class Columns {
     long toSigned = dtype == DType.UINT64 ? Long.MIN_VALUE : 0;
     List<long[]> values =
         clients.stream()
-            .map(client -> Integers.read(dtype, client, offset, run.elements()))
+            .map(client -> Integers.read(dtype, client.bytes(), offset, run.elements()))
             .toList();
     int kept = rule.kept(clients.size());
     long[] sorted = new long[clients.size()];

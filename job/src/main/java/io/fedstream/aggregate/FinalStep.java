@@ -1,5 +1,7 @@
 package io.fedstream.aggregate;
 
+import com.google.protobuf.ByteString;
+import com.google.protobuf.UnsafeByteOperations;
 import io.fedstream.aggregate.kernel.Doubles;
 import io.fedstream.aggregate.kernel.Finite;
 import io.fedstream.aggregate.kernel.Sums;
@@ -8,45 +10,51 @@ import io.fedstream.aggregate.privacy.Noise;
 import io.fedstream.aggregate.rule.Folds;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.tensor.DType;
-import io.fedstream.tensor.Spool;
 import io.fedstream.tensor.Tensor;
 import io.fedstream.tensor.TensorSpec;
 import java.util.ArrayList;
-import java.util.LinkedHashMap;
-import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
-import java.util.SortedSet;
 import java.util.TreeSet;
 import java.util.stream.Stream;
 
 /** From reduced updates to the result: it adds noise, runs the optimiser, and adds the base. */
 public final class FinalStep {
-  private static final int BLOCK = 1 << 15;
 
   /**
    * What a round starts from. Whatever base and state lack counts as zeros.
    *
+   * @param reduced by the recipe's parts
    * @param clients what a noisy sum is divided by
    */
   public record Inputs(
-      long round, Map<String, Tensor> base, Map<String, Tensor> state, Noise noise, long clients) {}
+      long round,
+      List<Tensor> reduced,
+      Map<String, Tensor> base,
+      Map<String, Tensor> state,
+      Noise noise,
+      long clients) {}
+
+  /**
+   * One slice of the result. {@code slots} has, for each index of a slot, the values of the blocks
+   * that have one. The sets name parts with a value that did not fit its dtype, or was cut to its
+   * range.
+   */
+  public record Output(
+      ByteString values, List<ByteString> slots, Set<Integer> overflowed, Set<Integer> saturated) {}
 
   private final Recipe recipe;
   private final Inputs inputs;
-  private final Spool spool;
   private final boolean areChanges;
-  private final Map<String, Tensor> result = new LinkedHashMap<>();
-  private final Map<String, Tensor> state = new LinkedHashMap<>();
-  private final SortedSet<Integer> overflowed = new TreeSet<>();
-  private final Set<String> saturated = new LinkedHashSet<>();
+  private final List<ByteString> slotValues = new ArrayList<>();
+  private final Set<Integer> overflowed = new TreeSet<>();
+  private final Set<Integer> saturated = new TreeSet<>();
 
-  public FinalStep(Recipe recipe, Inputs inputs, Spool spool) {
+  private FinalStep(Recipe recipe, Inputs inputs) {
     this.recipe = recipe;
     this.inputs = inputs;
-    this.spool = spool;
     this.areChanges = recipe.deltas() || recipe.scales();
   }
 
@@ -55,7 +63,7 @@ public final class FinalStep {
     return recipe.parts().stream().flatMap(part -> stateSpecs(part).stream()).toList();
   }
 
-  private static List<TensorSpec> stateSpecs(Recipe.Part part) {
+  public static List<TensorSpec> stateSpecs(Recipe.Part part) {
     return part.slots().stream()
         .map(
             slot ->
@@ -64,73 +72,34 @@ public final class FinalStep {
         .toList();
   }
 
-  public void run(Reduced reduced, Work work) {
-    overflowed.addAll(reduced.overflowed());
-    overflowed.removeIf(index -> recipe.parts().get(index).isKept());
-    List<Tensor> tensors = List.copyOf(reduced.tensors().values());
-    work.thenEach(tensors.size(), 0, index -> run(index, tensors.get(index), work));
+  public static Output run(Recipe recipe, Inputs inputs, StepSlice slice) {
+    FinalStep step = new FinalStep(recipe, inputs);
+    ByteString values =
+        ByteString.copyFrom(
+            slice.blocks().stream()
+                .map(block -> UnsafeByteOperations.unsafeWrap(step.run(block)))
+                .toList());
+    return new Output(values, step.slotValues, step.overflowed, step.saturated);
   }
 
-  public Reduced result() {
-    return new Reduced(result, overflowed);
-  }
-
-  /** The tensors in which a value was cut to its dtype's range. */
-  public Set<String> saturated() {
-    return saturated;
-  }
-
-  public Map<String, Tensor> state() {
-    return state;
-  }
-
-  private void run(int index, Tensor reduced, Work work) {
-    Recipe.Part part = recipe.parts().get(index);
-    TensorSpec spec = part.result();
-    if (part.isKept()) {
-      Tensor zeros =
-          Tensor.of(
-              spec.dtype(),
-              spec.shape(),
-              Bytes.computed(spec.byteSize(), BLOCK, (page, unused) -> {}));
-      result.put(spec.name(), inputs.base().getOrDefault(spec.name(), zeros));
-      return;
+  private byte[] run(StepSlice.Block block) {
+    Recipe.Part part = recipe.parts().get(block.part());
+    Tensor reduced = inputs.reduced().get(block.part());
+    if (part.isFloat()) {
+      return floats(block.part(), reduced, block.first(), block.count());
     }
-    if (!part.isFloat() && (!recipe.deltas() || spec.dtype() == DType.BOOL)) {
-      result.put(spec.name(), reduced);
-      return;
+    if (recipe.deltas() && !part.isKept() && reduced.dtype() != DType.BOOL) {
+      return integersPlusBase(block.part(), reduced, block.first(), block.count());
     }
-    List<TensorSpec> slots = stateSpecs(part);
-    List<Spool.Block> values = new ArrayList<>();
-    List<List<Spool.Block>> slotValues =
-        slots.stream().<List<Spool.Block>>map(slot -> new ArrayList<>()).toList();
-    long elements = spec.shape().elements();
-    work.thenEach(
-        Math.toIntExact((elements + BLOCK - 1) / BLOCK),
-        Math.min(elements, BLOCK) * Double.BYTES * (1 + slots.size()),
-        block -> {
-          long first = (long) block * BLOCK;
-          int count = (int) Math.min(BLOCK, elements - first);
-          values.add(
-              spool.add(
-                  part.isFloat()
-                      ? floats(index, reduced, first, count, slotValues)
-                      : integersPlusBase(index, reduced, first, count)));
-        });
-    work.then(
-        0,
-        () -> {
-          result.put(spec.name(), Tensor.of(spec.dtype(), spec.shape(), Spool.join(values)));
-          for (int i = 0; i < slots.size(); i++) {
-            state.put(
-                slots.get(i).name(),
-                Tensor.of(DType.FLOAT64, spec.shape(), Spool.join(slotValues.get(i))));
-          }
-        });
+    Tensor source = part.isKept() ? inputs.base().get(part.input().name()) : reduced;
+    byte[] bytes = new byte[block.count() * reduced.dtype().size()];
+    if (source != null) {
+      source.content().copyTo(block.first() * reduced.dtype().size(), bytes, 0, bytes.length);
+    }
+    return bytes;
   }
 
-  private byte[] floats(
-      int index, Tensor reduced, long first, int count, List<List<Spool.Block>> slotValues) {
+  private byte[] floats(int index, Tensor reduced, long first, int count) {
     Recipe.Part part = recipe.parts().get(index);
     double[] values = Doubles.read(DType.FLOAT64, reduced.content(), first, count);
     double[] base = Doubles.readOrZeros(inputs.base().get(part.input().name()), first, count);
@@ -149,7 +118,14 @@ public final class FinalStep {
               .toArray(double[][]::new);
       optimizer.step(inputs.round(), values, slots);
       for (int i = 0; i < slots.length; i++) {
-        slotValues.get(i).add(spool.add(encode(index, DType.FLOAT64, slots[i])));
+        if (i == slotValues.size()) {
+          slotValues.add(ByteString.EMPTY);
+        }
+        slotValues.set(
+            i,
+            slotValues
+                .get(i)
+                .concat(UnsafeByteOperations.unsafeWrap(encode(index, DType.FLOAT64, slots[i]))));
       }
     }
     if (areChanges || part.rule() instanceof Optimizer) {
@@ -161,7 +137,7 @@ public final class FinalStep {
       keepPositive(part.result().dtype(), values, base, divisor);
     }
     if (!part.rule().equals(Folds.SUM)) {
-      saturate(part.result(), values);
+      saturate(index, part.result().dtype(), values);
     }
     return encode(index, part.result().dtype(), values);
   }
@@ -182,12 +158,12 @@ public final class FinalStep {
   }
 
   /** Or else one client's huge change, added to the base, could abort the round. */
-  private void saturate(TensorSpec tensor, double[] values) {
-    double largest = Doubles.largest(tensor.dtype());
+  private void saturate(int index, DType dtype, double[] values) {
+    double largest = Doubles.largest(dtype);
     for (int i = 0; i < values.length; i++) {
       if (Math.abs(values[i]) > largest) {
         values[i] = Math.copySign(largest, values[i]);
-        saturated.add(tensor.name());
+        saturated.add(index);
       }
     }
   }

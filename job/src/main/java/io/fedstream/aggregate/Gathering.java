@@ -1,22 +1,70 @@
 package io.fedstream.aggregate;
 
-import io.fedstream.tensor.Bytes;
-import java.util.function.Consumer;
+import io.fedstream.aggregate.rule.OrderStatistic;
+import io.fedstream.aggregate.rule.Reweighting;
+import io.fedstream.aggregate.rule.Rule;
+import io.fedstream.aggregate.rule.Selector;
+import io.fedstream.tensor.DType;
+import java.util.List;
 
-/** Reduces updates that are handed over one at a time, when a round closes. */
-public interface Gathering {
-  /** The arrays are indexed by the plan's outputs. A mean divides by the total of the divisors. */
-  @SuppressWarnings("ArrayRecordComponent") // Never compared.
-  record Update(String client, Bytes[] contents, double[] weights, double[] divisors) {}
-
-  /** How much of the updates may be kept, and how to have each of them added once more. */
-  record Room(long bytes, Runnable addAllAgain) {
-    public static final int LEAST_BYTES_EACH = 1 << 18;
+/**
+ * How members are reduced when they are read again at the close. The lists are by output.
+ *
+ * @param plan its float inputs are float64 if updates are scaled
+ * @param stored the dtypes in which the updates hold those inputs
+ */
+public record Gathering(Plan plan, List<DType> stored, List<Rule> rules, boolean exactMeans) {
+  /** Of outputs that are all sums and means. */
+  public static Gathering of(Plan plan) {
+    return new Gathering(
+        plan, dtypes(plan), plan.outputs().stream().<Rule>map(Plan.Output::rule).toList(), false);
   }
 
-  /** The update is not read after this returns. */
-  void add(Update update);
+  public static Gathering of(Recipe recipe) {
+    Plan plain = recipe.plan();
+    List<Rule> rules = recipe.parts().stream().map(Recipe.Part::rule).toList();
+    Plan plan =
+        new Plan(
+            recipe.scales()
+                ? plain.inputs().stream().map(Recipe::inFloat64).toList()
+                : plain.inputs(),
+            List.of(),
+            plain.outputs().stream()
+                .map(
+                    output ->
+                        new Plan.Output(
+                            output.spec(),
+                            output.rule(),
+                            output.input(),
+                            rules.get(output.input()) instanceof Reweighting ? Term.REWEIGHTED : 0))
+                .toList());
+    return new Gathering(plan, dtypes(plain), rules, recipe.exactMeans());
+  }
 
-  /** Queues the steps that are left. */
-  void finish(Work work, Consumer<Reduced> receiver);
+  /** Whether some element needs every member's value at once. */
+  public boolean sorts() {
+    return rules.stream().anyMatch(OrderStatistic.class::isInstance);
+  }
+
+  public boolean comparesClients() {
+    return sorts() || rules.stream().anyMatch(Selector.class::isInstance);
+  }
+
+  /** The bits of Krum's distances depend on the cuts staying as they are. */
+  public List<Slice> slices(int clients) {
+    return comparesClients() ? plan.slicesAcross(Math.max(1, clients)) : plan.slices();
+  }
+
+  /** The size of one update's part of the slice. */
+  public int storedBytes(Slice slice) {
+    return slice.runs().stream()
+        .mapToInt(run -> run.elements() * stored.get(run.output()).size())
+        .sum();
+  }
+
+  private static List<DType> dtypes(Plan plan) {
+    return plan.outputs().stream()
+        .map(output -> plan.inputs().get(output.input()).dtype())
+        .toList();
+  }
 }

@@ -24,7 +24,7 @@ public record Plan(List<TensorSpec> inputs, List<Integer> weightInputs, List<Out
 
   // 256 KiB fits a core's cache, and is no "humongous" object to the G1 collector.
   private static final int WORDS_PER_SLICE = 32_768;
-  static final int SLICE_BYTES = WORDS_PER_SLICE * Long.BYTES;
+
   private static final int RUNS_PER_SLICE = 4_096;
   private static final int WORDS_ACROSS = 2 << 20;
   private static final int MIN_WORDS_ACROSS = 8;
@@ -58,10 +58,14 @@ public record Plan(List<TensorSpec> inputs, List<Integer> weightInputs, List<Out
 
   /** Cuts the slices' values, end to end, into the outputs. */
   public Map<String, Tensor> tensors(Bytes values) {
+    return tensors(outputs.stream().map(Output::spec).toList(), values);
+  }
+
+  /** Cuts values that lie end to end into these tensors. */
+  public static Map<String, Tensor> tensors(List<TensorSpec> specs, Bytes values) {
     Map<String, Tensor> tensors = new LinkedHashMap<>();
     long position = 0;
-    for (Output output : outputs) {
-      TensorSpec tensor = output.spec();
+    for (TensorSpec tensor : specs) {
       tensors.put(
           tensor.name(),
           Tensor.of(tensor.dtype(), tensor.shape(), values.slice(position, tensor.byteSize())));

@@ -38,11 +38,11 @@ public record Recipe(
    */
   public record Part(
       TensorSpec input, TensorSpec result, Rule rule, boolean isVariance, boolean isKept) {
-    boolean isFloat() {
+    public boolean isFloat() {
       return input.dtype().isFloat();
     }
 
-    List<String> slots() {
+    public List<String> slots() {
       return rule instanceof Optimizer optimizer ? optimizer.slots() : List.of();
     }
   }
@@ -67,6 +67,11 @@ public record Recipe(
   /** Whether each update's floats are turned into their change to the base, and scaled. */
   public boolean scales() {
     return clips() || discounts || ruleOf(Reweighting.class).isPresent();
+  }
+
+  /** Whether each update's size decides how it counts. */
+  public boolean needsNorms() {
+    return clips() || ruleOf(Reweighting.class).isPresent();
   }
 
   public boolean hasState() {
@@ -107,7 +112,7 @@ public record Recipe(
     return new Plan(parts.stream().map(Part::input).toList(), List.of(), outputs);
   }
 
-  /** The size of the updates that are kept side by side. */
+  /** The size of the updates that a rule compares, as it sees them. */
   public double comparedBytes(int clients) {
     boolean areWidened = scales();
     return comparesClients()
@@ -118,16 +123,6 @@ public record Recipe(
                         (double) (areWidened ? inFloat64(part.input()) : part.input()).byteSize())
                 .sum()
         : 0;
-  }
-
-  /** About how many bytes finishing the round holds: updates, sums, base, result and two states. */
-  public double room(int clients) {
-    return comparedBytes(clients) + plan().accumulatorBytes().doubleValue() * (hasState() ? 7 : 3);
-  }
-
-  /** The least that finishing takes, if compared updates are read again and not kept. */
-  public double leastRoom() {
-    return comparesClients() && !needsBase() ? 2 * comparedBytes(1) : room(0);
   }
 
   static TensorSpec inFloat64(TensorSpec spec) {

@@ -59,6 +59,10 @@ public final class Slice {
     return valueBytes;
   }
 
+  public long accumulatorBytes() {
+    return (long) Long.BYTES * (reals + integers);
+  }
+
   public Sums zeros() {
     Sums sums = new Sums(new double[reals], new long[integers]);
     for (int i = 0; i < runs.size(); i++) {
@@ -108,16 +112,29 @@ public final class Slice {
   public Values finish(Sums sums, IntToDoubleFunction totalWeightOfRun) {
     ByteBuffer out = ByteBuffer.allocate(valueBytes).order(ByteOrder.LITTLE_ENDIAN);
     List<Integer> overflowed = new ArrayList<>();
-    for (int i = 0; i < placed.size(); i++) {
-      Run run = runs.get(i);
-      double divisor = run.rule().divisor(totalWeightOfRun.applyAsDouble(i));
-      int first = out.position();
-      for (Placed part : placed.get(i)) {
-        if (part.kernel().finish(sums, part.at(), run.elements(), divisor, out.position(first))) {
-          overflowed.add(run.output());
-        }
+    for (int i = 0; i < runs.size(); i++) {
+      if (finishRun(i, sums, totalWeightOfRun.applyAsDouble(i), out)) {
+        overflowed.add(runs.get(i).output());
       }
     }
     return new Values(out.flip(), overflowed);
+  }
+
+  /** Returns whether a value did not fit. */
+  boolean finishRun(int index, Sums sums, double totalWeight, ByteBuffer out) {
+    Run run = runs.get(index);
+    int first = out.position();
+    boolean overflowed = false;
+    for (Placed part : placed.get(index)) {
+      overflowed |=
+          part.kernel()
+              .finish(
+                  sums,
+                  part.at(),
+                  run.elements(),
+                  run.rule().divisor(totalWeight),
+                  out.position(first));
+    }
+    return overflowed;
   }
 }

@@ -4,7 +4,7 @@ import io.fedstream.audit.RoundSource.TopicIds;
 import io.fedstream.proto.Manifest;
 import io.fedstream.round.lane.UpdateLog;
 import io.fedstream.round.machine.LogRecord;
-import io.fedstream.round.publish.ResultLog;
+import io.fedstream.round.machine.ResultLog;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;

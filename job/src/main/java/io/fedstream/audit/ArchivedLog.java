@@ -4,8 +4,8 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.fedstream.Text;
 import io.fedstream.round.machine.LogRecord;
+import io.fedstream.round.machine.ResultLog;
 import io.fedstream.round.machine.Signer;
-import io.fedstream.round.publish.ResultLog;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.wire.Sha256;
 import java.io.BufferedReader;

@@ -12,7 +12,7 @@ import io.fedstream.proto.Code;
 import io.fedstream.proto.Manifest;
 import io.fedstream.round.lane.UpdateLog;
 import io.fedstream.round.machine.LogRecord;
-import io.fedstream.round.publish.ResultLog;
+import io.fedstream.round.machine.ResultLog;
 import io.fedstream.wire.Topic;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;

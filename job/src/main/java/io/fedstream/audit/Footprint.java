@@ -8,7 +8,7 @@ import io.fedstream.proto.Manifest;
 import io.fedstream.round.lane.Lane;
 import io.fedstream.round.lane.UpdateLog;
 import io.fedstream.round.machine.LogRecord;
-import io.fedstream.round.publish.ResultLog;
+import io.fedstream.round.machine.ResultLog;
 import io.fedstream.wire.Headers;
 import java.util.ArrayList;
 import java.util.Collection;

@@ -7,25 +7,25 @@ import io.fedstream.proto.LaneRange;
 import io.fedstream.proto.Manifest;
 import io.fedstream.proto.Position;
 import io.fedstream.proto.Receipt;
+import io.fedstream.round.InlineShards;
 import io.fedstream.round.lane.Lane;
 import io.fedstream.round.lane.Refold;
 import io.fedstream.round.lane.UpdateLog;
 import io.fedstream.round.ledger.Ledger;
-import io.fedstream.round.machine.HeapState;
+import io.fedstream.round.machine.Feedback;
 import io.fedstream.round.machine.LogRecord;
 import io.fedstream.round.machine.Machine;
 import io.fedstream.round.machine.OutRecord;
-import io.fedstream.round.machine.Outbox;
+import io.fedstream.round.machine.OutputLog;
 import io.fedstream.round.machine.Reports;
+import io.fedstream.round.machine.ResultLog;
+import io.fedstream.round.machine.Signer;
 import io.fedstream.round.machine.Stage;
-import io.fedstream.round.machine.StateStore;
 import io.fedstream.round.proto.Marker;
 import io.fedstream.round.proto.Note;
-import io.fedstream.round.publish.Merge;
-import io.fedstream.round.publish.OutputLog;
 import io.fedstream.round.publish.Publisher;
-import io.fedstream.round.publish.ResultLog;
-import io.fedstream.round.publish.Sources;
+import io.fedstream.round.reduce.Merge;
+import io.fedstream.round.shard.Sources;
 import io.fedstream.round.spec.RoundSpec;
 import io.fedstream.round.update.LaneInput;
 import io.fedstream.tensor.Bytes;
@@ -38,8 +38,10 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.function.Function;
 import java.util.function.LongFunction;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Runs one ended round again through the job's own machines, in this thread and writing nothing.
@@ -62,8 +64,15 @@ public final class Replay {
 
   private final Manifest published;
   private final Lane.Source source;
+  private final Feedback feedback = new Feedback(new Signer(new byte[1], ""));
   private final Map<String, Machine<Note>> machines = new HashMap<>();
-  private final Wiring wiring = new Wiring();
+  private final Output output = new Output();
+  private final Sources sources;
+  private final InlineShards wiring;
+
+  /** It waits until the call that gave it has returned. */
+  private @Nullable Note turn;
+
   private final List<byte[]> manifestChunks = new ArrayList<>();
   private final List<Spool.Block> resultChunks = new ArrayList<>();
   private final List<Spool.Block> stateChunks = new ArrayList<>();
@@ -75,6 +84,14 @@ public final class Replay {
     this.evidence = evidence;
     this.published = published;
     this.source = source;
+    this.sources =
+        new Sources(
+            evidence.updates(),
+            evidence.results(),
+            evidence.noise(),
+            Long.MAX_VALUE,
+            Runtime.getRuntime().maxMemory() / 4);
+    this.wiring = new InlineShards(sources, spool, this::deliver);
   }
 
   /**
@@ -145,11 +162,10 @@ public final class Replay {
             published.getLanesList().stream().anyMatch(LaneRange::hasBaseSha256));
     Publisher publisher =
         new Publisher(
-            newState(),
+            wiring.newState(),
             wiring,
-            wiring,
-            REPORTS,
-            new Sources(evidence.updates(), evidence.results(), evidence.noise(), Long.MAX_VALUE));
+            new Publisher.Links(
+                output, REPORTS, feedback, marker -> List.of(), partition -> 0, sources));
     inheritance.giveTo(publisher);
     machines.put(Stage.PUBLISH + published.getTask(), publisher);
     for (int partition = 0; partition < published.getLanesCount(); partition++) {
@@ -158,7 +174,7 @@ public final class Replay {
         throw mismatch("the manifest lacks the lane of partition " + partition);
       }
       Marker start = startMarker(published, range, source);
-      Lane lane = new Lane(newState(), wiring, source);
+      Lane lane = new Lane(wiring.newState(), wiring, source);
       inheritance.checkBase(range);
       lane.replay(
           published.getTask(),
@@ -168,6 +184,7 @@ public final class Replay {
       inheritance.giveTo(lane, partition);
       lane.wake(0);
     }
+    Optional.ofNullable(turn).ifPresent(wiring::send);
     if (manifestChunks.isEmpty()) {
       throw mismatch(
           "the log does not close the round in every lane where the manifest says, or a secret that"
@@ -215,32 +232,26 @@ public final class Replay {
     return new FedstreamException(Code.DATA_LOSS, "the round cannot be judged again: " + why);
   }
 
-  private StateStore newState() {
-    return spool.usesFile() ? new SpooledState(spool) : new HeapState();
+  private void deliver(Note note) {
+    if (note.hasDataLoss()) {
+      throw gone(note.getDataLoss());
+    }
+    Stage stage = Stage.of(note);
+    if (note.getRound() == published.getRound() && stage != Stage.EXPORT) {
+      machines.computeIfAbsent(stage + Stage.key(note), unused -> machine(stage)).handle(note);
+    }
   }
 
   private Machine<Note> machine(Stage stage) {
     return switch (stage) {
-      case LEDGER -> new Ledger(newState(), wiring, REPORTS, published.getLanesCount());
-      case REFOLD -> new Refold(newState(), wiring, source);
-      case MERGE -> new Merge(newState(), wiring);
-      case PUBLISH -> throw new IllegalStateException("the publisher is made first");
+      case LEDGER -> new Ledger(wiring.newState(), wiring, REPORTS, published.getLanesCount(), 1);
+      case REFOLD -> new Refold(wiring.newState(), wiring, source);
+      case MERGE -> new Merge(wiring.newState(), wiring);
+      default -> throw new IllegalStateException(stage + " is made elsewhere");
     };
   }
 
-  /** Hands each note straight to its stage. Time stands still, since clocks decide nothing. */
-  private final class Wiring implements Outbox, OutputLog {
-    @Override
-    public void send(Note note) {
-      if (note.hasDataLoss()) {
-        throw gone(note.getDataLoss());
-      }
-      if (note.getRound() == published.getRound()) {
-        Stage stage = Stage.of(note);
-        machines.computeIfAbsent(stage + Stage.key(note), unused -> machine(stage)).handle(note);
-      }
-    }
-
+  private final class Output implements OutputLog {
     @Override
     public void append(OutRecord record) {
       if (record.topic() == Topic.RESULTS) {
@@ -248,6 +259,8 @@ public final class Replay {
         (isState ? stateChunks : resultChunks).add(spool.add(record.value()));
       } else if (record.topic() == Topic.MANIFESTS) {
         manifestChunks.add(record.value());
+      } else if (record.topic() == Topic.COMMANDS) {
+        turn = Encoding.PROTOBUF.decode(record.value(), Note.newBuilder()).build();
       }
     }
 
@@ -256,19 +269,5 @@ public final class Replay {
       Position nowhere = Position.getDefaultInstance();
       return Map.of(Topic.RESULTS, nowhere, Topic.MANIFESTS, nowhere);
     }
-
-    @Override
-    public void write(OutRecord record) {}
-
-    @Override
-    public long nowMs() {
-      return 0;
-    }
-
-    @Override
-    public void wakeAt(long timeMs) {}
-
-    @Override
-    public void cancelWake(long timeMs) {}
   }
 }

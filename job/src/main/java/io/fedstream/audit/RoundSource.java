@@ -3,7 +3,7 @@ package io.fedstream.audit;
 import io.fedstream.proto.Manifest;
 import io.fedstream.round.lane.UpdateLog;
 import io.fedstream.round.machine.LogRecord;
-import io.fedstream.round.publish.ResultLog;
+import io.fedstream.round.machine.ResultLog;
 import java.util.function.Consumer;
 
 /** Where the records of one ended round are read: a cluster, or an archive. */

@@ -7,7 +7,7 @@ import io.fedstream.Text;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.ExportOutcome;
 import io.fedstream.proto.Start;
-import io.fedstream.round.publish.Exports;
+import io.fedstream.round.export.Exports;
 import io.fedstream.round.spec.ExportSpec;
 import io.fedstream.round.spec.RoundSpec;
 import io.fedstream.tensor.Spool;

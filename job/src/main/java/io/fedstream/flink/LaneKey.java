@@ -3,6 +3,9 @@ package io.fedstream.flink;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.fedstream.round.machine.Codec;
+import io.fedstream.round.machine.Stage;
+import io.fedstream.round.proto.Address;
+import io.fedstream.round.proto.Note;
 import java.nio.ByteBuffer;
 import org.apache.flink.runtime.state.KeyGroupRangeAssignment;
 
@@ -40,6 +43,21 @@ record LaneKey(String task, int partition, int partitions) {
 
   /** Hash codes that Flink maps to each key group. Tasks take different ones, to fill hash maps. */
   private static final int[][] HASHES_OF_GROUP = findHashes(256);
+
+  /**
+   * A round's shards lie on different subtasks. Prepare lies opposite its task's Publish, since
+   * those two are the parts that are not divided.
+   */
+  static LaneKey ofShard(Note note) {
+    Address to = note.getTo();
+    if (Stage.of(note) == Stage.PREPARE) {
+      int publish = KeyGroupRangeAssignment.assignToKeyGroup(note.getTask(), KEY_GROUPS);
+      return new LaneKey(Stage.key(note), (publish + KEY_GROUPS / 2) % KEY_GROUPS, KEY_GROUPS);
+    }
+    long turn = note.getTask().hashCode() + note.getRound() + to.getShard();
+    return new LaneKey(
+        Stage.key(note), Math.floorMod(turn, to.getParallelism()), to.getParallelism());
+  }
 
   static int subtask(int partition, int partitions, int parallelism) {
     return KeyGroupRangeAssignment.computeOperatorIndexForKeyGroup(

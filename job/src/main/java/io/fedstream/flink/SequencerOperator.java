@@ -17,7 +17,7 @@ final class SequencerOperator extends MachineOperator<LaneKey, LogRecord> {
 
   private final Deployment deployment;
 
-  SequencerOperator(Deployment deployment, MachineFunction.Factory<LogRecord> factory) {
+  SequencerOperator(Deployment deployment, MachineOperator.Factory<LogRecord> factory) {
     super(factory);
     this.deployment = deployment;
   }

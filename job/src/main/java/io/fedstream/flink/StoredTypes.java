@@ -17,6 +17,7 @@ import io.fedstream.round.proto.Assembly;
 import io.fedstream.round.proto.Claim;
 import io.fedstream.round.proto.Count;
 import io.fedstream.round.proto.Exclusion;
+import io.fedstream.round.proto.ExportOrder;
 import io.fedstream.round.proto.LaneState;
 import io.fedstream.round.proto.LoggedSettings;
 import io.fedstream.round.proto.Marker;
@@ -26,12 +27,16 @@ import io.fedstream.round.proto.PartialSums;
 import io.fedstream.round.proto.PendingMarker;
 import io.fedstream.round.proto.ResultSlice;
 import io.fedstream.round.proto.Settlement;
+import io.fedstream.round.proto.ShardState;
 import io.fedstream.round.proto.SliceVerdict;
 import io.fedstream.round.proto.StoredChunk;
 import io.fedstream.round.proto.Tally;
 import io.fedstream.round.proto.TaskHistory;
+import io.fedstream.round.proto.Turn;
 import io.fedstream.round.proto.Upload;
 import io.fedstream.round.proto.Usage;
+import io.fedstream.round.proto.Work;
+import io.fedstream.round.proto.Written;
 import java.io.IOException;
 import java.util.Map;
 
@@ -49,6 +54,7 @@ final class StoredTypes {
           entry("Count", Count.class),
           entry("Event", Event.class),
           entry("Exclusion", Exclusion.class),
+          entry("ExportOrder", ExportOrder.class),
           entry("LaneKey", LaneKey.class),
           entry("LaneState", LaneState.class),
           entry("Limits", Limits.class),
@@ -64,6 +70,7 @@ final class StoredTypes {
           entry("ResultSlice", ResultSlice.class),
           entry("RoundStatus", RoundStatus.class),
           entry("Settlement", Settlement.class),
+          entry("ShardState", ShardState.class),
           entry("SliceVerdict", SliceVerdict.class),
           entry("Start", Start.class),
           entry("StoredChunk", StoredChunk.class),
@@ -71,8 +78,11 @@ final class StoredTypes {
           entry("Tally", Tally.class),
           entry("TaskHistory", TaskHistory.class),
           entry("TaskState", TaskState.class),
+          entry("Turn", Turn.class),
           entry("Upload", Upload.class),
-          entry("Usage", Usage.class));
+          entry("Usage", Usage.class),
+          entry("Work", Work.class),
+          entry("Written", Written.class));
 
   private StoredTypes() {}
 

@@ -1,14 +1,17 @@
 package io.fedstream.flink;
 
-import static io.fedstream.flink.MachineFunction.to;
 import static io.fedstream.flink.MachineOperator.HOLDS;
+import static io.fedstream.flink.MachineOperator.to;
 import static org.apache.flink.streaming.api.datastream.DataStreamUtils.reinterpretAsKeyedStream;
 
+import io.fedstream.flink.MachineOperator.Subtask;
 import io.fedstream.kafka.AgedResults;
 import io.fedstream.kafka.Deployment;
 import io.fedstream.kafka.KafkaAccess;
 import io.fedstream.kafka.KafkaLog;
 import io.fedstream.kafka.KafkaOutputLog;
+import io.fedstream.round.ShardStages;
+import io.fedstream.round.export.ExportMachine;
 import io.fedstream.round.lane.Lane;
 import io.fedstream.round.lane.Refold;
 import io.fedstream.round.ledger.Ledger;
@@ -17,10 +20,10 @@ import io.fedstream.round.machine.OutRecord;
 import io.fedstream.round.machine.Stage;
 import io.fedstream.round.proto.Hold;
 import io.fedstream.round.proto.Note;
-import io.fedstream.round.publish.Merge;
 import io.fedstream.round.publish.Publisher;
-import io.fedstream.round.publish.Sources;
+import io.fedstream.round.reduce.Merge;
 import io.fedstream.round.sequencer.Sequencer;
+import io.fedstream.round.shard.Sources;
 import io.fedstream.round.update.LaneInput;
 import io.fedstream.wire.Topic;
 import java.util.List;
@@ -39,13 +42,15 @@ import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
  * The job's graph. Update bytes never cross a shuffle. Operator ids are part of savepoints.
  *
  * <pre>
- * commands -- Sequencer -- markers into updates, refusals
+ * commands -- Sequencer -- markers into updates; feedback to Prepare and Publish
  *
- * updates -- Lane ---- Ledger -- receipts, events, Complete
- *             |         |  |  \------------------\
- *             |         |  \-- Refold --\         \
- *             \---------+-------------- Merge -- Publish -- results, manifests, tasks
+ * updates -- Lane -- Ledger -- Prepare -- Measure -- Reduce -- Step -- Publish -- Export
+ *             |        |                                         |
+ *             |        +-- Refold --+                            |
+ *             +--------+------------+-- Merge -------------------+
  * </pre>
+ *
+ * <p>A round passes by the stages that its rule does not need.
  */
 final class Topology {
   // Receipts come by the thousand, and are worth batching. Markers are on the way to a result.
@@ -54,7 +59,7 @@ final class Topology {
   private Topology() {}
 
   static void addTo(StreamExecutionEnvironment env, Deployment deployment) {
-    addSequencer(env, deployment);
+    var sequencer = addSequencer(env, deployment);
 
     DataStream<LaneInput> updates =
         source(env, deployment, Topic.UPDATES, "Updates")
@@ -68,13 +73,18 @@ final class Topology {
                 updates,
                 input -> new LaneKey(input.task(), input.partition(), deployment.partitions()),
                 new CodecType<>(LaneKey.class)),
-            (state, out, resources) -> new Lane(state, out, laneSource(deployment, resources)));
+            (state, out, subtask) -> new Lane(state, out, laneSource(deployment, subtask)));
     var ledger =
         run(
             "Ledger",
             notes(Stage.LEDGER, List.of(lanes)),
-            (state, out, resources) ->
-                new Ledger(state, out, deployment.reports(), deployment.partitions()));
+            (state, out, subtask) ->
+                new Ledger(
+                    state,
+                    out,
+                    deployment.reports(),
+                    deployment.partitions(),
+                    subtask.parallelism()));
     ledger
         .sinkTo(sink(deployment.kafka(), LEDGER_LINGER_MS))
         .name("Receipts and events")
@@ -83,43 +93,47 @@ final class Topology {
         run(
             "Refold",
             notes(Stage.REFOLD, List.of(ledger)),
-            (state, out, resources) -> new Refold(state, out, laneSource(deployment, resources)));
+            (state, out, subtask) -> new Refold(state, out, laneSource(deployment, subtask)));
     var merge =
         run(
             "Merge",
             notes(Stage.MERGE, List.of(lanes, ledger, refold)),
-            (state, out, resources) -> new Merge(state, out));
-    // These send few notes, so each goes at once, and no thread has to wake up to flush them.
-    List.of(ledger, refold, merge).forEach(stage -> stage.setBufferTimeout(0));
+            (state, out, subtask) -> new Merge(state, out));
+    var prepare = shards(deployment, "Prepare", Stage.PREPARE, List.of(ledger, sequencer));
+    var measure = shards(deployment, "Measure", Stage.MEASURE, List.of(prepare));
+    var reduce = shards(deployment, "Reduce", Stage.REDUCE, List.of(prepare, measure));
+    var step = shards(deployment, "Step", Stage.STEP, List.of(prepare, reduce, merge));
     var publish =
         run(
             "Publish",
-            notes(Stage.PUBLISH, List.of(ledger, merge)),
-            (state, out, resources) -> {
-              KafkaOutputLog log = new KafkaOutputLog(deployment.kafka());
-              resources.add(log);
-              KafkaLog updatesLog = new KafkaLog(deployment.kafka(), deployment.updates().name());
-              KafkaLog results =
-                  new KafkaLog(deployment.kafka(), deployment.kafka().name(Topic.RESULTS));
-              AgedResults aged = new AgedResults(deployment.kafka());
-              resources.addAll(List.of(updatesLog, results, aged));
-              Publisher publisher =
-                  new Publisher(
-                      state,
-                      out,
-                      log,
-                      deployment.reports(),
-                      new Sources(
-                          updatesLog,
-                          results,
-                          deployment.noise(),
-                          Lane.Source.STEP_BYTES,
-                          deployment.exports(),
-                          aged,
-                          deployment.toLanes()));
-              resources.add(publisher);
-              return publisher;
-            });
+            notes(Stage.PUBLISH, List.of(sequencer, ledger, merge, prepare, measure, reduce, step)),
+            (state, out, subtask) ->
+                new Publisher(
+                    state,
+                    out,
+                    new Publisher.Links(
+                        subtask.keep(new KafkaOutputLog(deployment.kafka())),
+                        deployment.reports(),
+                        deployment.feedback(),
+                        deployment.toLanes(),
+                        subtask.keep(new AgedResults(deployment.kafka())),
+                        sources(deployment, subtask))));
+    run(
+        "Export",
+        notes(Stage.EXPORT, List.of(publish)),
+        (state, out, subtask) ->
+            new ExportMachine(
+                state,
+                out,
+                deployment.exports(),
+                log(deployment, Topic.RESULTS, subtask),
+                subtask.keep(new KafkaOutputLog(deployment.kafka())),
+                deployment.reports(),
+                deployment.feedback()));
+    // These send few notes, so each goes at once, and no thread has to wake up to flush them.
+    List.of(sequencer, ledger, refold, merge, prepare, measure, reduce, step, publish)
+        .forEach(stage -> stage.setBufferTimeout(0));
+
     addHolds(
         deployment,
         Topic.UPDATES,
@@ -137,7 +151,8 @@ final class Topology {
         .uid("needed-" + topic.name().toLowerCase(Locale.ROOT));
   }
 
-  private static void addSequencer(StreamExecutionEnvironment env, Deployment deployment) {
+  private static SingleOutputStreamOperator<OutRecord> addSequencer(
+      StreamExecutionEnvironment env, Deployment deployment) {
     DataStream<LogRecord> commands =
         source(env, deployment, Topic.COMMANDS, "Commands").setParallelism(1);
     var sequencer =
@@ -149,12 +164,13 @@ final class Topology {
                 new CodecType<>(OutRecord.class),
                 new SequencerOperator(
                     deployment,
-                    (state, out, resources) ->
+                    (state, out, subtask) ->
                         new Sequencer(
                             state,
                             out,
                             deployment.reports(),
                             deployment.settingsSigner(),
+                            deployment.feedback(),
                             deployment.markers(),
                             deployment.partitions(),
                             deployment.firstVersion())))
@@ -166,6 +182,7 @@ final class Topology {
         .setParallelism(1)
         .name("Markers and refusals")
         .uid("sequencer-sink");
+    return sequencer;
   }
 
   private static SingleOutputStreamOperator<LogRecord> source(
@@ -179,26 +196,57 @@ final class Topology {
   }
 
   private static <K, I> SingleOutputStreamOperator<OutRecord> run(
-      String name, KeyedStream<I, K> input, MachineFunction.Factory<I> factory) {
+      String name, KeyedStream<I, K> input, MachineOperator.Factory<I> factory) {
     return input
         .transform(name, new CodecType<>(OutRecord.class), new MachineOperator<K, I>(factory))
         .uid(name.toLowerCase(Locale.ROOT));
   }
 
-  private static KeyedStream<Note, String> notes(
-      Stage stage, List<SingleOutputStreamOperator<OutRecord>> senders) {
-    DataStream<Note> notes = senders.get(0).getSideOutput(to(stage));
-    for (var sender : senders.subList(1, senders.size())) {
-      notes = notes.union(sender.getSideOutput(to(stage)));
-    }
-    return notes.keyBy(Stage::key, Types.STRING);
+  private static SingleOutputStreamOperator<OutRecord> shards(
+      Deployment deployment,
+      String name,
+      Stage stage,
+      List<SingleOutputStreamOperator<OutRecord>> senders) {
+    return run(
+        name,
+        sentTo(stage, senders).keyBy(LaneKey::ofShard, new CodecType<>(LaneKey.class)),
+        (state, out, subtask) ->
+            ShardStages.machine(stage, state, out, sources(deployment, subtask)));
   }
 
-  private static Lane.Source laneSource(Deployment deployment, List<AutoCloseable> resources) {
-    KafkaLog log = new KafkaLog(deployment.kafka(), deployment.updates().name());
-    resources.add(log);
+  private static KeyedStream<Note, String> notes(
+      Stage stage, List<SingleOutputStreamOperator<OutRecord>> senders) {
+    return sentTo(stage, senders).keyBy(Stage::key, Types.STRING);
+  }
+
+  private static DataStream<Note> sentTo(
+      Stage stage, List<SingleOutputStreamOperator<OutRecord>> senders) {
+    return senders.stream()
+        .<DataStream<Note>>map(sender -> sender.getSideOutput(to(stage)))
+        .reduce((some, more) -> some.union(more))
+        .orElseThrow();
+  }
+
+  private static Lane.Source laneSource(Deployment deployment, Subtask subtask) {
     return new Lane.Source(
-        log, deployment.parser()::parse, deployment.cacheBytes(), Lane.Source.STEP_BYTES);
+        log(deployment, Topic.UPDATES, subtask),
+        deployment.parser()::parse,
+        deployment.cacheBytes(),
+        Lane.Source.STEP_BYTES);
+  }
+
+  /** Measure and Reduce may each take a fifth of the heap for their windows. */
+  private static Sources sources(Deployment deployment, Subtask subtask) {
+    return new Sources(
+        log(deployment, Topic.UPDATES, subtask),
+        log(deployment, Topic.RESULTS, subtask),
+        deployment.noise(),
+        Sources.STEP_BYTES,
+        Runtime.getRuntime().maxMemory() / 5 / subtask.neighbours());
+  }
+
+  private static KafkaLog log(Deployment deployment, Topic topic, Subtask subtask) {
+    return subtask.keep(new KafkaLog(deployment.kafka(), deployment.kafka().name(topic)));
   }
 
   private static KafkaSink<OutRecord> sink(KafkaAccess kafka, int lingerMs) {

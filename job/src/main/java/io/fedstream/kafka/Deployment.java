@@ -1,13 +1,14 @@
 package io.fedstream.kafka;
 
 import io.fedstream.aggregate.privacy.Noise;
+import io.fedstream.round.export.Exports;
+import io.fedstream.round.machine.Feedback;
 import io.fedstream.round.machine.OutRecord;
 import io.fedstream.round.machine.Reports;
 import io.fedstream.round.machine.Signer;
 import io.fedstream.round.proto.LoggedSettings;
 import io.fedstream.round.proto.Marker;
 import io.fedstream.round.proto.RetiredSecret;
-import io.fedstream.round.publish.Exports;
 import io.fedstream.round.update.RecordParser;
 import io.fedstream.wire.FormatVersion;
 import io.fedstream.wire.Topic;
@@ -107,6 +108,13 @@ public final class Deployment implements Serializable {
     return withRetired(
         new Signer(secret().bytes(), commands().id()),
         retired -> List.of(retired.getCommandsEnd()));
+  }
+
+  public Feedback feedback() {
+    return new Feedback(
+        withRetired(
+            new Signer(secret().bytes(), commands().id() + "/feedback"),
+            retired -> List.of(retired.getCommandsEnd())));
   }
 
   public Signer markers() {

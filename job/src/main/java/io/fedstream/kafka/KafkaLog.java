@@ -5,7 +5,7 @@ import io.fedstream.client.broker.BatchConsumer;
 import io.fedstream.client.broker.OpenTransactions;
 import io.fedstream.client.broker.TimeSearch;
 import io.fedstream.round.machine.LogRecord;
-import io.fedstream.round.publish.ResultLog;
+import io.fedstream.round.machine.ResultLog;
 import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.ArrayDeque;

@@ -2,7 +2,7 @@ package io.fedstream.kafka;
 
 import io.fedstream.proto.Position;
 import io.fedstream.round.machine.OutRecord;
-import io.fedstream.round.publish.OutputLog;
+import io.fedstream.round.machine.OutputLog;
 import io.fedstream.wire.Topic;
 import java.time.Duration;
 import java.util.ArrayList;

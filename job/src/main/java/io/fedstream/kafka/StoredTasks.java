@@ -5,9 +5,8 @@ import io.fedstream.proto.Position;
 import io.fedstream.proto.Start;
 import io.fedstream.proto.TaskState;
 import io.fedstream.round.machine.LogRecord;
-import io.fedstream.round.publish.ModelSearch;
+import io.fedstream.round.prepare.StoredModel;
 import io.fedstream.round.sequencer.KeptSettings;
-import io.fedstream.tensor.Spool;
 import io.fedstream.wire.Encoding;
 import io.fedstream.wire.Headers;
 import io.fedstream.wire.TaskStates;
@@ -97,14 +96,7 @@ record StoredTasks(KafkaAccess kafka, List<TaskState> states) {
     return Optional.ofNullable(first)
         .flatMap(
             chunk ->
-                new ModelSearch(
-                        manifests,
-                        String.valueOf(chunk.text(Headers.SHA256)),
-                        at,
-                        chunk.timestampMs(),
-                        Long.MAX_VALUE,
-                        Spool.onHeap())
-                    .finish()
+                StoredModel.find(manifests, String.valueOf(chunk.text(Headers.SHA256)), at)
                     .map(
                         file ->
                             encoding(chunk).decode(file.toArray(), Manifest.newBuilder()).build()));

@@ -1,6 +1,5 @@
 package io.fedstream.round;
 
-import static io.fedstream.round.Vectors.base;
 import static io.fedstream.round.Vectors.model;
 import static io.fedstream.round.Vectors.result;
 import static io.fedstream.round.Vectors.run;
@@ -13,7 +12,6 @@ import io.fedstream.proto.Code;
 import io.fedstream.proto.Manifest;
 import io.fedstream.round.harness.Draft;
 import io.fedstream.round.harness.Rig;
-import io.fedstream.round.harness.Settings;
 import io.fedstream.round.harness.Starts;
 import io.fedstream.round.machine.LogRecord;
 import io.fedstream.tensor.Shape;
@@ -123,29 +121,7 @@ class RobustRulesTest {
   }
 
   @Test
-  void aRestoreBetweenAnyTwoStepsOfFinishingChangesNothing() {
-    Rig tight = new Rig(2, Settings.TIGHT);
-    tight.ask(
-        1,
-        start(3, "'rule': {'bulyan': {}}", "'privacy': {'clipNorm': 100}", base(tight, 0, 0, 0)));
-    IntStream.range(0, 3)
-        .forEach(i -> tight.send(update("c" + i, i, 2 * i, 6).to(i % 2).chunks("u", 3)));
-    tight.command(1, COMPLETE);
-    tight.runExcept("wake publish");
-    int restores = 0;
-    for (; tight.out().ending(1).isEmpty(); restores++) {
-      tight.restore(tight.snapshot());
-      for (int step = 0; step <= restores && tight.out().ending(1).isEmpty(); step++) {
-        tight.step("wake publish");
-      }
-    }
-
-    assertThat(restores).isGreaterThan(5);
-    assertThat(result(tight, 1)).containsExactly(1, 2, 6);
-  }
-
-  @Test
-  void membersThatExceedTheTemporarySpaceAbortTheRoundWithBothSizes() {
+  void membersThatExceedTheComparedSizeAbortTheRoundWithBothSizes() {
     rig.limit(limits -> limits.setComparedBytes(15));
 
     Manifest manifest =

@@ -1,7 +1,6 @@
 package io.fedstream.aggregate.rule;
 
 import io.fedstream.proto.Rule.Bulyan;
-import java.util.List;
 import java.util.function.IntToDoubleFunction;
 
 /** One ranking by Krum, and then for each element the mean of the values nearest the median. */
@@ -22,8 +21,8 @@ public record BulyanRule(int malicious) implements Selector, OrderStatistic {
   }
 
   @Override
-  public List<Integer> select(Distances distances) {
-    return new KrumRule(malicious, distances.size() - 2 * malicious).select(distances);
+  public int chosen(int clients) {
+    return clients - 2 * malicious;
   }
 
   @Override

@@ -1,10 +1,6 @@
 package io.fedstream.aggregate.rule;
 
 import io.fedstream.proto.Rule.Krum;
-import java.util.Arrays;
-import java.util.Comparator;
-import java.util.List;
-import java.util.stream.IntStream;
 
 /** The weighted mean of the {@code select} updates that lie closest to their neighbours. */
 public record KrumRule(int malicious, int select) implements Selector {
@@ -26,14 +22,7 @@ public record KrumRule(int malicious, int select) implements Selector {
   }
 
   @Override
-  public List<Integer> select(Distances distances) {
-    int neighbours = distances.size() - malicious - 2;
-    double[] scores = new double[distances.size()];
-    Arrays.setAll(scores, client -> distances.sumOfSmallest(client, neighbours));
-    return IntStream.range(0, scores.length)
-        .boxed()
-        .sorted(Comparator.comparingDouble(client -> scores[client]))
-        .limit(select)
-        .toList();
+  public int chosen(int clients) {
+    return select;
   }
 }

@@ -51,8 +51,11 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
   private final Rejections rejections;
   private final Outbox out;
   private final Reports reports;
+  private final int parallelism;
 
-  public Ledger(StateStore state, Outbox out, Reports reports, int partitions) {
+  /** {@code parallelism} is how many shards a stage may have for one round. */
+  public Ledger(StateStore state, Outbox out, Reports reports, int partitions, int parallelism) {
+    this.parallelism = parallelism;
     this.start = state.cell(START_CELL, Codec.of(Marker.getDefaultInstance()));
     this.tally = state.cell("tally", Codec.of(Tally.getDefaultInstance()));
     this.pendingMarkers = new PendingMarkers(state, out, partitions);
@@ -350,7 +353,7 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
   private void close(Marker closing) {
     Tally round = tally.require();
     List<Receipt> superseded = claims.superseded();
-    new Verdict(start.require(), closing, round, claims, out)
+    new Verdict(start.require(), closing, round, claims, out, parallelism)
         .give(superseded, rejections.listWith(superseded));
     Attendance attendance = attendance(round);
     attendance

@@ -6,6 +6,7 @@ import io.fedstream.aggregate.rule.Selector;
 import io.fedstream.proto.Cause;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.Manifest;
+import io.fedstream.proto.ManifestOrBuilder;
 import io.fedstream.proto.Member;
 import io.fedstream.proto.Receipt;
 import io.fedstream.proto.RoundStatus;
@@ -104,7 +105,7 @@ public final class Members {
   }
 
   public static Receipt rejection(
-      Manifest.Builder manifest, Member member, Cause cause, Code code, String message) {
+      ManifestOrBuilder manifest, Member member, Cause cause, Code code, String message) {
     return Receipt.newBuilder()
         .setTask(manifest.getTask())
         .setRound(manifest.getRound())

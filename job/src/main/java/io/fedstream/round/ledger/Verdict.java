@@ -1,6 +1,5 @@
 package io.fedstream.round.ledger;
 
-import com.google.protobuf.Message;
 import com.google.protobuf.Struct;
 import io.fedstream.Text;
 import io.fedstream.aggregate.Plan;
@@ -12,6 +11,7 @@ import io.fedstream.proto.Manifest;
 import io.fedstream.proto.Member;
 import io.fedstream.proto.Position;
 import io.fedstream.proto.Receipt;
+import io.fedstream.round.machine.Batches;
 import io.fedstream.round.machine.Outbox;
 import io.fedstream.round.machine.Stage;
 import io.fedstream.round.proto.Claim;
@@ -25,18 +25,18 @@ import io.fedstream.round.proto.RoundVerdict;
 import io.fedstream.round.proto.SliceVerdict;
 import io.fedstream.round.proto.SumsOrigin;
 import io.fedstream.round.proto.Tally;
+import io.fedstream.round.shard.Division;
+import io.fedstream.round.shard.Orders;
 import io.fedstream.round.spec.RoundSpec;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Comparator;
 import java.util.List;
 import java.util.SortedMap;
-import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** Decides how a closed round ends, and tells refold, merge and publish what that takes. */
+/** Decides how a closed round ends, and tells the later stages what that takes. */
 final class Verdict {
-  private static final int BATCH_BYTES = 500_000;
 
   private final Marker start;
   private final Marker closing;
@@ -45,11 +45,13 @@ final class Verdict {
   private final SortedMap<String, Claim> detailed;
   private final Claims claims;
   private final Outbox out;
+  private final int parallelism;
   private final RoundSpec spec;
   private final List<LaneSummary> lanes;
   private final double[] totalWeights;
 
-  Verdict(Marker start, Marker closing, Tally tally, Claims claims, Outbox out) {
+  Verdict(Marker start, Marker closing, Tally tally, Claims claims, Outbox out, int parallelism) {
+    this.parallelism = parallelism;
     this.start = start;
     this.closing = closing;
     this.tally = tally;
@@ -82,20 +84,28 @@ final class Verdict {
     int sentSums = (int) lanes.stream().filter(LaneSummary::getSentSums).count();
     Manifest.Builder head = manifestHead();
     Abort abort = reasonToAbort();
+    RoundVerdict.Builder verdict = RoundVerdict.newBuilder();
     if (abort == null) {
-      List<SumsOrigin> use = chooseSums(superseded, slices.size());
-      int expected = sentSums + (int) use.stream().filter(SumsOrigin::getRefolded).count();
-      for (int i = 0; i < slices.size(); i++) {
-        out.send(
-            note()
-                .setSliceVerdict(
-                    sliceVerdict(slices.get(i))
-                        .setSlice(i)
-                        .addAllUse(use)
-                        .setExpectedSums(expected))
-                .build());
+      if (Division.isNeeded(spec)) {
+        Division division = Division.of(spec, members.size(), parallelism);
+        verdict.setShards(division.shards()).setSenders(division.total());
+        Orders.begin(
+            spec,
+            head.clone().addAllMembers(members).build(),
+            spec.gathers()
+                ? members.stream().map(member -> claims.details(member).getOrigin()).toList()
+                : List.of(),
+            division,
+            out);
+      } else {
+        verdict.setSenders(slices.size());
       }
-      inBatches(members, batch -> sendPart(Manifest.newBuilder().addAllMembers(batch)));
+      orderMerge(
+          slices,
+          chooseSums(superseded, slices.size()),
+          sentSums,
+          new Division(verdict.getShards()));
+      Batches.forEach(members, batch -> sendPart(Manifest.newBuilder().addAllMembers(batch)));
       sendDetails();
     } else {
       for (int i = 0; sentSums > 0 && i < slices.size(); i++) {
@@ -105,22 +115,21 @@ final class Verdict {
                 .build());
       }
       if (spec.staleness() != null) {
-        inBatches(members, batch -> sendPart(Manifest.newBuilder().addAllDropped(batch)));
+        Batches.forEach(members, batch -> sendPart(Manifest.newBuilder().addAllDropped(batch)));
       }
       head.setCode(abort.getCode()).setMessage(abort.getMessage());
     }
-    inBatches(rejected, batch -> sendPart(Manifest.newBuilder().addAllRejected(batch)));
-    inBatches(claims.dropped(), batch -> sendPart(Manifest.newBuilder().addAllDropped(batch)));
+    Batches.forEach(rejected, batch -> sendPart(Manifest.newBuilder().addAllRejected(batch)));
+    Batches.forEach(
+        claims.dropped(), batch -> sendPart(Manifest.newBuilder().addAllDropped(batch)));
     sendPart(head);
-    int resultSlices = abort == null ? slices.size() : 0;
+
     long maps =
         detailed.values().stream().filter(claim -> claim.getDetails().getIsFlowerMaps()).count();
-    RoundVerdict.Builder verdict =
-        RoundVerdict.newBuilder()
-            .setSlices(resultSlices)
-            .setOpenedNext(closing.hasNext())
-            .addAllNeeded(lanes.stream().map(Verdict::firstNeeded).toList())
-            .setIsFlowerMaps(2 * maps > members.size());
+    verdict
+        .setOpenedNext(closing.hasNext())
+        .addAllNeeded(lanes.stream().map(Verdict::firstNeeded).toList())
+        .setIsFlowerMaps(2 * maps > members.size());
     detailed.entrySet().stream()
         .filter(
             claim -> claim.getValue().getDetails().hasPeak() && claim.getValue().getWeights(0) > 0)
@@ -144,7 +153,7 @@ final class Verdict {
   /** A round that gathers may yet drop members, so the publisher averages its metrics. */
   private void sendDetails() {
     if (spec.gathers()) {
-      inBatches(
+      Batches.forEach(
           members.stream().map(claims::details).toList(),
           batch ->
               out.send(
@@ -214,7 +223,7 @@ final class Verdict {
   private void orderRefold(LaneSummary lane, List<Receipt> losers, int slices) {
     RefoldOrder order =
         RefoldOrder.newBuilder().setPartition(lane.getRange().getPartition()).build();
-    inBatches(
+    Batches.forEach(
         losers,
         batch -> {
           List<String> clients = batch.stream().map(Receipt::getClient).toList();
@@ -226,6 +235,26 @@ final class Verdict {
             .setPredecessorOffset(start.getPredecessorOffset())
             .setSlices(slices);
     out.send(note().setRefold(last).build());
+  }
+
+  private void orderMerge(
+      List<Slice> slices, List<SumsOrigin> use, int sentSums, Division division) {
+    int expected = sentSums + (int) use.stream().filter(SumsOrigin::getRefolded).count();
+    long position = 0;
+    for (int i = 0; i < slices.size(); i++) {
+      Slice slice = slices.get(i);
+      out.send(
+          note()
+              .setSliceVerdict(
+                  sliceVerdict(slice)
+                      .setSlice(i)
+                      .addAllUse(use)
+                      .setExpectedSums(expected)
+                      .addAllStepShards(division.stepShards(position, slice.valueBytes()))
+                      .setParallelism(parallelism))
+              .build());
+      position += slice.valueBytes();
+    }
   }
 
   private SliceVerdict.Builder sliceVerdict(Slice slice) {
@@ -272,18 +301,5 @@ final class Verdict {
 
   private Note.Builder note() {
     return Stage.note(start.getTask(), start.getRound());
-  }
-
-  private static <M extends Message> void inBatches(List<M> items, Consumer<List<M>> send) {
-    int from = 0;
-    int bytes = 0;
-    for (int i = 0; i < items.size(); i++) {
-      bytes += items.get(i).getSerializedSize();
-      if (bytes >= BATCH_BYTES || i == items.size() - 1) {
-        send.accept(items.subList(from, i + 1));
-        from = i + 1;
-        bytes = 0;
-      }
-    }
   }
 }

@@ -5,6 +5,6 @@ public interface Holding {
   /** The name of a cell that is set for every key which holds any. */
   String holdingCell();
 
-  /** Called for each such key just before a checkpoint. The {@link Outbox} cannot be used. */
+  /** Called for each such key just before a checkpoint. */
   void beforeCheckpoint(Holds holds);
 }

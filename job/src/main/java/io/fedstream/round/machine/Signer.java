@@ -75,22 +75,30 @@ public final class Signer {
   }
 
   public boolean verifies(LogRecord record) {
-    return signed(record)
+    return verifies(record, HEADER);
+  }
+
+  boolean verifies(LogRecord record, String header) {
+    return signed(record, header)
         || retired.stream()
             .anyMatch(
                 old ->
                     record.partition() < old.ends().size()
                         && record.offset() < old.ends().get(record.partition())
-                        && old.signer().signed(record));
+                        && old.signer().signed(record, header));
   }
 
-  private boolean signed(LogRecord record) {
+  private boolean signed(LogRecord record, String header) {
+    List<LogRecord.Header> claims =
+        record.headers().stream().filter(h -> h.name().equals(header)).toList();
+    if (claims.isEmpty()) {
+      return false;
+    }
     byte[] expected = signature(record.partition(), record.value()).getBytes(UTF_8);
-    return record.headers().stream()
-        .anyMatch(h -> h.name().equals(HEADER) && MessageDigest.isEqual(expected, h.value()));
+    return claims.stream().anyMatch(claim -> MessageDigest.isEqual(expected, claim.value()));
   }
 
-  private String signature(int partition, byte[] value) {
+  String signature(int partition, byte[] value) {
     mac.update((topicId + "/" + partition + "/").getBytes(UTF_8));
     return HexFormat.of().formatHex(mac.doFinal(value));
   }

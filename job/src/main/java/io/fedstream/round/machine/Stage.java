@@ -1,5 +1,6 @@
 package io.fedstream.round.machine;
 
+import io.fedstream.round.proto.Address;
 import io.fedstream.round.proto.Note;
 
 /** The stages that notes travel to, and the key under which each handles one. */
@@ -7,38 +8,58 @@ public enum Stage {
   LEDGER,
   REFOLD,
   MERGE,
-  PUBLISH;
+  PREPARE,
+  MEASURE,
+  REDUCE,
+  STEP,
+  PUBLISH,
+  EXPORT;
 
   public static Stage of(Note note) {
     return switch (note.getKindCase()) {
       case JUDGEMENT, ADMITTED_AFTER_ALL, MARKER_SEEN, DATA_LOSS -> LEDGER;
       case REFOLD -> REFOLD;
       case SUMS, SLICE_VERDICT -> MERGE;
+      case WORK, PIECE, RESULT_SLICE -> note.hasTo() ? valueOf(note.getTo().getStage()) : PUBLISH;
       case OPENED,
           MANIFEST_PART,
           MEMBER_DETAILS,
           ROUND_VERDICT,
-          RESULT_SLICE,
           STATUS_ANSWER,
           DELETED,
-          RECOVERED ->
+          RECOVERED,
+          REQUEST,
+          EXPORTED,
+          RENEWED ->
           PUBLISH;
+      case EXPORT, TEMPLATE_CHECK, RENEWAL, CANCEL_EXPORTS -> EXPORT;
       case KIND_NOT_SET -> throw new IllegalStateException("a note has no content");
     };
   }
 
   /** The task comes last, so no name can pass for another key. */
   public static String key(Note note) {
+    String round = note.getRound() + "/" + note.getTask();
     return switch (of(note)) {
-      case LEDGER -> note.getRound() + "/" + note.getTask();
-      case REFOLD -> note.getRefold().getPartition() + "/" + note.getRound() + "/" + note.getTask();
-      case MERGE -> slice(note) + "/" + note.getRound() + "/" + note.getTask();
-      case PUBLISH -> note.getTask();
+      case LEDGER -> round;
+      case REFOLD -> note.getRefold().getPartition() + "/" + round;
+      case MERGE -> slice(note) + "/" + round;
+      case PREPARE, MEASURE, REDUCE, STEP -> note.getTo().getShard() + "/" + round;
+      case PUBLISH, EXPORT -> note.getTask();
     };
   }
 
   public static Note.Builder note(String task, long round) {
     return Note.newBuilder().setTask(task).setRound(round);
+  }
+
+  /** One of this stage's shards. */
+  public Address address(int shard, int parallelism) {
+    return Address.newBuilder()
+        .setStage(name())
+        .setShard(shard)
+        .setParallelism(parallelism)
+        .build();
   }
 
   private static int slice(Note note) {

@@ -1,10 +1,5 @@
 package io.fedstream.round.publish;
 
-import io.fedstream.FedstreamException;
-import io.fedstream.aggregate.Plan;
-import io.fedstream.aggregate.Reduced;
-import io.fedstream.aggregate.Slice;
-import io.fedstream.proto.Code;
 import io.fedstream.proto.Manifest;
 import io.fedstream.proto.TaskState;
 import io.fedstream.round.machine.Codec;
@@ -16,14 +11,15 @@ import io.fedstream.round.proto.MemberDetails;
 import io.fedstream.round.proto.Note;
 import io.fedstream.round.proto.ResultSlice;
 import io.fedstream.round.proto.RoundVerdict;
+import io.fedstream.round.proto.Turn;
 import io.fedstream.round.proto.UpdateDetails;
-import io.fedstream.tensor.Bytes;
+import io.fedstream.round.proto.Work;
+import io.fedstream.round.shard.Division;
 import io.fedstream.wire.Topic;
-import java.util.HashMap;
-import java.util.Map;
+import java.util.List;
+import java.util.Optional;
 import java.util.OptionalLong;
-import java.util.SortedSet;
-import java.util.TreeSet;
+import java.util.function.Consumer;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 
@@ -33,15 +29,17 @@ final class Assemblies {
   private final StateStore.Table<Manifest> manifestParts;
   private final StateStore.Table<MemberDetails> detailParts;
   private final StateStore.Table<ResultSlice> slices;
+  private final StateStore.Table<Work> workParts;
 
   Assemblies(StateStore state) {
     this.assemblies = state.table("assemblies", Codec.of(Assembly.getDefaultInstance()));
     this.manifestParts = state.table("manifest-parts", Codec.of(Manifest.getDefaultInstance()));
     this.detailParts = state.table("remark-parts", Codec.of(MemberDetails.getDefaultInstance()));
     this.slices = state.table("slices", Codec.of(ResultSlice.getDefaultInstance()));
+    this.workParts = state.table("work-parts", Codec.of(Work.getDefaultInstance()));
   }
 
-  /** Returns whether the note's round is now whole. */
+  /** Returns whether the note's round now waits for nothing but its turn. */
   boolean add(Note note) {
     long round = note.getRound();
     Assembly.Builder assembly =
@@ -55,18 +53,27 @@ final class Assemblies {
         detailParts.put(key(round, assembly.getDetailParts()), note.getMemberDetails());
         assembly.setDetailParts(assembly.getDetailParts() + 1);
       }
-      case RESULT_SLICE -> {
-        slices.put(key(round, note.getResultSlice().getSlice()), note.getResultSlice());
-        assembly.setSlices(assembly.getSlices() + 1);
+      case RESULT_SLICE, PIECE -> {
+        ResultSlice slice = note.hasPiece() ? note.getPiece() : note.getResultSlice();
+        slices.put(key(round, slice.getSlice()), slice);
+        assembly.setEndSlice(Math.max(assembly.getEndSlice(), slice.getSlice() + 1));
       }
+      case WORK -> {
+        workParts.put(key(round, assembly.getWorkParts()), note.getWork());
+        assembly.setWorkParts(assembly.getWorkParts() + 1);
+      }
+      case REQUEST -> assembly.setRequest(note.getRequest());
       case ROUND_VERDICT -> assembly.setVerdict(note.getRoundVerdict());
       default -> throw new IllegalStateException("the publisher got " + note.getKindCase());
     }
+    if (note.hasResultSlice() || note.getWork().getIsLast()) {
+      assembly.setEndedSenders(assembly.getEndedSenders() + 1);
+    }
     assemblies.put(Long.toString(round), assembly.build());
-    return isWhole(assembly);
+    return isReady(assembly);
   }
 
-  /** The lowest round that is whole, and whose predecessor has ended. */
+  /** The lowest round that is ready, and whose predecessor has ended. */
   OptionalLong next(TaskState task) {
     LongStream.Builder ready = LongStream.builder();
     for (var entry : assemblies.entries()) {
@@ -75,7 +82,7 @@ final class Assemblies {
           verdict.hasPreviousRound()
               && (!task.hasLastEnded()
                   || task.getLastEnded().getRound() < verdict.getPreviousRound());
-      if (isWhole(entry.getValue()) && !isParked) {
+      if (isReady(entry.getValue()) && !isParked) {
         ready.add(Long.parseLong(entry.getKey()));
       }
     }
@@ -98,6 +105,13 @@ final class Assemblies {
     return of(round).getVerdict();
   }
 
+  /** Prepare's, if it waits to hear what the round takes over. It is returned once. */
+  Optional<Turn> takeRequest(long round) {
+    Assembly assembly = of(round);
+    assemblies.put(Long.toString(round), assembly.toBuilder().clearRequest().build());
+    return assembly.hasRequest() ? Optional.of(assembly.getRequest()) : Optional.empty();
+  }
+
   Manifest.Builder manifest(long round) {
     Manifest.Builder manifest = Manifest.newBuilder();
     for (int i = 0; i < of(round).getManifestParts(); i++) {
@@ -106,37 +120,40 @@ final class Assemblies {
     return manifest;
   }
 
-  /** By client. */
-  Map<String, UpdateDetails> details(Manifest.Builder manifest) {
-    Map<String, UpdateDetails> byClient = new HashMap<>();
-    for (int i = 0; i < of(manifest.getRound()).getDetailParts(); i++) {
-      for (UpdateDetails details :
-          detailParts.require(key(manifest.getRound(), i)).getDetailsList()) {
-        byClient.put(manifest.getMembers(byClient.size()).getClient(), details);
-      }
-    }
-    return byClient;
+  /** In the order of the members, if the round gathers. */
+  List<UpdateDetails> details(long round) {
+    return IntStream.range(0, of(round).getDetailParts())
+        .mapToObj(i -> detailParts.require(key(round, i)))
+        .flatMap(part -> part.getDetailsList().stream())
+        .toList();
   }
 
-  /**
-   * A view of the merged slices, which can be read only under this task's key.
-   *
-   * @throws FedstreamException if a lane could not be folded again
-   */
-  Reduced merged(long round, Plan plan) {
-    int[] lengths = plan.slices().stream().mapToInt(Slice::valueBytes).toArray();
-    SortedSet<Integer> overflowed = new TreeSet<>();
-    for (int i = 0; i < lengths.length; i++) {
-      ResultSlice slice = slices.require(key(round, i));
-      if (!slice.getDataLoss().isEmpty()) {
-        throw new FedstreamException(Code.DATA_LOSS, slice.getDataLoss());
-      }
-      overflowed.addAll(slice.getOverflowedOutputsList());
+  /** All that the shards have reported. */
+  Work work(long round) {
+    Work.Builder whole = Work.newBuilder();
+    IntStream.range(0, of(round).getWorkParts())
+        .forEach(i -> whole.mergeFrom(workParts.require(key(round, i))));
+    return whole.build();
+  }
+
+  ResultSlice slice(long round, int index) {
+    return slices.require(key(round, index));
+  }
+
+  /** Hands over the slices that Merge gave, and waits for these shards in their place. */
+  void divide(long round, Division division, Consumer<ResultSlice> receiver) {
+    Assembly.Builder assembly = of(round).toBuilder();
+    for (int i = 0; i < assembly.getEndedSenders(); i++) {
+      receiver.accept(slice(round, i));
+      slices.remove(key(round, i));
     }
-    return new Reduced(
-        plan.tensors(
-            Bytes.paged(lengths, i -> slices.require(key(round, i)).getValues().toByteArray())),
-        overflowed);
+    assembly
+        .clearEndedSenders()
+        .clearEndSlice()
+        .getVerdictBuilder()
+        .setShards(division.shards())
+        .setSenders(division.total());
+    assemblies.put(Long.toString(round), assembly.build());
   }
 
   void remove(long round) {
@@ -144,7 +161,10 @@ final class Assemblies {
     IntStream.range(0, assembly.getManifestParts())
         .forEach(i -> manifestParts.remove(key(round, i)));
     IntStream.range(0, assembly.getDetailParts()).forEach(i -> detailParts.remove(key(round, i)));
-    IntStream.range(0, assembly.getSlices()).forEach(i -> slices.remove(key(round, i)));
+    IntStream.range(0, assembly.getWorkParts()).forEach(i -> workParts.remove(key(round, i)));
+    // Format 1 only counted its slices.
+    IntStream.range(0, Math.max(assembly.getEndSlice(), assembly.getEndedSenders()))
+        .forEach(i -> slices.remove(key(round, i)));
     assemblies.remove(Long.toString(round));
   }
 
@@ -152,8 +172,10 @@ final class Assemblies {
     return assemblies.require(Long.toString(round));
   }
 
-  private static boolean isWhole(AssemblyOrBuilder assembly) {
-    return assembly.hasVerdict() && assembly.getSlices() == assembly.getVerdict().getSlices();
+  private static boolean isReady(AssemblyOrBuilder assembly) {
+    return assembly.hasVerdict()
+        && (assembly.hasRequest()
+            || assembly.getEndedSenders() == assembly.getVerdict().getSenders());
   }
 
   private static String key(long round, int index) {

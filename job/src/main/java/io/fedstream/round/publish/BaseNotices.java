@@ -3,6 +3,7 @@ package io.fedstream.round.publish;
 import io.fedstream.proto.TaskState;
 import io.fedstream.round.machine.Codec;
 import io.fedstream.round.machine.OutRecord;
+import io.fedstream.round.machine.OutputLog;
 import io.fedstream.round.machine.StateStore;
 import io.fedstream.round.proto.Marker;
 import io.fedstream.wire.TaskStates;

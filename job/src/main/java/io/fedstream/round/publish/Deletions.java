@@ -33,6 +33,11 @@ final class Deletions {
     return due;
   }
 
+  /** What a round takes over. It may end before the answer to the deletion that it follows. */
+  static TaskState.Builder inherited(TaskState task, boolean followsDeletion) {
+    return followsDeletion ? withoutModels(task) : task.toBuilder();
+  }
+
   static TaskState.Builder withoutModels(TaskState task) {
     return task.toBuilder()
         .clearNewestResult()

@@ -7,7 +7,6 @@ import io.fedstream.format.Format;
 import io.fedstream.format.Formats;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.Event;
-import io.fedstream.proto.ExportOutcome;
 import io.fedstream.proto.Manifest;
 import io.fedstream.proto.Member;
 import io.fedstream.proto.Position;
@@ -15,28 +14,30 @@ import io.fedstream.proto.TaskState;
 import io.fedstream.proto.TaskState.EndedRound;
 import io.fedstream.round.ledger.Counters;
 import io.fedstream.round.ledger.Members;
+import io.fedstream.round.machine.ChunkedFile;
+import io.fedstream.round.machine.OutputLog;
 import io.fedstream.round.machine.Reports;
 import io.fedstream.round.proto.RoundVerdict;
+import io.fedstream.round.proto.Written;
 import io.fedstream.tensor.Spool;
 import io.fedstream.wire.EventTypes;
 import io.fedstream.wire.Headers;
 import io.fedstream.wire.Topic;
 import java.util.List;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
 
 /**
- * Writes a round's outcome: optimiser state, result and manifest, then the export, then the task's
- * state, then the final event. Each is acknowledged before the next, so whatever a reader is told
- * of can be read.
+ * Writes a round's outcome: optimiser state, result and manifest, and later the task's state and
+ * then the final event. Each is acknowledged before the next, so whatever a reader is told of can
+ * be read.
  */
-record Ending(OutputLog log, Reports reports, Exports exports) {
-  /** Also brings the task's state up to date. */
-  void write(Finisher finished, RoundVerdict verdict, TaskState.Builder task) {
+record Ending(OutputLog log, Reports reports) {
+  Written write(Outcome finished) {
     Manifest.Builder manifest = finished.manifest();
+    TaskState.Builder change = TaskState.newBuilder();
     finished.rejections().forEach(receipt -> log.append(reports.receipt(receipt)));
     if (manifest.getCode() == Code.OK) {
-      appendResult(finished, verdict, task);
+      appendResult(finished, finished.verdict(), change);
     }
     settle(manifest);
     byte[] encoded = reports.encoding().encode(manifest.build());
@@ -48,19 +49,43 @@ record Ending(OutputLog log, Reports reports, Exports exports) {
             manifest.getTask(),
             manifest.getRound(),
             List.of(reports.contentType()));
-    Map<Topic, Position> positions = log.flush();
-    update(
-        task,
-        manifest,
-        positions,
-        manifest.hasResult() && manifest.getStart().hasExport() ? export(finished) : null);
-    log.append(reports.task(task.build(), manifest.getRound(), "ended"));
-    log.flush();
-    log.append(reports.event(finalEvent(manifest)));
-    log.flush();
+    change.setLastEnded(ended(manifest, log.flush()));
+    if (manifest.hasPrivacy()) {
+      change.setPrivacy(manifest.getPrivacy());
+    }
+    return Written.newBuilder()
+        .setChange(change)
+        .setEvent(finalEvent(manifest))
+        .setFollowsDeletion(manifest.getFollowsDeletion())
+        .build();
   }
 
-  private void appendResult(Finisher finished, RoundVerdict verdict, TaskState.Builder task) {
+  /** Returns the task's state after the round. */
+  TaskState announce(Written written, TaskState before) {
+    TaskState.Builder task = Deletions.inherited(before, written.getFollowsDeletion());
+    TaskState change = written.getChange();
+    EndedRound ended = change.getLastEnded();
+    task.setLastEnded(ended).clearDeleted();
+    if (ended.hasResult()) {
+      task.setNewestResult(ended);
+    }
+    if (change.hasNewestState()) {
+      task.setNewestState(change.getNewestState());
+    }
+    if (change.hasPrivacy()) {
+      task.setPrivacy(change.getPrivacy());
+    }
+    if (ended.getRound() >= task.getOpen().getRound()) {
+      task.clearOpen();
+    }
+    log.append(reports.task(task.build(), ended.getRound(), "ended"));
+    log.flush();
+    log.append(reports.event(written.getEvent()));
+    log.flush();
+    return task.build();
+  }
+
+  private void appendResult(Outcome finished, RoundVerdict verdict, TaskState.Builder task) {
     Manifest.Builder manifest = finished.manifest();
     Format format = finished.format();
     ChunkedFile result;
@@ -94,25 +119,6 @@ record Ending(OutputLog log, Reports reports, Exports exports) {
         log, manifest.getTask(), manifest.getRound(), Headers.TYPE_MODEL, format.name());
   }
 
-  private ExportOutcome export(Finisher finished) {
-    Manifest.Builder manifest = finished.manifest();
-    ExportOutcome outcome =
-        exports.export(
-            manifest.getTask(), manifest.getRound(), manifest.getStart(), finished.result());
-    log.append(
-        reports.event(
-            Event.newBuilder()
-                .setTask(manifest.getTask())
-                .setRound(manifest.getRound())
-                .setType(
-                    outcome.getCode() == Code.OK ? EventTypes.EXPORTED : EventTypes.EXPORT_FAILED)
-                .setCode(outcome.getCode())
-                .setMessage(outcome.getMessage())
-                .setExport(outcome)
-                .build()));
-    return outcome;
-  }
-
   private static void settle(Manifest.Builder manifest) {
     if (manifest.getCode() == Code.OK) {
       manifest.setStatus(Counters.completed(manifest.getStatus()));
@@ -131,39 +137,19 @@ record Ending(OutputLog log, Reports reports, Exports exports) {
     manifest.clearDropped().addAllDropped(dropped);
   }
 
-  /** Rounds whose markers name no predecessor can end out of order, and the state only advances. */
-  private static void update(
-      TaskState.Builder task,
-      Manifest.Builder manifest,
-      Map<Topic, Position> positions,
-      @Nullable ExportOutcome export) {
-    long round = manifest.getRound();
+  private static EndedRound.Builder ended(
+      Manifest.Builder manifest, Map<Topic, Position> positions) {
     EndedRound.Builder ended =
         EndedRound.newBuilder()
-            .setRound(round)
+            .setRound(manifest.getRound())
             .setCode(manifest.getCode())
             .setMessage(manifest.getMessage())
             .setManifestPosition(requireNonNull(positions.get(Topic.MANIFESTS)));
-    if (export != null) {
-      ended.setExport(export);
-    }
-    if (manifest.hasResult()) {
-      ended
-          .setResult(manifest.getResult())
-          .setResultPosition(requireNonNull(positions.get(Topic.RESULTS)));
-      if (round >= task.getNewestResult().getRound()) {
-        task.setNewestResult(ended);
-      }
-    }
-    if (round >= task.getLastEnded().getRound()) {
-      task.setLastEnded(ended).clearDeleted();
-    }
-    if (round >= task.getOpen().getRound()) {
-      task.clearOpen();
-    }
-    if (manifest.hasPrivacy()) {
-      task.setPrivacy(manifest.getPrivacy());
-    }
+    return manifest.hasResult()
+        ? ended
+            .setResult(manifest.getResult())
+            .setResultPosition(requireNonNull(positions.get(Topic.RESULTS)))
+        : ended;
   }
 
   private static Event finalEvent(Manifest.Builder manifest) {

@@ -1,70 +1,95 @@
 package io.fedstream.round.publish;
 
-import io.fedstream.proto.Abort;
-import io.fedstream.proto.Cause;
-import io.fedstream.proto.Code;
-import io.fedstream.proto.Command;
+import com.google.protobuf.ByteString;
 import io.fedstream.proto.Event;
+import io.fedstream.proto.ExportOutcome;
 import io.fedstream.proto.Manifest;
 import io.fedstream.proto.Member;
+import io.fedstream.proto.Position;
 import io.fedstream.proto.Start;
 import io.fedstream.proto.TaskState;
 import io.fedstream.round.lane.SpentBases;
-import io.fedstream.round.ledger.Members;
 import io.fedstream.round.machine.Codec;
+import io.fedstream.round.machine.Feedback;
 import io.fedstream.round.machine.Holding;
 import io.fedstream.round.machine.Holds;
 import io.fedstream.round.machine.Machine;
 import io.fedstream.round.machine.Measured;
 import io.fedstream.round.machine.Metric;
+import io.fedstream.round.machine.OutRecord;
 import io.fedstream.round.machine.Outbox;
+import io.fedstream.round.machine.OutputLog;
 import io.fedstream.round.machine.Reports;
+import io.fedstream.round.machine.Stage;
 import io.fedstream.round.machine.StateStore;
+import io.fedstream.round.proto.ExportOrder;
+import io.fedstream.round.proto.Marker;
 import io.fedstream.round.proto.Note;
-import io.fedstream.round.proto.RoundVerdict;
+import io.fedstream.round.proto.Renewal;
+import io.fedstream.round.proto.Turn;
+import io.fedstream.round.proto.Work;
+import io.fedstream.round.proto.Written;
+import io.fedstream.round.shard.Sources;
+import io.fedstream.round.spec.RoundSpec;
 import io.fedstream.round.spec.Staleness;
 import io.fedstream.wire.TaskStates;
 import io.fedstream.wire.Topic;
-import java.util.HashMap;
+import java.util.BitSet;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalLong;
-import java.util.stream.Stream;
+import java.util.function.Function;
+import java.util.function.IntToLongFunction;
 
 /**
- * Ends the rounds of one task, in order, since each may start from the one before. It does not wait
- * for a checkpoint: a replay writes the same bytes.
+ * Ends the rounds of one task, in order, since each may start from the one before. It writes what
+ * other stages have computed, and does not wait for a checkpoint: a replay writes the same bytes.
  */
-public final class Publisher implements Machine<Note>, Holding, Measured, AutoCloseable {
+public final class Publisher implements Machine<Note>, Holding, Measured {
+  /** How long a round's final event waits for the first attempt at its export. */
+  public static final long EXPORT_PATIENCE_MS = 60_000;
+
   private static final String TASK_CELL = "task";
 
+  /**
+   * Its ways to the log.
+   *
+   * @param toLanes signs a marker for each partition of the updates
+   * @param agedBelow gives the offset in a partition of the results below which records have lived
+   *     half of their retention
+   * @param sources only for a round that a savepoint of format 1 holds
+   */
+  public record Links(
+      OutputLog log,
+      Reports reports,
+      Feedback feedback,
+      Function<Marker, List<OutRecord>> toLanes,
+      IntToLongFunction agedBelow,
+      Sources sources) {}
+
   private final StateStore.Cell<TaskState> taskState;
+  private final StateStore.Cell<Written> unannounced;
   private final Assemblies assemblies;
   private final RecentStatuses statuses;
   private final SpentBases spent;
   private final Deletions deletions;
-  private final Renewal renewal;
   private final BaseNotices notices;
   private final EndingCounts counts = new EndingCounts();
+  private final Ending ending;
   private final Outbox out;
-  private final OutputLog log;
-  private final Reports reports;
-  private final Sources sources;
-  private final Map<String, Finisher> underWayByTask = new HashMap<>();
+  private final Links links;
 
-  public Publisher(StateStore state, Outbox out, OutputLog log, Reports reports, Sources sources) {
+  public Publisher(StateStore state, Outbox out, Links links) {
     this.taskState = state.cell(TASK_CELL, Codec.of(TaskState.getDefaultInstance()));
+    this.unannounced = state.cell("unannounced", Codec.of(Written.getDefaultInstance()));
     this.assemblies = new Assemblies(state);
     this.statuses = new RecentStatuses(state);
     this.spent = new SpentBases(state);
     this.deletions = new Deletions(state);
-    this.renewal = new Renewal(log, sources);
-    this.notices = new BaseNotices(state, log, sources.toLanes());
+    this.notices = new BaseNotices(state, links.log(), links.toLanes());
+    this.ending = new Ending(links.log(), links.reports());
     this.out = out;
-    this.log = log;
-    this.reports = reports;
-    this.sources = sources;
+    this.links = links;
   }
 
   /** In a replay of one round: takes on what the rounds before it left. */
@@ -75,33 +100,48 @@ public final class Publisher implements Machine<Note>, Holding, Measured, AutoCl
 
   @Override
   public void handle(Note note) {
-    if (note.hasOpened()) {
-      if (note.hasOpening()) {
-        notices.add(note.getOpening());
-        notices.writeDue(taskState.orElse(TaskState.getDefaultInstance()));
+    switch (note.getKindCase()) {
+      case OPENED -> open(note);
+      case DELETED -> {
+        deletions.add(note.getDeleted());
+        deleteIfDue();
       }
-      announce(note);
-    } else if (note.hasDeleted()) {
-      deletions.add(note.getDeleted());
-      deleteIfDue();
-    } else if (note.hasRecovered()) {
-      recover(note.getRecovered());
-    } else if (note.hasStatusAnswer()) {
-      log.append(reports.event(statuses.complete(note.getStatusAnswer())));
-      log.flush();
-    } else {
-      if (note.getManifestPart().hasStatus()) {
-        statuses.put(note.getRound(), note.getManifestPart().getStatus());
+      case RECOVERED -> {
+        // The task's next round may have been announced already, and be parked.
+        publish(TaskStates.merge(note.getRecovered(), task()), "recovered");
+        followEnding();
       }
-      if (assemblies.add(note)) {
-        advance();
+      case STATUS_ANSWER -> write(links.reports().event(statuses.complete(note.getStatusAnswer())));
+      case EXPORTED -> takeExport(note.getRound(), note.getExported());
+      case RENEWED ->
+          NewestFiles.renewed(task(), note.getRenewed())
+              .ifPresent(
+                  task ->
+                      publish(
+                          task,
+                          "renewed/"
+                              + task.getNewestResult().getResultPosition().getOffset()
+                              + "/"
+                              + task.getNewestState().getResultPosition().getOffset()));
+      default -> {
+        if (note.getManifestPart().hasStatus()) {
+          statuses.put(note.getRound(), note.getManifestPart().getStatus());
+        }
+        if (assemblies.add(note)) {
+          advance();
+        }
       }
     }
   }
 
   @Override
   public void wake(long timeMs) {
-    advance();
+    Written written = unannounced.get();
+    if (written == null) {
+      advance();
+    } else if (timeMs >= written.getAnnounceByMs()) {
+      announce(written);
+    }
   }
 
   @Override
@@ -116,174 +156,168 @@ public final class Publisher implements Machine<Note>, Holding, Measured, AutoCl
 
   @Override
   public void beforeCheckpoint(Holds holds) {
-    TaskState before = taskState.require();
-    TaskState task = renewal.renew(before);
-    if (!task.equals(before)) {
-      publish(
-          task,
-          "renewed/"
-              + task.getNewestResult().getResultPosition().getOffset()
-              + "/"
-              + task.getNewestState().getResultPosition().getOffset());
-    }
+    TaskState task = taskState.require();
     assemblies.reportHolds(task.getTask(), holds);
-    Stream.of(task.getNewestResult(), task.getNewestState())
-        .filter(TaskState.EndedRound::hasResultPosition)
-        .map(TaskState.EndedRound::getResultPosition)
-        .forEach(
-            at ->
-                holds.need(
-                    Topic.RESULTS,
-                    at.getPartition(),
-                    at.getOffset(),
-                    "it is the newest of its task"));
+    for (Renewal file : NewestFiles.of(task)) {
+      Position at = file.getFile().getResultPosition();
+      holds.need(Topic.RESULTS, at.getPartition(), at.getOffset(), "it is the newest of its task");
+      if (at.getOffset() < links.agedBelow().applyAsLong(at.getPartition())) {
+        out.send(Stage.note(task.getTask(), file.getFile().getRound()).setRenewal(file).build());
+      }
+    }
   }
 
-  private void announce(Note note) {
-    TaskState.Builder task =
-        taskState.orElse(TaskState.getDefaultInstance()).toBuilder().setTask(note.getTask());
-    if (note.getRound() < TaskStates.lastStarted(task.build())) {
+  private void open(Note note) {
+    if (note.hasOpening()) {
+      notices.add(note.getOpening());
+      notices.writeDue(task());
+    }
+    TaskState task = task();
+    if (note.getRound() < TaskStates.lastStarted(task)) {
       return;
     }
-    task.setAccount(note.getAccount());
     TaskState.OpenRound opened = note.getOpened();
     boolean isExtension = task.hasOpen() && task.getOpen().getRound() == opened.getRound();
     Start start = opened.getStart();
     // A template that breaks later in an asynchronous run fails exports, and not the run.
-    Optional<String> objection =
-        start.hasExport() && !start.getAsync().hasFirstRound() && !isExtension
-            ? sources.exports().objection(start)
-            : Optional.empty();
-    if (objection.isPresent()) {
-      taskState.set(task.build());
-      abort(note, objection.get());
-    } else {
-      publish(
-          task.setOpen(opened).clearDeleted().build(),
-          isExtension ? "extended/" + opened.getDeadlineMs() : "opened");
+    if (start.hasExport() && !start.getAsync().hasFirstRound() && !isExtension) {
+      out.send(Stage.note(note.getTask(), note.getRound()).setTemplateCheck(start).build());
     }
-  }
-
-  /** The cause lies outside the log, so it takes effect through a command. */
-  private void abort(Note opened, String why) {
-    Abort.Builder abort =
-        Abort.newBuilder()
-            .setCode(Code.FAILED_PRECONDITION)
-            .setMessage("the export's template does not suit the round: " + why);
-    log.append(
-        Reports.command(
-            opened.getTask(), opened.getRound(), "template", Command.newBuilder().setAbort(abort)));
-    log.flush();
-  }
-
-  /** The task's next round may have been announced already, and be parked. */
-  private void recover(TaskState recovered) {
     publish(
-        TaskStates.merge(recovered, taskState.orElse(TaskState.getDefaultInstance())), "recovered");
-    notices.writeDue(taskState.require());
-    deleteIfDue();
-    advance();
+        task.toBuilder()
+            .setTask(note.getTask())
+            .setAccount(note.getAccount())
+            .setOpen(opened)
+            .clearDeleted()
+            .build(),
+        isExtension ? "extended/" + opened.getDeadlineMs() : "opened");
   }
 
   private void deleteIfDue() {
-    for (Event answer : deletions.takeDue(taskState.orElse(TaskState.getDefaultInstance()))) {
+    for (Event answer : deletions.takeDue(task())) {
       TaskState task = taskState.require();
       // Or else the round that followed the deletion has done it.
       if (task.getLastEnded().getRound() == answer.getRound()) {
         statuses.clear();
         publish(Deletions.withoutModels(task).setDeleted(!task.hasOpen()).build(), "deleted");
       }
-      log.append(reports.event(answer));
-      log.flush();
+      out.send(Stage.note(task.getTask(), answer.getRound()).setCancelExports(true).build());
+      write(links.reports().event(answer));
     }
-  }
-
-  private void publish(TaskState task, String change) {
-    taskState.set(task);
-    log.append(reports.task(task, TaskStates.lastStarted(task), change));
-    log.flush();
   }
 
   private void advance() {
-    TaskState task = taskState.require();
-    OptionalLong next = assemblies.next(task);
-    if (next.isEmpty()) {
+    OptionalLong next = assemblies.next(task());
+    if (next.isEmpty() || unannounced.get() != null) {
       return;
     }
-    Finisher finisher =
-        underWayByTask.computeIfAbsent(
-            task.getTask(), unused -> begin(next.getAsLong(), task, Finisher.Storage.ANY));
-    Finisher.Progress progress = finisher.advance();
-    if (progress == Finisher.Progress.DONE) {
-      underWayByTask.remove(task.getTask());
-      try (finisher) {
-        end(finisher, inherited(task, finisher.manifest()));
-      }
-      notices.writeDue(taskState.require());
-      deleteIfDue();
-    } else if (progress == Finisher.Progress.NO_SPACE) {
-      finisher.close();
-      underWayByTask.put(task.getTask(), begin(next.getAsLong(), task, Finisher.Storage.HEAP));
+    Manifest.Builder manifest = assemblies.manifest(next.getAsLong());
+    Optional<Turn> request = assemblies.takeRequest(manifest.getRound());
+    if (request.isPresent()) {
+      write(links.feedback().record(turn(manifest, request.get())));
+      return;
     }
-    if (assemblies.next(taskState.require()).isPresent()) {
-      out.wakeAt(out.nowMs() + progress.pauseMs());
+    RoundSpec spec = RoundSpec.of(manifest.getStart());
+    FirstFormatRounds.finishIfOne(
+        assemblies, manifest, spec, links.sources(), asked -> turn(manifest, asked));
+    end(new Outcome(assemblies, manifest, spec, repeats(manifest)));
+  }
+
+  private Note turn(Manifest.Builder manifest, Turn request) {
+    TaskState.Builder task = Deletions.inherited(task(), manifest.getFollowsDeletion());
+    Turn.Builder turn =
+        request.toBuilder().setRepeats(ByteString.copyFrom(repeats(manifest).toByteArray()));
+    if (task.hasNewestResult()) {
+      turn.setNewestResult(task.getNewestResult());
     }
+    if (task.hasNewestState()) {
+      turn.setNewestState(task.getNewestState());
+    }
+    return Stage.note(manifest.getTask(), manifest.getRound())
+        .setTo(Stage.PREPARE.address(0, 0))
+        .setWork(Work.newBuilder().setTurn(turn).setIsLast(true))
+        .build();
   }
 
-  @Override
-  public void close() {
-    underWayByTask.values().forEach(Finisher::close);
+  /** A lane knows only of the bases that were spent in its own partition. */
+  private BitSet repeats(Manifest.Builder manifest) {
+    BitSet repeats = new BitSet();
+    for (int i = 0; i < manifest.getMembersCount(); i++) {
+      Member member = manifest.getMembers(i);
+      repeats.set(i, member.hasBase() && spent.has(member.getClient(), member.getBase()));
+    }
+    return repeats;
   }
 
-  private static TaskState.Builder inherited(TaskState task, Manifest.Builder manifest) {
-    return manifest.getFollowsDeletion() ? Deletions.withoutModels(task) : task.toBuilder();
-  }
-
-  private Finisher begin(long round, TaskState task, Finisher.Storage storage) {
-    Manifest.Builder manifest = assemblies.manifest(round);
-    Finisher finisher =
-        new Finisher(
-            manifest,
-            inherited(task, manifest).build(),
-            assemblies.details(manifest),
-            plan -> assemblies.merged(round, plan),
-            assemblies.verdict(round).getPeak(),
-            sources,
-            storage);
-    // A lane knows only of the bases that were spent in its own partition.
-    List<Member> repeats =
-        manifest.getMembersList().stream()
-            .filter(member -> member.hasBase() && spent.has(member.getClient(), member.getBase()))
-            .toList();
-    manifest.addAllDropped(repeats);
-    finisher.reject(
-        repeats.stream()
-            .map(
-                member ->
-                    Members.rejection(
-                        manifest,
-                        member,
-                        Cause.DUPLICATE,
-                        Code.ALREADY_EXISTS,
-                        SpentBases.repeated(member.getClient(), member.getBase())))
-            .toList());
-    return finisher;
-  }
-
-  private void end(Finisher finished, TaskState.Builder task) {
-    Manifest.Builder manifest = finished.manifest();
+  private void end(Outcome outcome) {
+    Written written = ending.write(outcome);
+    Manifest.Builder manifest = outcome.manifest();
     long round = manifest.getRound();
-    RoundVerdict verdict = assemblies.verdict(round);
-    new Ending(log, reports, sources.exports()).write(finished, verdict, task);
-    taskState.set(task.build());
     statuses.put(round, manifest.getStatus());
     counts.add(manifest, out.nowMs());
-    if (verdict.getOpenedNext()) {
+    if (outcome.verdict().getOpenedNext()) {
       manifest.getMembersList().forEach(member -> spent.add(member.getClient(), member.getBase()));
       spent.forgetBefore(Staleness.of(manifest.getStart()).oldestBaseAfter(round));
     } else if (manifest.getStart().hasAsync()) {
       spent.clear();
     }
     assemblies.remove(round);
+    if (!manifest.hasResult() || !manifest.getStart().hasExport()) {
+      announce(written);
+      return;
+    }
+    out.send(
+        Stage.note(manifest.getTask(), round)
+            .setExport(
+                ExportOrder.newBuilder()
+                    .setTask(manifest.getTask())
+                    .setRound(round)
+                    .setStart(manifest.getStart())
+                    .setSha256(manifest.getResult().getSha256())
+                    .setPosition(written.getChange().getLastEnded().getResultPosition()))
+            .build());
+    unannounced.set(written.toBuilder().setAnnounceByMs(out.nowMs() + EXPORT_PATIENCE_MS).build());
+    out.wakeAt(unannounced.require().getAnnounceByMs());
+  }
+
+  private void takeExport(long round, ExportOutcome export) {
+    Written written = unannounced.get();
+    if (written != null && written.getEvent().getRound() == round) {
+      out.cancelWake(written.getAnnounceByMs());
+      Written.Builder exported = written.toBuilder();
+      exported.getChangeBuilder().getLastEndedBuilder().setExport(export);
+      announce(exported.build());
+    } else {
+      NewestFiles.exported(task(), round, export)
+          .ifPresent(task -> publish(task, "exported/" + round + "/" + export.getCodeValue()));
+    }
+  }
+
+  private void announce(Written written) {
+    unannounced.clear();
+    taskState.set(ending.announce(written, task()));
+    followEnding();
+  }
+
+  private void followEnding() {
+    notices.writeDue(task());
+    deleteIfDue();
+    if (assemblies.next(task()).isPresent()) {
+      out.wakeAt(out.nowMs());
+    }
+  }
+
+  private TaskState task() {
+    return taskState.orElse(TaskState.getDefaultInstance());
+  }
+
+  private void publish(TaskState task, String change) {
+    taskState.set(task);
+    write(links.reports().task(task, TaskStates.lastStarted(task), change));
+  }
+
+  private void write(OutRecord record) {
+    links.log().append(record);
+    links.log().flush();
   }
 }

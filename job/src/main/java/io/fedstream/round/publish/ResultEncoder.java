@@ -6,6 +6,7 @@ import io.fedstream.format.Formats;
 import io.fedstream.format.flower.FlowerWriter;
 import io.fedstream.proto.Manifest;
 import io.fedstream.proto.ResultSummary;
+import io.fedstream.round.machine.ChunkedFile;
 import io.fedstream.round.proto.RoundVerdict;
 import io.fedstream.round.spec.RoundSpec;
 import io.fedstream.tensor.Tensor;

@@ -8,6 +8,7 @@ import io.fedstream.proto.Limits;
 import io.fedstream.proto.Start;
 import io.fedstream.proto.TaskState;
 import io.fedstream.round.machine.Codec;
+import io.fedstream.round.machine.Feedback;
 import io.fedstream.round.machine.Holding;
 import io.fedstream.round.machine.Holds;
 import io.fedstream.round.machine.LogRecord;
@@ -20,6 +21,7 @@ import io.fedstream.round.machine.Signer;
 import io.fedstream.round.machine.StateStore;
 import io.fedstream.round.proto.LoggedSettings;
 import io.fedstream.round.proto.Marker;
+import io.fedstream.round.proto.Note;
 import io.fedstream.round.proto.TaskHistory;
 import io.fedstream.round.proto.Usage;
 import io.fedstream.round.spec.DefaultLimits;
@@ -47,6 +49,7 @@ public final class Sequencer implements Machine<LogRecord>, Holding, Measured.Fr
   private final Outbox out;
   private final Reports reports;
   private final Signer settingsSigner;
+  private final Feedback feedback;
   private final Signer markers;
   private final int partitions;
   private final int firstVersion;
@@ -58,6 +61,7 @@ public final class Sequencer implements Machine<LogRecord>, Holding, Measured.Fr
       Outbox out,
       Reports reports,
       Signer settingsSigner,
+      Feedback feedback,
       Signer markers,
       int partitions,
       int firstVersion) {
@@ -72,6 +76,7 @@ public final class Sequencer implements Machine<LogRecord>, Holding, Measured.Fr
     this.out = out;
     this.reports = reports;
     this.settingsSigner = settingsSigner;
+    this.feedback = feedback;
     this.markers = markers;
     this.partitions = partitions;
   }
@@ -95,6 +100,11 @@ public final class Sequencer implements Machine<LogRecord>, Holding, Measured.Fr
         adopt(logged);
         logged.getRecoveredList().forEach(task -> recover(task, record));
       }
+      return;
+    }
+    Note note = feedback.read(record);
+    if (note != null) {
+      out.send(note);
       return;
     }
     Command command;

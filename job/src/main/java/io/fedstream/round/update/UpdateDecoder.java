@@ -69,6 +69,11 @@ public final class UpdateDecoder {
       return input(binding, plan.outputs().get(output).input(), unchecked(update));
     }
 
+    /** The rank of an output's content in the order of the file. */
+    public int placeInFile(int output) {
+      return binding.placeByOutput()[output];
+    }
+
     /** The tensors that the round's analysis reads, if it has one. */
     public Map<String, Tensor> columns(Bytes update) {
       return UpdateDecoder.this.columns(binding.layout(), unchecked(update));

@@ -3,7 +3,7 @@ package io.fedstream.round.harness;
 import io.fedstream.proto.Position;
 import io.fedstream.round.machine.LogRecord;
 import io.fedstream.round.machine.OutRecord;
-import io.fedstream.round.publish.OutputLog;
+import io.fedstream.round.machine.OutputLog;
 import io.fedstream.wire.Topic;
 import java.util.ArrayList;
 import java.util.EnumMap;

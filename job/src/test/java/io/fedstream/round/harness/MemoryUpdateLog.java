@@ -1,7 +1,7 @@
 package io.fedstream.round.harness;
 
 import io.fedstream.round.machine.LogRecord;
-import io.fedstream.round.publish.ResultLog;
+import io.fedstream.round.machine.ResultLog;
 import io.fedstream.wire.Topic;
 import java.util.List;
 import org.jspecify.annotations.Nullable;

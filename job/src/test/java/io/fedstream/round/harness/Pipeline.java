@@ -1,5 +1,7 @@
 package io.fedstream.round.harness;
 
+import io.fedstream.round.ShardStages;
+import io.fedstream.round.export.ExportMachine;
 import io.fedstream.round.lane.Lane;
 import io.fedstream.round.lane.Refold;
 import io.fedstream.round.lane.UpdateLog;
@@ -9,16 +11,15 @@ import io.fedstream.round.machine.LogRecord;
 import io.fedstream.round.machine.Machine;
 import io.fedstream.round.machine.Outbox;
 import io.fedstream.round.machine.Reports;
+import io.fedstream.round.machine.ResultLog;
 import io.fedstream.round.machine.Stage;
 import io.fedstream.round.machine.StateStore;
 import io.fedstream.round.proto.Hold;
 import io.fedstream.round.proto.Note;
-import io.fedstream.round.publish.Exports;
-import io.fedstream.round.publish.Merge;
 import io.fedstream.round.publish.Publisher;
-import io.fedstream.round.publish.ResultLog;
-import io.fedstream.round.publish.Sources;
+import io.fedstream.round.reduce.Merge;
 import io.fedstream.round.sequencer.Sequencer;
+import io.fedstream.round.shard.Sources;
 import io.fedstream.round.update.LaneInput;
 import io.fedstream.round.update.RecordParser;
 import io.fedstream.wire.FormatVersion;
@@ -88,29 +89,45 @@ public final class Pipeline {
                     out,
                     reports,
                     Settings.settingsSigner(),
+                    Settings.feedback(),
                     Settings.markers(),
                     lanes,
                     FormatVersion.CURRENT));
     lane = add("lane", (state, out) -> new Lane(state, out, source));
-    addStage(Stage.LEDGER, (state, out) -> new Ledger(state, out, reports, lanes));
+    addStage(
+        Stage.LEDGER,
+        (state, out) -> new Ledger(state, out, reports, lanes, settings.parallelism()));
     addStage(Stage.REFOLD, (state, out) -> new Refold(state, out, source));
     addStage(Stage.MERGE, Merge::new);
+    Sources sources =
+        new Sources(
+            source.log(), results, Settings::noise, settings.stepBytes(), settings.cacheBytes());
+    ShardStages.ALL.forEach(
+        stage -> addStage(stage, (state, out) -> ShardStages.machine(stage, state, out, sources)));
     addStage(
         Stage.PUBLISH,
         (state, out) ->
             new Publisher(
                 state,
                 out,
+                new Publisher.Links(
+                    new MemoryOutputLog(broker),
+                    reports,
+                    Settings.feedback(),
+                    Settings.markers().forEveryLane(lanes),
+                    partition -> 0,
+                    sources)));
+    addStage(
+        Stage.EXPORT,
+        (state, out) ->
+            new ExportMachine(
+                state,
+                out,
+                seams.exports(),
+                results,
                 new MemoryOutputLog(broker),
                 reports,
-                new Sources(
-                    source.log(),
-                    results,
-                    Settings::noise,
-                    settings.stepBytes(),
-                    Exports.NONE,
-                    partition -> 0,
-                    Settings.markers().forEveryLane(lanes))));
+                Settings.feedback()));
   }
 
   /** Everything that could happen next, sources last. Taking one step voids the others. */

@@ -1,5 +1,6 @@
 package io.fedstream.round.harness;
 
+import io.fedstream.round.export.Exports;
 import io.fedstream.round.lane.UpdateLog;
 import io.fedstream.round.machine.LogRecord;
 import io.fedstream.round.machine.Outbox;
@@ -17,6 +18,10 @@ public interface Seams {
 
   default Outbox outbox(String operator, Outbox outbox) {
     return outbox;
+  }
+
+  default Exports exports() {
+    return Exports.NONE;
   }
 
   default UpdateLog log(UpdateLog log) {

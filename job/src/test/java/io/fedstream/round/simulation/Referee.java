@@ -12,6 +12,7 @@ import io.fedstream.proto.Command;
 import io.fedstream.proto.Complete;
 import io.fedstream.proto.Event;
 import io.fedstream.proto.Receipt;
+import io.fedstream.round.harness.Settings;
 import io.fedstream.round.machine.LogRecord;
 import io.fedstream.round.machine.Signer;
 import io.fedstream.round.simulation.Coverage.Situation;
@@ -43,7 +44,11 @@ final class Referee {
 
   void read(Topic topic, LogRecord record) {
     switch (topic) {
-      case COMMANDS -> readCommand(record);
+      case COMMANDS -> {
+        if (Settings.feedback().read(record) == null) {
+          readCommand(record);
+        }
+      }
       case UPDATES -> model.readUpdate(record);
       case RECEIPTS ->
           postponed.add(

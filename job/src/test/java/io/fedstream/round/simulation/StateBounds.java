@@ -49,6 +49,8 @@ final class StateBounds {
       case "passages" -> new Bound(commands, RECEIPT_BYTES);
       case "tasks", "runs", "kept-settings", "base-notices", "assemblies", "slices", "statuses" ->
           new Bound(commands, OTHER_BYTES);
+      case "work-parts" -> new Bound(20 * commands, OTHER_BYTES);
+      case "rows" -> new Bound(clients, 8 * (clients + 1));
       case "manifest-parts" -> new Bound(5 * commands, OTHER_BYTES + updates * RECEIPT_BYTES);
       case "sums" -> new Bound(operator.equals("merge") ? 2 * lanes : 1, 4 * SMALL_BYTES);
       default -> new Bound(1, OTHER_BYTES);
