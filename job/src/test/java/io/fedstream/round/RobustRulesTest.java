@@ -131,6 +131,15 @@ class RobustRulesTest {
   }
 
   @Test
+  void aResultThatWouldNotFitTheStateIsRefusedAtTheStart() {
+    rig.limit(limits -> limits.setStateBytes(2_999));
+
+    assertThat(rig.ask(1, start(1_000, "'rule': {'median': {}}")).getMessage())
+        .contains("needs 3000 bytes", "RocksDB");
+    assertThat(rig.ask(1, start(999, "'rule': {'median': {}}")).getMessage()).isEmpty();
+  }
+
+  @Test
   void membersThatRetentionHasDeletedAbortTheRound() {
     rig.ask(1, start(1, "'rule': {'median': {}}"));
     LogRecord sent = rig.send(update("a", 1));

@@ -1,5 +1,6 @@
 package io.fedstream.endtoend;
 
+import static io.fedstream.format.Fixtures.assertRefused;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.fedstream.flink.CodecSerializer;
@@ -71,7 +72,12 @@ class GraphIT extends EndToEnd {
             "ledger-sink",
             "refold",
             "merge",
-            "publish");
+            "prepare",
+            "measure",
+            "reduce",
+            "step",
+            "publish",
+            "export");
   }
 
   @Test

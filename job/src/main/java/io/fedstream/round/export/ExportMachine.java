@@ -87,7 +87,11 @@ public final class ExportMachine implements Machine<Note> {
     switch (note.getKindCase()) {
       case EXPORT -> attempt(note.getExport());
       case TEMPLATE_CHECK ->
-          exports.objection(note.getTemplateCheck()).ifPresent(why -> abort(note, why));
+          exports
+              .objection(note.getTemplateCheck())
+              .ifPresentOrElse(
+                  why -> abort(note, why),
+                  () -> write(feedback.record(note.toBuilder().setTemplateSuits(true).build())));
       case RENEWAL -> renew(note);
       case CANCEL_EXPORTS ->
           oldestFirst().stream()

@@ -30,7 +30,8 @@ public enum Stage {
           RECOVERED,
           REQUEST,
           EXPORTED,
-          RENEWED ->
+          RENEWED,
+          TEMPLATE_SUITS ->
           PUBLISH;
       case EXPORT, TEMPLATE_CHECK, RENEWAL, CANCEL_EXPORTS -> EXPORT;
       case KIND_NOT_SET -> throw new IllegalStateException("a note has no content");

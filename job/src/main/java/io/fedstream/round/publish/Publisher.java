@@ -69,6 +69,10 @@ public final class Publisher implements Machine<Note>, Holding, Measured {
 
   private final StateStore.Cell<TaskState> taskState;
   private final StateStore.Cell<Written> unannounced;
+
+  /** The newest round's opening, while Export checks its template. */
+  private final StateStore.Cell<Note> unchecked;
+
   private final Assemblies assemblies;
   private final RecentStatuses statuses;
   private final SpentBases spent;
@@ -82,6 +86,7 @@ public final class Publisher implements Machine<Note>, Holding, Measured {
   public Publisher(StateStore state, Outbox out, Links links) {
     this.taskState = state.cell(TASK_CELL, Codec.of(TaskState.getDefaultInstance()));
     this.unannounced = state.cell("unannounced", Codec.of(Written.getDefaultInstance()));
+    this.unchecked = state.cell("unchecked-opening", Codec.of(Note.getDefaultInstance()));
     this.assemblies = new Assemblies(state);
     this.statuses = new RecentStatuses(state);
     this.spent = new SpentBases(state);
@@ -102,6 +107,13 @@ public final class Publisher implements Machine<Note>, Holding, Measured {
   public void handle(Note note) {
     switch (note.getKindCase()) {
       case OPENED -> open(note);
+      case TEMPLATE_SUITS -> {
+        Note opened = unchecked.get();
+        if (opened != null && opened.getRound() == note.getRound()) {
+          unchecked.clear();
+          announceOpening(opened);
+        }
+      }
       case DELETED -> {
         deletions.add(note.getDeleted());
         deleteIfDue();
@@ -173,24 +185,32 @@ public final class Publisher implements Machine<Note>, Holding, Measured {
       notices.writeDue(task());
     }
     TaskState task = task();
-    if (note.getRound() < TaskStates.lastStarted(task)) {
+    if (note.getRound()
+        < Math.max(TaskStates.lastStarted(task), unchecked.orElse(note).getRound())) {
       return;
     }
-    TaskState.OpenRound opened = note.getOpened();
-    boolean isExtension = task.hasOpen() && task.getOpen().getRound() == opened.getRound();
-    Start start = opened.getStart();
+    taskState.set(task.toBuilder().setTask(note.getTask()).setAccount(note.getAccount()).build());
+    Start start = note.getOpened().getStart();
     // A template that breaks later in an asynchronous run fails exports, and not the run.
-    if (start.hasExport() && !start.getAsync().hasFirstRound() && !isExtension) {
+    if (start.getExport().getTemplate().isEmpty()
+        || start.getAsync().hasFirstRound()
+        || isOpen(note.getRound())) {
+      unchecked.clear();
+      announceOpening(note);
+    } else {
+      unchecked.set(note);
       out.send(Stage.note(note.getTask(), note.getRound()).setTemplateCheck(start).build());
     }
-    publish(
-        task.toBuilder()
-            .setTask(note.getTask())
-            .setAccount(note.getAccount())
-            .setOpen(opened)
-            .clearDeleted()
-            .build(),
-        isExtension ? "extended/" + opened.getDeadlineMs() : "opened");
+  }
+
+  private void announceOpening(Note note) {
+    String change =
+        isOpen(note.getRound()) ? "extended/" + note.getOpened().getDeadlineMs() : "opened";
+    publish(task().toBuilder().setOpen(note.getOpened()).clearDeleted().build(), change);
+  }
+
+  private boolean isOpen(long round) {
+    return task().hasOpen() && task().getOpen().getRound() == round;
   }
 
   private void deleteIfDue() {
@@ -295,6 +315,9 @@ public final class Publisher implements Machine<Note>, Holding, Measured {
 
   private void announce(Written written) {
     unannounced.clear();
+    if (unchecked.orElse(Note.getDefaultInstance()).getRound() == written.getEvent().getRound()) {
+      unchecked.clear();
+    }
     taskState.set(ending.announce(written, task()));
     followEnding();
   }

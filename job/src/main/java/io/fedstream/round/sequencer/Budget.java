@@ -7,6 +7,7 @@ import io.fedstream.FedstreamException;
 import io.fedstream.Text;
 import io.fedstream.aggregate.FinalStep;
 import io.fedstream.aggregate.Plan;
+import io.fedstream.aggregate.Recipe;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.Limits;
 import io.fedstream.proto.Start;
@@ -18,6 +19,7 @@ import java.math.BigInteger;
 import java.util.List;
 import java.util.Locale;
 import java.util.stream.LongStream;
+import java.util.stream.Stream;
 
 /** Keeps the open rounds of all tasks within the job's limits. */
 record Budget(Limits limits, Usage.Builder used, int partitions) {
@@ -26,7 +28,7 @@ record Budget(Limits limits, Usage.Builder used, int partitions) {
   private static final long FLOOR_BYTES = 1 << 20;
 
   /** Returns the bytes that it set aside. */
-  long reserve(RoundSpec spec) {
+  long reserve(Start start, RoundSpec spec) {
     Plan plan = spec.plan();
     checkTensors(spec.declarations().inputs());
     if (used.getOpenRounds() >= limits.getOpenRounds()) {
@@ -46,8 +48,37 @@ record Budget(Limits limits, Usage.Builder used, int partitions) {
     spec.aggregation()
         .recipe()
         .ifPresent(recipe -> checkResult("optimiser's state", FinalStep.stateSpecs(recipe)));
-    change(1, needed.longValueExact());
-    return needed.longValueExact();
+    // Unlike sums, finished slices are not copied by a checkpoint, so they count for less.
+    long finishing =
+        start.hasResolved() && (spec.gathers() || spec.needsBase())
+            ? finishingBytes(spec) / 4 * 3
+            : 0;
+    if (finishing > free) {
+      throw exhausted(
+          "the round needs %d bytes of state while it is computed, but the state budget is %d"
+              + " bytes, of which open rounds hold %d: give the job more heap, or keep its state in"
+              + " RocksDB",
+          finishing, limits.getStateBytes(), used.getStateBytes());
+    }
+    long reserved = Math.max(needed.longValueExact(), finishing);
+    change(1, reserved);
+    return reserved;
+  }
+
+  /** The reduced values make way for the result and the optimiser's state. */
+  private static long finishingBytes(RoundSpec spec) {
+    long reduced =
+        spec.plan().outputs().stream().mapToLong(output -> output.spec().byteSize()).sum();
+    long finished =
+        spec.aggregation().recipe().stream()
+            .flatMap(
+                recipe ->
+                    Stream.concat(
+                        recipe.parts().stream().map(Recipe.Part::result),
+                        FinalStep.stateSpecs(recipe).stream()))
+            .mapToLong(TensorSpec::byteSize)
+            .sum();
+    return Math.max(reduced, finished);
   }
 
   /**

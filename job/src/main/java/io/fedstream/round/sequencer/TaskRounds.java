@@ -242,7 +242,7 @@ final class TaskRounds {
             .setRound(number)
             .setStartSha256(digests.whole())
             .setClientLimit(clientLimit)
-            .setStateBytes(budget.reserve(spec));
+            .setStateBytes(budget.reserve(start, spec));
     if (start.hasResolved()) {
       round.putAllStartFieldDigests(digests.byField()).setResolvedSha256(StartDigests.whole(start));
     }
