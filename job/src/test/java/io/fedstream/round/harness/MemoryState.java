@@ -15,9 +15,26 @@ import org.jspecify.annotations.Nullable;
  * lost. Tables list their entries in a different order each time.
  */
 final class MemoryState implements StateStore {
-  private record Place(String name, String key) {}
+  /** Decoded at most once, however many snapshots share it. */
+  private static final class Value {
+    final byte[] bytes;
+    private @Nullable Object decoded;
 
-  private final Map<Place, Map<String, byte[]>> stored = new HashMap<>();
+    Value(byte[] bytes) {
+      this.bytes = bytes;
+    }
+
+    <T> T read(Codec<T> codec) {
+      if (decoded == null) {
+        decoded = codec.decode(bytes);
+      }
+      return codec.copy(codec.type().cast(decoded));
+    }
+  }
+
+  /** By name, then by the operator's key, and then by the table's. */
+  private final Map<String, Map<String, Map<String, Value>>> stored = new HashMap<>();
+
   private final Random order;
   private String currentKey = "";
   private String operator = "";
@@ -29,8 +46,14 @@ final class MemoryState implements StateStore {
 
   MemoryState copy() {
     MemoryState copy = new MemoryState(order);
-    stored.forEach((place, entries) -> copy.stored.put(place, new HashMap<>(entries)));
+    stored.forEach(
+        (name, byKey) ->
+            byKey.forEach((key, entries) -> copy.named(name).put(key, new HashMap<>(entries))));
     return copy;
+  }
+
+  private Map<String, Map<String, Value>> named(String name) {
+    return stored.computeIfAbsent(name, unused -> new HashMap<>());
   }
 
   void watch(String operatorName, Watcher newWatcher) {
@@ -43,9 +66,9 @@ final class MemoryState implements StateStore {
   }
 
   List<String> keysWith(String name) {
-    return stored.entrySet().stream()
-        .filter(e -> e.getKey().name().equals(name) && !e.getValue().isEmpty())
-        .map(e -> e.getKey().key())
+    return named(name).entrySet().stream()
+        .filter(e -> !e.getValue().isEmpty())
+        .map(Map.Entry::getKey)
         .toList();
   }
 
@@ -53,8 +76,10 @@ final class MemoryState implements StateStore {
   Map<String, Long> bytesByName() {
     Map<String, Long> bytes = new HashMap<>();
     stored.forEach(
-        (place, entries) ->
-            entries.values().forEach(v -> bytes.merge(place.name(), (long) v.length, Long::sum)));
+        (name, byKey) ->
+            byKey.values().stream()
+                .flatMap(entries -> entries.values().stream())
+                .forEach(value -> bytes.merge(name, (long) value.bytes.length, Long::sum)));
     return bytes;
   }
 
@@ -81,19 +106,20 @@ final class MemoryState implements StateStore {
 
   @Override
   public <T> Table<T> table(String name, Codec<T> codec) {
+    Map<String, Map<String, Value>> byKey = named(name);
     return new Table<>() {
       @Override
       public @Nullable T get(String key) {
-        byte[] bytes = held().get(key);
-        return bytes == null ? null : codec.decode(bytes);
+        Value value = held().get(key);
+        return value == null ? null : value.read(codec);
       }
 
       @Override
       public void put(String key, T value) {
         byte[] bytes = codec.encode(value);
         Pipeline.checkSize("a value of the state", name, bytes.length);
-        Map<String, byte[]> entries = stored.computeIfAbsent(place(), unused -> new HashMap<>());
-        entries.put(key, bytes);
+        Map<String, Value> entries = byKey.computeIfAbsent(currentKey, unused -> new HashMap<>());
+        entries.put(key, new Value(bytes));
         watcher.stored(operator, name, entries.size(), bytes.length);
       }
 
@@ -107,7 +133,7 @@ final class MemoryState implements StateStore {
       @Override
       public Iterable<Map.Entry<String, T>> entries() {
         List<Map.Entry<String, T>> entries = new ArrayList<>();
-        held().forEach((key, bytes) -> entries.add(Map.entry(key, codec.decode(bytes))));
+        held().forEach((key, value) -> entries.add(Map.entry(key, value.read(codec))));
         Collections.shuffle(entries, order);
         return entries;
       }
@@ -119,16 +145,12 @@ final class MemoryState implements StateStore {
 
       @Override
       public void clear() {
-        stored.remove(place());
+        byKey.remove(currentKey);
         watcher.cleared(operator, name);
       }
 
-      private Map<String, byte[]> held() {
-        return stored.getOrDefault(place(), Map.of());
-      }
-
-      private Place place() {
-        return new Place(name, currentKey);
+      private Map<String, Value> held() {
+        return byKey.getOrDefault(currentKey, Map.of());
       }
     };
   }

@@ -24,6 +24,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Random;
+import java.util.TreeMap;
 import java.util.function.UnaryOperator;
 
 /** A broker and a job in memory, with a coordinator's and a client's ways to write to them. */
@@ -132,7 +133,15 @@ public final class Rig {
                 TASK,
                 0,
                 file,
-                Map.of(Headers.TASK, TASK, Headers.TYPE, Headers.TYPE_BASE, Headers.SHA256, sha256))
+                // Sorted, since the order of Map.of differs from one JVM to the next.
+                new TreeMap<>(
+                    Map.of(
+                        Headers.TASK,
+                        TASK,
+                        Headers.TYPE,
+                        Headers.TYPE_BASE,
+                        Headers.SHA256,
+                        sha256)))
             .chunks("base", 2)) {
       broker.append(Topic.RESULTS, 0, chunk.key(), chunk.value(), chunk.recordHeaders());
     }

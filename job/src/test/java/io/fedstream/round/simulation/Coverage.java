@@ -63,6 +63,7 @@ final class Coverage {
     DEFAULT_BASE_STALE,
     WAITED_FOR_BASE,
     NOISE_SAMPLE,
+    HISTORY,
     STEP
   }
 

@@ -6,6 +6,8 @@ import static org.assertj.core.api.Assertions.fail;
 import io.fedstream.round.harness.Seams;
 import java.util.EnumSet;
 import java.util.Set;
+import org.junit.jupiter.api.parallel.Execution;
+import org.junit.jupiter.api.parallel.ExecutionMode;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
@@ -13,6 +15,7 @@ import org.junit.jupiter.params.provider.EnumSource;
 class DeliberateBugsTest {
   private static final int SEEDS = 10_000;
 
+  @Execution(ExecutionMode.CONCURRENT)
   @ParameterizedTest
   @EnumSource(Bug.class)
   void aHistoryFailsAndNamesThePromiseAndItsSeed(Bug bug) {

@@ -74,6 +74,7 @@ final class Simulation implements Watcher {
     try {
       play();
       finish();
+      coverage.count(Situation.HISTORY);
     } catch (Promise.Broken e) {
       throw e.with(
           "Seed %d. Repeat it with -Dtest=SimulationTest -Dsimulation.seed=%d -Dsimulation.histories=1%n%s"

@@ -2,12 +2,15 @@ package io.fedstream.round.simulation;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
+import com.google.common.base.Suppliers;
 import io.fedstream.proto.Cause;
 import io.fedstream.round.harness.Seams;
 import java.util.ArrayList;
 import java.util.EnumSet;
 import java.util.List;
+import java.util.function.Supplier;
 import org.junit.jupiter.api.Test;
 
 class SimulationTest {
@@ -25,9 +28,18 @@ class SimulationTest {
           Cause.OVER_LIMIT,
           Cause.CLIENT_FAILED);
 
+  private static final int HISTORIES_PER_SITUATION = 1000;
+  private static final Supplier<Coverage> RUN = Suppliers.memoize(Histories::run);
+
   @Test
-  void everyHistoryKeepsThePromisesAndTogetherTheyReachEverySituation() {
-    Coverage coverage = Histories.run();
+  void everyHistoryKeepsThePromises() {
+    assertThat(RUN.get().of(Coverage.Situation.HISTORY)).isEqualTo(Histories.COUNT);
+  }
+
+  @Test
+  void togetherTheHistoriesReachEverySituation() {
+    assumeTrue(Histories.COUNT >= HISTORIES_PER_SITUATION, "too few histories to judge coverage");
+    Coverage coverage = RUN.get();
 
     List<Enum<?>> wanted = new ArrayList<>(List.of(Coverage.Situation.values()));
     wanted.addAll(List.of(SimulatedRule.values()));
@@ -35,12 +47,11 @@ class SimulationTest {
     for (Enum<?> situation : wanted) {
       assertThat(coverage.of(situation))
           .as("%s, once in 1,000 histories", situation)
-          .isGreaterThanOrEqualTo(Histories.COUNT / 1000);
+          .isGreaterThanOrEqualTo(Histories.COUNT / HISTORIES_PER_SITUATION);
     }
     long samples = coverage.of(Coverage.Situation.NOISE_SAMPLE);
-    if (samples >= 100) {
-      assertThat(coverage.noiseVariance()).isCloseTo(1, within(5 * Math.sqrt(2.0 / samples)));
-    }
+    assertThat(samples).isGreaterThanOrEqualTo(Histories.COUNT / 25);
+    assertThat(coverage.noiseVariance()).isCloseTo(1, within(5 * Math.sqrt(2.0 / samples)));
   }
 
   @Test
