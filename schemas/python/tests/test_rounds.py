@@ -97,6 +97,8 @@ def test_a_new_coordinator_picks_up_the_open_round_and_old_results(connection, s
         assert forgotten_by_the_job.status().included == 1
         with pytest.raises(FedstreamError, match="never started"):
             second.round(task, 1).result()
+    with pytest.raises(FedstreamError, match="never started"):
+        client.wait_for_model(task, 1)
 
 
 def test_an_abort_raises_with_its_reason(coordinator, site, task):

@@ -16,14 +16,14 @@ public final class BrokerOptions {
       names = "--bootstrap",
       order = 1,
       paramLabel = "HOST:PORT",
-      description = "A running cluster's brokers. Default: ${DEFAULT-VALUE}.")
+      description = "The Kafka brokers. Default: ${DEFAULT-VALUE}.")
   public String bootstrap;
 
   @Option(
       names = "--prefix",
       order = 2,
       paramLabel = "PREFIX",
-      description = "That cluster's topic prefix. Default: ${DEFAULT-VALUE}.")
+      description = "The job's topic prefix. Default: ${DEFAULT-VALUE}.")
   public String prefix = Topic.DEFAULT_PREFIX;
 
   @Option(

@@ -79,7 +79,7 @@ public final class BulkWriter implements AutoCloseable {
       checkLater();
     }
 
-    public Future<RecordMetadata> send(ProducerRecord<byte[], byte[]> record, Callback callback) {
+    Future<RecordMetadata> send(ProducerRecord<byte[], byte[]> record, Callback callback) {
       if (unanswered.get() == 0) {
         progress = new Deadline(patience);
       }
