@@ -3,9 +3,10 @@ package io.fedstream.tensor;
 import static java.util.stream.Collectors.joining;
 
 import io.fedstream.FedstreamException;
+import io.fedstream.InternalApi;
 import io.fedstream.PublicApi;
 import io.fedstream.Text;
-import java.util.Arrays;
+import java.util.List;
 import java.util.Locale;
 
 /** The type of a tensor's elements. Later releases may add more. */
@@ -41,8 +42,13 @@ public enum DType {
 
   /** Letter case and surrounding space make no difference. */
   public static DType named(String name) {
+    return named(name, List.of(values()));
+  }
+
+  @InternalApi
+  public static DType named(String name, List<DType> known) {
     String wanted = name.strip();
-    for (DType dtype : values()) {
+    for (DType dtype : known) {
       if (dtype.name().equalsIgnoreCase(wanted)) {
         return dtype;
       }
@@ -50,7 +56,7 @@ public enum DType {
     throw FedstreamException.invalid(
         String.format(
             "unknown dtype %s: the dtypes are %s",
-            Text.quote(name), Arrays.stream(values()).map(DType::toString).collect(joining(", "))));
+            Text.quote(name), known.stream().map(DType::toString).collect(joining(", "))));
   }
 
   /** Bytes per element, or 0 for strings, which have no fixed width. */

@@ -14,6 +14,7 @@ import io.fedstream.tensor.Limits;
 import io.fedstream.tensor.Shape;
 import io.fedstream.tensor.TensorSpec;
 import java.util.ArrayList;
+import java.util.EnumSet;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -32,6 +33,9 @@ final class FlowerArrays {
   static final int SHAPE = 2;
   static final int STYPE = 3;
   static final int DATA = 4;
+
+  /** Flower has no 8-bit floats. Old manifests hold this list, and a replay must repeat it. */
+  private static final List<DType> DTYPES = List.copyOf(EnumSet.range(DType.FLOAT16, DType.QINT32));
 
   /** Stands for a model without tensors in a FitRes. */
   private static final String PLACEHOLDER = "_empty";
@@ -97,7 +101,7 @@ final class FlowerArrays {
     TensorSpec spec =
         dtype.isEmpty()
             ? expected.get(name)
-            : new TensorSpec(name, dtype(name, dtype), shape(name, array));
+            : new TensorSpec(name, DType.named(dtype, DTYPES), shape(name, array));
     if (spec == null || spec.byteSize() != data.length()) {
       throw FedstreamException.invalid(
           String.format(
@@ -109,15 +113,6 @@ final class FlowerArrays {
                   : "and " + spec.dtype() + " " + spec.shape() + " takes " + spec.byteSize()));
     }
     return new ArrayLayout.Entry(spec, data, (stored, spool) -> stored);
-  }
-
-  private static DType dtype(String name, String text) {
-    DType dtype = DType.named(text);
-    if (dtype.isFloat() && dtype.size() == 1) {
-      throw FedstreamException.invalid(
-          Specs.label(name) + " is " + dtype + ", which flower cannot hold; use safetensors");
-    }
-    return dtype;
   }
 
   private Shape shape(String name, Range array) {

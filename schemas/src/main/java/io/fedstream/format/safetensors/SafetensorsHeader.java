@@ -59,6 +59,10 @@ final class SafetensorsHeader {
               Map.entry(DType.FLOAT8_E4M3FN, "F8_E4M3"),
               Map.entry(DType.FLOAT8_E5M2, "F8_E5M2")));
 
+  // Without the 8-bit floats: old manifests hold these words, and a replay must repeat them.
+  private static final String LISTED =
+      "F16, BF16, F32, F64, I8, I16, I32, I64, U8, U16, U32, U64, BOOL, C64";
+
   // Many releases of the transformers library refuse a file without this.
   private static final Map<String, String> USUAL_METADATA = Map.of("format", "pt");
 
@@ -195,7 +199,7 @@ final class SafetensorsHeader {
     throw FedstreamException.invalid(
         String.format(
             "%s has the unsupported dtype %s: the safetensors dtypes that work are %s",
-            Specs.label(name), Text.quote(code), String.join(", ", CODES.values())));
+            Specs.label(name), Text.quote(code), LISTED));
   }
 
   private static List<Long> readNumbers(String name, String key, JsonReader json)
