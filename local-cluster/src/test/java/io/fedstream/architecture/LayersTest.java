@@ -53,6 +53,16 @@ class LayersTest {
   }
 
   @Test
+  void everyPackageSaysWhatItHolds() {
+    List<String> names = product.stream().map(Source::name).toList();
+
+    assertThat(product.stream().map(Source::packageName).distinct())
+        .filteredOn(name -> name.startsWith("io.fedstream"))
+        .isNotEmpty()
+        .allMatch(name -> names.contains(name + ".package-info"), "has a package-info");
+  }
+
+  @Test
   void aProgramThatUsesTheClientGetsNoFlink() throws IOException {
     String libraries = Files.readString(Path.of("../schemas/target/classpath.txt"));
 
