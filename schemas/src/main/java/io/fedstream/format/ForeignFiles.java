@@ -11,9 +11,10 @@ import java.util.Optional;
 final class ForeignFiles {
   private static final int HEAD_BYTES = 512;
 
+  // Old manifests hold these words, and a replay must repeat them.
   private static final String FROM_TORCH =
-      "give it to the fedstream command line, which converts it, or its state dict to the Python"
-          + " client";
+      "convert its state dict in Python with safetensors.torch.save_file(torch.load(path,"
+          + " weights_only=True), 'model.safetensors')";
   private static final String FROM_NUMPY =
       "save its arrays in Python with safetensors.numpy.save_file(arrays, 'model.safetensors')";
 

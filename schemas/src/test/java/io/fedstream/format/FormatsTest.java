@@ -54,8 +54,8 @@ public class FormatsTest {
 
   @ParameterizedTest
   @CsvSource({
-    "zip.pt, PyTorch .pt, command line",
-    "legacy.pt, PyTorch .pt, command line",
+    "zip.pt, PyTorch .pt, safetensors.torch.save_file",
+    "legacy.pt, PyTorch .pt, safetensors.torch.save_file",
     "weights.h5, HDF5, safetensors.numpy.save_file",
     "v2.index, V2 checkpoint, tf.raw_ops.Save",
     "pointer.txt, Git LFS, git lfs pull"
