@@ -221,8 +221,8 @@ final class CrashRound {
           .containsExactlyElementsOf(rejections);
       assertThat(manifest.getTrigger()).isEqualTo(trigger);
       assertThat(round.awaitResult().tensors())
-          .as("the mean of %s", round)
-          .isEqualTo(uploads.mean());
+          .as("the result of %s", round)
+          .isEqualTo(blankStart().getRule().hasMedian() ? uploads.median() : uploads.mean());
       assertThat(round.verdict(Uploads.FIRST_CLIENT).map(Receipt::getAccepted)).hasValue(true);
       assertThat(client.openRound(TASK)).isEmpty();
     }
@@ -236,8 +236,20 @@ final class CrashRound {
     return uploads.chunks().size();
   }
 
-  private static Start.Builder blankStart() {
-    return Starts.like(Uploads.blankModel());
+  /** Rounds take turns at each way through the job. This optimiser and clipping leave the mean. */
+  private Start.Builder blankStart() {
+    Start.Builder start = Starts.like(Uploads.blankModel());
+    if (number % 4 == 2) {
+      start.getRuleBuilder().getMedianBuilder();
+    } else if (number % 4 != 1) {
+      start.getRuleBuilder().getFedAvgMBuilder();
+    }
+    if (number % 4 == 3) {
+      start.getPrivacyBuilder().setClipNorm(1e30);
+    } else {
+      start.addReset("privacy");
+    }
+    return start;
   }
 
   private static Map.Entry<String, Double> weighed(Member member) {

@@ -107,7 +107,13 @@ final class Life implements AutoCloseable {
   // Goes by round and chunk, so that a copy cannot hide behind another id.
   private void checkCopy(ConsumerRecord<String, byte[]> record, Map<String, String> firstCopies) {
     String place =
-        record.topic() + " round " + header(record, "round") + " " + header(record, "chunk");
+        record.topic()
+            + " round "
+            + header(record, "round")
+            + " "
+            + header(record, "type")
+            + " "
+            + header(record, "chunk");
     String content = record.key() + record.headers() + Sha256.of(record.value());
     String first = firstCopies.putIfAbsent(place, content);
     if (first != null) {

@@ -26,6 +26,7 @@ final class Uploads {
   private final long round;
   private final Random random;
   private final double[] sums = new double[ELEMENTS];
+  private final List<float[]> updates = new ArrayList<>();
   private final Map<String, Double> weights = new LinkedHashMap<>();
   private final List<ProducerRecord<String, byte[]>> chunks = new ArrayList<>();
 
@@ -72,10 +73,24 @@ final class Uploads {
     return model(mean);
   }
 
+  Map<String, Tensor> median() {
+    float[] median = new float[ELEMENTS];
+    float[] column = new float[CLIENTS];
+    for (int i = 0; i < ELEMENTS; i++) {
+      for (int client = 0; client < CLIENTS; client++) {
+        column[client] = updates.get(client)[i];
+      }
+      Arrays.sort(column);
+      median[i] = (column[CLIENTS / 2 - 1] + column[CLIENTS / 2]) / 2;
+    }
+    return model(median);
+  }
+
   private void add(String client, int partition) {
     float[] values = noise();
     double weight = random.nextInt(1, 10);
     weights.put(client, weight);
+    updates.add(values);
     for (int i = 0; i < ELEMENTS; i++) {
       sums[i] += weight * values[i];
     }

@@ -31,7 +31,7 @@ final class FlinkCluster implements AutoCloseable {
   private static final Path HOME = DOWNLOAD.resolve("pyflink");
   private static final String CONFIG =
       """
-      env.java.opts.all: --add-opens=java.base/java.util=ALL-UNNAMED --add-opens=java.base/java.lang=ALL-UNNAMED -XX:TieredStopAtLevel=1
+      env.java.opts.all: --add-opens=java.base/java.util=ALL-UNNAMED --add-opens=java.base/java.lang=ALL-UNNAMED%4$s
       env.pid.dir: %1$s
       io.tmp.dirs: %1$s
       web.tmpdir: %1$s
@@ -60,11 +60,23 @@ final class FlinkCluster implements AutoCloseable {
 
   /** Starts nothing yet. Configuration and logs go into {@code folder}. */
   FlinkCluster(Path folder, String... moreSettings) throws IOException, InterruptedException {
+    this(" -XX:TieredStopAtLevel=1", folder, moreSettings);
+  }
+
+  /** With the optimising compiler, which takes longer to start. */
+  static FlinkCluster forSpeed(Path folder, String... moreSettings)
+      throws IOException, InterruptedException {
+    return new FlinkCluster("", folder, moreSettings);
+  }
+
+  private FlinkCluster(String javaOptions, Path folder, String... moreSettings)
+      throws IOException, InterruptedException {
     this.folder = folder;
     download();
     Files.writeString(
         folder.resolve("config.yaml"),
-        CONFIG.formatted(folder, restPort, Child.freePort()) + String.join("\n", moreSettings));
+        CONFIG.formatted(folder, restPort, Child.freePort(), javaOptions)
+            + String.join("\n", moreSettings));
     for (String name : List.of("log4j-cli.properties", "log4j-console.properties")) {
       Files.copy(HOME.resolve("conf").resolve(name), folder.resolve(name));
     }

@@ -13,6 +13,8 @@ import io.fedstream.client.Sender;
 import io.fedstream.client.Starts;
 import io.fedstream.cluster.EmbeddedBroker;
 import io.fedstream.format.Formats;
+import io.fedstream.large.Model;
+import io.fedstream.large.RuleRounds;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.tensor.Shape;
 import io.fedstream.tensor.Tensor;
@@ -43,7 +45,7 @@ class FlinkRunInterop {
   @Test
   void roundsOutliveAKilledTaskManagerAndASavepoint() throws Exception {
     secret = Files.writeString(folder.resolve("secret"), "the secret of this one test\n");
-    try (FlinkCluster flink = new FlinkCluster(folder);
+    try (FlinkCluster flink = new FlinkCluster(folder, WorkShares.FRESH_METRICS);
         EmbeddedBroker broker = EmbeddedBroker.start(folder.resolve("kafka"), 0)) {
       cluster = flink;
       bootstrap = broker.bootstrap();
@@ -57,6 +59,7 @@ class FlinkRunInterop {
       Connection connection = Connection.to(bootstrap).withTimeout(PATIENCE);
       try (Coordinator coordinator = new Coordinator(connection);
           Sender sender = new Sender(connection)) {
+        assertBothShareTheWork(new WorkShares(cluster, job), coordinator, sender);
         killMidRound(job, doomed, start(coordinator, 1), sender);
         rescaleMidRound(job, start(coordinator, 2), sender);
       }
@@ -73,6 +76,25 @@ class FlinkRunInterop {
                 round)
             .assertSucceeded();
       }
+    }
+  }
+
+  private static void assertBothShareTheWork(
+      WorkShares shares, Coordinator coordinator, Sender sender) throws Exception {
+    var before = shares.readAfterCheckpoint(WorkShares.BYTES_OUT);
+    Model model = new Model(ELEMENTS);
+    for (RuleRounds play :
+        List.of(
+            new RuleRounds(coordinator, sender, "median", model, 5, RuleRounds.MEDIAN),
+            new RuleRounds(coordinator, sender, "krum", new Model(200), 200, RuleRounds.KRUM),
+            new RuleRounds(coordinator, sender, "adam", model, 2, RuleRounds.FED_ADAM))) {
+      play.finish(play.fill(1));
+    }
+    var after = shares.readAfterCheckpoint(WorkShares.BYTES_OUT);
+    for (String operator : List.of("Measure", "Reduce", "Step")) {
+      assertThat(WorkShares.lesserShare(before, after, operator::equals))
+          .as(operator)
+          .isGreaterThan(0.4);
     }
   }
 

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
 import io.fedstream.cluster.Child;
+import java.io.File;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
@@ -26,6 +27,7 @@ final class Measured implements AutoCloseable {
   private final String name;
   private final String heap;
   private final Path collections;
+  private final Path temporary;
   private final Child child;
   private long residentKib;
 
@@ -34,18 +36,25 @@ final class Measured implements AutoCloseable {
     this.heap = heap;
     Path output = folder.resolve(name.replace(' ', '-'));
     this.collections = Path.of(output + ".gc");
+    this.temporary = Path.of(output + ".tmp");
+    temporary.toFile().mkdir();
     List<String> options =
         List.of(
             "-Xmx" + heap,
             "-XX:+ExitOnOutOfMemoryError",
             "-Xlog:gc:file=\"" + collections + "\"",
-            "-Djava.io.tmpdir=" + folder);
+            "-Djava.io.tmpdir=" + temporary);
     this.child = Child.fedstream(output, options, args.toArray(String[]::new));
   }
 
   static void printHead(String title) {
     System.out.printf("%n%s%n", title);
     System.out.printf(ROW, "process", "max heap", "heap after GC", "resident", "time");
+  }
+
+  /** From now on, making a temporary file fails. */
+  void removeTemporaryFolder() {
+    assertThat(temporary.toFile().renameTo(new File(temporary + ".removed"))).isTrue();
   }
 
   Child child() {

@@ -24,7 +24,7 @@ import java.util.function.LongToDoubleFunction;
  * A float32 model whose values are computed, and never held. One tensor has nine tenths of them.
  * They look random, so that nothing compresses them, and their weighted sums are exact in float64.
  */
-record Model(long elements) {
+public record Model(long elements) {
   private static final int LAYERS = 20;
   private static final int PAGE = 1 << 18;
 
@@ -33,7 +33,7 @@ record Model(long elements) {
   }
 
   /** Every other client lists its tensors in another order. */
-  Map<String, Tensor> update(int client) {
+  public Map<String, Tensor> update(int client) {
     Map<String, Tensor> tensors = client % 2 == 0 ? new LinkedHashMap<>() : new TreeMap<>();
     long first = 0;
     for (Map.Entry<String, Long> size : sizes().entrySet()) {
@@ -43,7 +43,7 @@ record Model(long elements) {
     return tensors;
   }
 
-  Bytes bytes(int client) {
+  public Bytes bytes(int client) {
     return Bytes.wrap(Formats.SAFETENSORS.toBytes(update(client)));
   }
 

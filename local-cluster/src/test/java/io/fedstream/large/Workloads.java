@@ -10,17 +10,24 @@ import io.fedstream.client.Sender;
 import io.fedstream.client.Starts;
 import io.fedstream.cluster.Child;
 import io.fedstream.format.Formats;
+import io.fedstream.interop.WorkShares;
 import io.fedstream.proto.Manifest;
-import io.fedstream.proto.Start;
+import io.fedstream.tensor.Tensor;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.DoubleSummaryStatistics;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Consumer;
+import java.util.function.DoubleSupplier;
+import java.util.stream.DoubleStream;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.flink.util.FileUtils;
@@ -32,6 +39,7 @@ import org.apache.flink.util.FileUtils;
 public final class Workloads {
   private static final String TASK = "large";
   private static final int SENDING_THREADS = 16;
+  private static final Model RESNET_SIZED = new Model(11_250_000);
   private static final Model FOUR_MEGABYTES = new Model(1_000_000);
 
   private final Path folder;
@@ -45,14 +53,19 @@ public final class Workloads {
   }
 
   /** Takes a folder to work in, and the names of workloads. */
-  public static void main(String[] args) throws IOException {
+  public static void main(String[] args) throws Exception {
     Model large = new Model(625_000_000);
     for (String name : List.of(args).subList(1, args.length)) {
       Path folder = Files.createDirectory(Path.of(args[0], name));
       switch (name) {
         case "clients" -> new Workloads(folder, "512m", "128m").manyClients(1000);
         case "updates" -> new Workloads(folder, "2g", "128m").largeUpdates(large, 3);
-        case "median" -> new Workloads(folder, "1g", "256m").median(new Model(11_250_000), 40, 3);
+        case "median" -> new Workloads(folder, "1g", "256m").median(RESNET_SIZED, 40, 4);
+        case "clipped" ->
+            new Workloads(folder, "1g", "256m")
+                .timed(RuleRounds.CLIPPED, RESNET_SIZED, 40, 4, result -> {});
+        case "neighbours" -> new Workloads(folder, "1g", "256m").neighbours();
+        case "shares" -> WorkShares.print(folder);
         case "aggregate" -> new Workloads(folder, "2g", "128m").aggregate(large, 3);
         default -> throw new IllegalArgumentException("no workload is named " + name);
       }
@@ -99,33 +112,94 @@ public final class Workloads {
         .contains(model.elements() + " values");
   }
 
-  /** Prints how long each round takes from Complete to its manifest. */
   void median(Model model, int clients, int rounds) {
-    Measured.printHead("the median of " + describe(model, clients));
+    timed(
+        RuleRounds.MEDIAN, model, clients, rounds, result -> model.assertIsMedian(clients, result));
+  }
+
+  /**
+   * Prints how long each round takes from Complete to its manifest. The job can make no temporary
+   * file.
+   */
+  private void timed(
+      String settings, Model model, int clients, int rounds, Consumer<Map<String, Tensor>> check) {
+    Measured.printHead(describe(model, clients) + ", with " + settings);
     try (Child broker = broker();
         Cluster cluster = new Cluster(broker.awaitReady(), "heap");
         Coordinator coordinator = new Coordinator(cluster.connection());
         Sender sender = new Sender(cluster.connection())) {
-      Start.Builder start = Starts.like(model.update(0));
-      start.getRuleBuilder().getMedianBuilder();
-      Round round = null;
+      cluster.job.removeTemporaryFolder();
+      RuleRounds play = new RuleRounds(coordinator, sender, TASK, model, clients, settings);
       for (int number = 1; number <= rounds; number++) {
-        round = coordinator.start(TASK, number, start.build());
-        for (int client = 0; client < clients; client++) {
-          sender.deliver(round.update(id(client), model.bytes(client)));
-        }
-        long began = System.nanoTime();
-        round.requestCompletion();
-        assertThat(round.awaitManifest().getMembersCount()).isEqualTo(clients);
         System.out.printf(
             Locale.ROOT,
             "round %d: %.1f s from Complete to result%n",
             number,
-            (System.nanoTime() - began) / 1e9);
+            play.finish(play.fill(number)));
       }
-      model.assertIsMedian(clients, round.awaitResult().tensors());
+      check.accept(coordinator.round(TASK, rounds).awaitResult().tensors());
       assertThat(cluster.run("verify")).contains("verified: " + clients + " member(s)");
     }
+  }
+
+  /** Prints how long whole tiny rounds of other tasks take, while a slow round is computed. */
+  private void neighbours() {
+    Measured.printHead("tiny rounds of other tasks, from Start to manifest");
+    try (Child broker = broker();
+        Cluster cluster = new Cluster(broker.awaitReady(), "heap");
+        Coordinator coordinator = new Coordinator(cluster.connection());
+        Coordinator other = new Coordinator(cluster.connection());
+        Sender sender = new Sender(cluster.connection())) {
+      AtomicInteger played = new AtomicInteger();
+      // Eight tasks reach every subtask, and each rule takes another way through the job.
+      DoubleSupplier tiny =
+          () -> {
+            int turn = played.getAndIncrement();
+            RuleRounds play =
+                new RuleRounds(
+                    other,
+                    sender,
+                    "tiny-" + turn % 8,
+                    new Model(200),
+                    1,
+                    List.of("{}", RuleRounds.MEDIAN, RuleRounds.CLIPPED, RuleRounds.FED_ADAM)
+                        .get(turn % 4));
+            long began = System.nanoTime();
+            play.finish(play.fill(1 + turn / 8));
+            return (System.nanoTime() - began) / 1e9;
+          };
+      DoubleStream.generate(tiny).limit(200).forEach(warmUp -> {});
+      printTimes("idle", DoubleStream.generate(tiny).limit(40));
+      for (RuleRounds slow :
+          List.of(
+              new RuleRounds(
+                  coordinator, sender, "median", new Model(5_000_000), 30, RuleRounds.MEDIAN),
+              new RuleRounds(
+                  coordinator, sender, "krum", new Model(5_000), 3_000, RuleRounds.KRUM))) {
+        for (int number = 1; number <= 3; number++) {
+          Round round = slow.fill(number);
+          CompletableFuture<Double> seconds =
+              CompletableFuture.supplyAsync(() -> slow.finish(round));
+          DoubleStream.Builder times = DoubleStream.builder();
+          while (!seconds.isDone()) {
+            times.add(tiny.getAsDouble());
+          }
+          printTimes(
+              String.format(Locale.ROOT, "%s, %.1f s", slow.task(), seconds.join()), times.build());
+        }
+      }
+    }
+  }
+
+  private static void printTimes(String during, DoubleStream seconds) {
+    DoubleSummaryStatistics times = seconds.summaryStatistics();
+    System.out.printf(
+        Locale.ROOT,
+        "%-16s %4d rounds, mean %.3f s, slowest %.3f s%n",
+        during,
+        times.getCount(),
+        times.getAverage(),
+        times.getMax());
   }
 
   /** With broker, job and client in one heap. */
