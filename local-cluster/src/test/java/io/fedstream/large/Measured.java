@@ -41,6 +41,11 @@ final class Measured implements AutoCloseable {
     List<String> options =
         List.of(
             "-Xmx" + heap,
+            // These three are the launcher's.
+            "-XX:+UseParallelGC",
+            "-XX:NewRatio=7",
+            "-XX:+UseTransparentHugePages",
+            "-XX:+IgnoreUnrecognizedVMOptions",
             "-XX:+ExitOnOutOfMemoryError",
             "-Xlog:gc:file=\"" + collections + "\"",
             "-Djava.io.tmpdir=" + temporary);

@@ -294,7 +294,8 @@ final class Simulation implements Watcher {
     } catch (MemoryUpdateLog.Unreachable e) {
       coverage.count(Situation.CRASH_WITHIN_STEP);
       coverage.countIf(
-          Arrays.stream(e.getStackTrace()).anyMatch(at -> at.getClassName().endsWith(".Finisher")),
+          Arrays.stream(e.getStackTrace())
+              .anyMatch(at -> at.getClassName().endsWith(".ShardMachine")),
           Situation.FAILED_READ_WHILE_FINISHING);
       rig.restore(olderSnapshot(), settings());
     } catch (RuntimeException e) {
