@@ -20,7 +20,7 @@ public final class Changes {
     Doubles.read(dtype, content, first, count, values);
     if (base != null) {
       Doubles.read(base.dtype(), base.content(), first, count, before);
-      subtract(values, before, 0, count);
+      subtract(dtype, values, before, 0, count);
     }
     double sum = 0;
     for (int i = 0; i < count; i++) {
@@ -29,9 +29,15 @@ public final class Changes {
     return sum;
   }
 
-  static void subtract(double[] values, double[] base, int from, int count) {
+  static void subtract(DType dtype, double[] values, double[] base, int from, int count) {
     for (int i = 0; i < count; i++) {
-      values[i] = Doubles.clamp(values[i] - base[from + i], Double.MAX_VALUE);
+      values[i] -= base[from + i];
+    }
+    // No narrower value can take a difference out of range.
+    if (dtype == DType.FLOAT64) {
+      for (int i = 0; i < count; i++) {
+        values[i] = Doubles.clamp(values[i], Double.MAX_VALUE);
+      }
     }
   }
 }

@@ -7,6 +7,7 @@ import io.fedstream.tensor.DType;
 import io.fedstream.tensor.Floats;
 import java.math.BigDecimal;
 import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.util.Arrays;
 import java.util.List;
 
@@ -19,12 +20,19 @@ final class Columns {
 
   private final List<Window.Values> clients;
   private final double[][] rows;
+
+  /** In place of the rows for float32, which then needs no conversion and half the registers. */
+  private final float[][] narrowRows;
+
+  private boolean isNarrow;
+
   private final boolean exactMeans;
 
   Columns(List<Window.Values> clients, int widestRun, boolean exactMeans) {
     this.exactMeans = exactMeans;
     this.clients = clients;
     this.rows = new double[clients.size()][Math.min(WIDTH, widestRun)];
+    this.narrowRows = new float[clients.size()][rows[0].length];
   }
 
   void reduce(Window.Piece piece, OrderStatistic rule, ByteBuffer out) {
@@ -34,20 +42,35 @@ final class Columns {
       return;
     }
     int kept = rule.kept(rows.length);
+    isNarrow = run.from() == DType.FLOAT32;
     for (int done = 0; done < run.elements(); done += rows[0].length) {
       int count = Math.min(rows[0].length, run.elements() - done);
       for (int client = 0; client < rows.length; client++) {
-        piece.read(clients.get(client), done, count, rows[client]);
+        if (isNarrow) {
+          ByteBuffer.wrap(
+                  clients.get(client).bytes(),
+                  piece.offset() + done * Float.BYTES,
+                  count * Float.BYTES)
+              .order(ByteOrder.LITTLE_ENDIAN)
+              .asFloatBuffer()
+              .get(narrowRows[client], 0, count);
+        } else {
+          piece.read(clients.get(client), done, count, rows[client]);
+        }
       }
       sortEachColumn(count);
       for (int i = 0; i < count; i++) {
         int column = i;
         Floats.put(
             run.to(),
-            mean(column, rule.firstKept(rows.length, rank -> rows[rank][column]), kept),
+            mean(column, rule.firstKept(rows.length, rank -> value(rank, column)), kept),
             out);
       }
     }
+  }
+
+  private double value(int rank, int column) {
+    return isNarrow ? narrowRows[rank][column] : rows[rank][column];
   }
 
   /** Batcher's merge exchange. It never branches on a value, so whole rows go through SIMD. */
@@ -63,7 +86,12 @@ final class Columns {
 
   private void exchangeAll(int mask, int wanted, int gap, int count) {
     for (int i = 0; i + gap < rows.length; i++) {
-      if ((i & mask) == wanted) {
+      if ((i & mask) != wanted) {
+        continue;
+      }
+      if (isNarrow) {
+        exchange(narrowRows[i], narrowRows[i + gap], count);
+      } else {
         exchange(rows[i], rows[i + gap], count);
       }
     }
@@ -78,9 +106,18 @@ final class Columns {
     }
   }
 
+  private static void exchange(float[] low, float[] high, int count) {
+    for (int i = 0; i < count; i++) {
+      float a = low[i];
+      float b = high[i];
+      low[i] = Math.min(a, b);
+      high[i] = Math.max(a, b);
+    }
+  }
+
   private double mean(int column, int first, int kept) {
-    if (exactMeans && Double.compare(rows[first][column], rows[first + kept - 1][column]) == 0) {
-      return rows[first][column];
+    if (exactMeans && Double.compare(value(first, column), value(first + kept - 1, column)) == 0) {
+      return value(first, column);
     }
     double mean = sum(column, first, kept, 1) / kept;
     return Double.isFinite(mean)
@@ -91,7 +128,7 @@ final class Columns {
   private double sum(int column, int first, int kept, double scale) {
     double sum = 0;
     for (int rank = first; rank < first + kept; rank++) {
-      sum += scale * rows[rank][column];
+      sum += scale * value(rank, column);
     }
     return sum;
   }

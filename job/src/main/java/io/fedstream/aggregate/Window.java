@@ -27,7 +27,7 @@ public final class Window {
     void read(Values member, int done, int count, double[] into) {
       Doubles.read(stored, member.bytes(), offset + done * stored.size(), count, into, 0);
       if (base != null) {
-        Changes.subtract(into, base, done, count);
+        Changes.subtract(stored, into, base, done, count);
       }
       double scale = member.term().scale();
       if (scale != 1) {

@@ -237,9 +237,10 @@ final class Topology {
 
   /** Measure and Reduce may each take a fifth of the heap for their windows. */
   private static Sources sources(Deployment deployment, Subtask subtask) {
+    KafkaAccess kafka = deployment.kafka();
     return new Sources(
-        log(deployment, Topic.UPDATES, subtask),
-        log(deployment, Topic.RESULTS, subtask),
+        subtask.keep(KafkaLog.forScatteredReads(kafka, kafka.name(Topic.UPDATES))),
+        subtask.keep(KafkaLog.forScatteredReads(kafka, kafka.name(Topic.RESULTS))),
         deployment.noise(),
         Sources.STEP_BYTES,
         Runtime.getRuntime().maxMemory() / 5 / subtask.neighbours());

@@ -6,6 +6,7 @@ import io.fedstream.client.broker.OpenTransactions;
 import io.fedstream.client.broker.TimeSearch;
 import io.fedstream.round.machine.LogRecord;
 import io.fedstream.round.machine.ResultLog;
+import io.fedstream.wire.Chunk;
 import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.ArrayDeque;
@@ -28,8 +29,11 @@ public final class KafkaLog implements ResultLog, AutoCloseable {
   private static final Duration POLL = Duration.ofMillis(100);
   private static final Duration PATIENCE = Duration.ofSeconds(60);
 
-  /** A seek wastes the fetch that is under way, so reading through a short gap costs no more. */
-  private static final int MAX_GAP_READ_THROUGH = 2;
+  /** Less than a chunk, so that a fetch brings that chunk and no part of the next. */
+  private static final int SCATTERED_FETCH_BYTES = 256 << 10;
+
+  /** A seek wastes what has been fetched, or is under way. Beyond this, reading on costs more. */
+  private static final int MAX_GAP = 1_000;
 
   private final KafkaAccess kafka;
   private final Map<String, Object> properties;
@@ -38,6 +42,8 @@ public final class KafkaLog implements ResultLog, AutoCloseable {
   private @Nullable KafkaConsumer<ByteBuffer, ByteBuffer> consumer;
   private @Nullable TimeSearch times;
   private int assigned = -1;
+  private int passableBytes = 2 * Chunk.BYTES;
+  private int lastBatchBytes;
 
   /** {@link #fetched} holds every record from here up to the consumer's position. */
   private long fetchedFrom;
@@ -49,6 +55,17 @@ public final class KafkaLog implements ResultLog, AutoCloseable {
     properties.put(ConsumerConfig.FETCH_MAX_WAIT_MS_CONFIG, "5");
     this.kafka = kafka;
     this.topic = topic;
+  }
+
+  /** One that never reads ahead, for a reader that jumps about. */
+  public static KafkaLog forScatteredReads(KafkaAccess kafka, String topic) {
+    KafkaLog log = new KafkaLog(kafka, topic);
+    // The consumer fetches ahead only once a poll has found the end of the last fetch.
+    log.properties.put(ConsumerConfig.MAX_POLL_RECORDS_CONFIG, "1");
+    log.properties.put(
+        ConsumerConfig.MAX_PARTITION_FETCH_BYTES_CONFIG, Integer.toString(SCATTERED_FETCH_BYTES));
+    log.passableBytes = SCATTERED_FETCH_BYTES;
+    return log;
   }
 
   /** Reads all that the topic holds now, one partition after another. */
@@ -83,21 +100,28 @@ public final class KafkaLog implements ResultLog, AutoCloseable {
     TopicPartition source = new TopicPartition(topic, partition);
     if (partition != assigned
         || from < fetchedFrom
-        || from - consumer().position(source) > MAX_GAP_READ_THROUGH) {
+        || from - consumer().position(source) > MAX_GAP) {
       consumer().assign(List.of(source));
       consumer().seek(source, from);
       dropBefore(Long.MAX_VALUE);
       assigned = partition;
     }
     fetchedFrom = from;
+    long passed = lastBatchBytes;
     for (long wanted = from; ; ) {
       dropBefore(wanted);
       Batch batch = fetched.peekFirst();
       if (batch == null) {
-        if (consumer().position(source) > last) {
+        long position = consumer().position(source);
+        if (position > last) {
           return null;
         }
+        if (position < from && passed >= passableBytes) {
+          consumer().seek(source, from);
+        }
         fetch(source, from);
+        passed += fetched.stream().mapToLong(Batch::storedBytes).sum();
+        lastBatchBytes = fetched.isEmpty() ? 0 : fetched.getLast().storedBytes();
       } else if (batch.firstOffset() > last) {
         return null;
       } else {

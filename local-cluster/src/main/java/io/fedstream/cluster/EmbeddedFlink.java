@@ -122,7 +122,9 @@ final class EmbeddedFlink implements AutoCloseable {
     configuration.setString("io.tmp.dirs", scratch.toString());
     configuration.setString("web.tmpdir", scratch.toString());
     Optional.ofNullable(System.getProperty("fedstream.log"))
-        .ifPresent(log -> configuration.setString("web.log.path", log));
+        .ifPresent(
+            log ->
+                configuration.setString("web.log.path", Path.of(log).toAbsolutePath().toString()));
     // The dashboard has no login, so it must not run uploaded jars.
     configuration.setString("web.submit.enable", "false");
     // A shuffle has a channel for each pair of subtasks.

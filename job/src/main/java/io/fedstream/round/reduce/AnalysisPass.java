@@ -32,7 +32,7 @@ final class AnalysisPass implements Pass {
 
   AnalysisPass(Shard shard, Analysis analysis) {
     this.shard = shard;
-    this.reader = new MemberReader(shard);
+    this.reader = new MemberReader(shard, /* inWindows= */ false);
     this.run = analysis.begin(shard.noise());
     this.members = MemberReader.adding(shard).iterator();
   }

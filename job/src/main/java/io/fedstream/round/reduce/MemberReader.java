@@ -22,7 +22,8 @@ final class MemberReader {
   private static final long BYTES_PER_PLACE = 2048;
 
   /** A member while it is being read. */
-  record Contents(UpdateDecoder.Accepted layout, Bytes update) implements AutoCloseable {
+  record Contents(UpdateDecoder.Accepted layout, Bytes update, Runnable afterwards)
+      implements AutoCloseable {
     Bytes of(int output) {
       return layout.content(output, update);
     }
@@ -30,6 +31,7 @@ final class MemberReader {
     @Override
     public void close() {
       layout.release();
+      afterwards.run();
     }
   }
 
@@ -39,8 +41,20 @@ final class MemberReader {
   private static final class Known {
     int[] lengths = {};
     UpdateDecoder.@Nullable Accepted layout;
-    int lastIndex = -1;
-    byte[] lastChunk = {};
+    int keptIndex = -1;
+    byte[] kept = {};
+    int newestIndex;
+    byte @Nullable [] newest;
+
+    /** Into the same array each time, or else the collector would have to move every chunk. */
+    void keepNewest() {
+      if (newest != null) {
+        kept = kept.length == newest.length ? kept : new byte[newest.length];
+        System.arraycopy(newest, 0, kept, 0, kept.length);
+        keptIndex = newestIndex;
+        newest = null;
+      }
+    }
   }
 
   private final Shard shard;
@@ -50,14 +64,16 @@ final class MemberReader {
   private final long rememberedMembers;
   private final boolean keepsChunks;
 
-  MemberReader(Shard shard) {
+  /** A reader {@code inWindows} comes back to each member for its next values. */
+  MemberReader(Shard shard, boolean inWindows) {
     this.shard = shard;
     this.log = shard.sources().updates();
     this.decoder = new UpdateDecoder(shard.spec());
     long room = shard.sources().windowBytes();
     this.rememberedMembers =
-        room / BYTES_PER_PLACE / Math.max(1, shard.spec().plan().inputs().size());
-    this.keepsChunks = (long) shard.manifest().getMembersCount() * Chunk.BYTES <= room / 2;
+        !inWindows ? 0 : room / BYTES_PER_PLACE / Math.max(1, shard.spec().plan().inputs().size());
+    this.keepsChunks =
+        inWindows && (long) shard.manifest().getMembersCount() * Chunk.BYTES <= room / 2;
   }
 
   /** The indexes of the members that add something, in the order of the log. */
@@ -89,7 +105,7 @@ final class MemberReader {
     int partition = member(index).getPosition().getPartition();
     if (origin.getOffsetsCount() == 1) {
       Bytes update = Bytes.wrap(log.value(partition, origin.getOffsets(0)));
-      return new Contents(decoder.reopen(update, origin.getFormat()), update);
+      return new Contents(decoder.reopen(update, origin.getFormat()), update, () -> {});
     }
     Known member = Objects.requireNonNullElseGet(known.get(index), Known::new);
     if (member.layout == null) {
@@ -104,13 +120,13 @@ final class MemberReader {
         Bytes.paged(
             member.lengths,
             chunk -> {
-              byte[] bytes =
-                  chunk == member.lastIndex
-                      ? member.lastChunk
-                      : log.value(partition, origin.getOffsets(chunk));
+              if (chunk == member.keptIndex) {
+                return member.kept;
+              }
+              byte[] bytes = log.value(partition, origin.getOffsets(chunk));
               if (keepsChunks && bytes.length <= Chunk.BYTES) {
-                member.lastIndex = chunk;
-                member.lastChunk = bytes;
+                member.newestIndex = chunk;
+                member.newest = bytes;
               }
               return bytes;
             });
@@ -120,6 +136,6 @@ final class MemberReader {
         known.put(index, member);
       }
     }
-    return new Contents(member.layout, update);
+    return new Contents(member.layout, update, member::keepNewest);
   }
 }

@@ -32,7 +32,7 @@ final class NormReader {
 
   NormReader(Shard shard, List<Integer> members) {
     this.recipe = shard.recipe();
-    this.reader = new MemberReader(shard);
+    this.reader = new MemberReader(shard, /* inWindows= */ false);
     // Each member is held against the whole base.
     this.base = Windows.subtracted(shard, reader.room());
     this.members = members.iterator();

@@ -7,6 +7,7 @@ import io.fedstream.aggregate.Slice;
 import io.fedstream.aggregate.Totals;
 import io.fedstream.aggregate.Window;
 import io.fedstream.aggregate.rule.Selector;
+import io.fedstream.client.broker.Batch;
 import io.fedstream.proto.Receipt;
 import io.fedstream.round.machine.Stage;
 import io.fedstream.round.proto.Note;
@@ -38,7 +39,7 @@ public final class ReducePass implements Pass {
 
   public ReducePass(Shard shard) {
     this.shard = shard;
-    MemberReader reader = new MemberReader(shard);
+    MemberReader reader = new MemberReader(shard, /* inWindows= */ true);
     this.windows = new Windows(shard, reader, shard.work().getNormsList());
     this.members = inOrder(reader);
     this.divisors =

@@ -4,6 +4,7 @@ import io.fedstream.aggregate.Distances;
 import io.fedstream.aggregate.Window;
 import io.fedstream.aggregate.kernel.Sums;
 import io.fedstream.aggregate.rule.Selector;
+import io.fedstream.client.broker.Batch;
 import io.fedstream.round.machine.StateStore;
 import io.fedstream.round.proto.Norm;
 import io.fedstream.round.proto.Score;
@@ -51,7 +52,7 @@ final class ScorePass implements Pass {
     this.shard = shard;
     this.selector = selector;
     this.saved = saved;
-    this.reader = new MemberReader(shard);
+    this.reader = new MemberReader(shard, /* inWindows= */ true);
     this.members = reader.addingByName();
     this.own = members.subList(shard.first(members.size()), shard.end(members.size()));
     this.measured = shard.cursor();
