@@ -1,6 +1,5 @@
 package io.fedstream.endtoend;
 
-import static io.fedstream.format.Fixtures.assertRefused;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.fedstream.flink.CodecSerializer;
