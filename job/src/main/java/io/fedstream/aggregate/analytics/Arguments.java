@@ -40,11 +40,9 @@ final class Arguments {
   static Arguments positional(Intrinsic intrinsic, String... positions) {
     if (intrinsic.parameters().size() != positions.length) {
       throw invalid(
-          intrinsic.uri()
-              + " takes the parameters "
-              + List.of(positions)
-              + ", but has "
-              + intrinsic.parameters().size());
+          String.format(
+              "%s takes the parameters %s, but has %s",
+              intrinsic.uri(), List.of(positions), intrinsic.parameters().size()));
     }
     return new Arguments(
         intrinsic.parameters().stream().map(each -> new Parameter("", each.value())).toList(),

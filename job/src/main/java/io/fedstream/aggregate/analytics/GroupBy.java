@@ -2,12 +2,10 @@ package io.fedstream.aggregate.analytics;
 
 import io.fedstream.aggregate.privacy.Noise;
 import io.fedstream.fcp.Intrinsic;
-import io.fedstream.tensor.Tensor;
 import java.util.List;
-import java.util.Map;
 
 /** {@code fedsql_group_by}: exact sums for each key. */
-record GroupBy(Schema schema, long minContributors, Room room) implements Part {
+record GroupBy(Schema schema, long minContributors, Room room) implements Part.Grouping {
   private static final int MAX_STRING_BYTES = 4096;
 
   static GroupBy of(Intrinsic intrinsic, Room room) {
@@ -22,16 +20,6 @@ record GroupBy(Schema schema, long minContributors, Room room) implements Part {
 
   static GroupBy keyless(List<SumSpec> sums, Room room) {
     return new GroupBy(new Schema(List.of(), List.of(), sums, 0), 0, room);
-  }
-
-  @Override
-  public List<Column> inputs() {
-    return schema.inputs();
-  }
-
-  @Override
-  public void check(Map<String, Tensor> columns) {
-    schema.check(columns);
   }
 
   @Override

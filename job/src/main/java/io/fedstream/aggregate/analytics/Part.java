@@ -19,6 +19,21 @@ interface Part {
     Analysis.Outcome finish();
   }
 
+  /** One whose columns are those of a schema. */
+  interface Grouping extends Part {
+    Schema schema();
+
+    @Override
+    default List<Column> inputs() {
+      return schema().inputs();
+    }
+
+    @Override
+    default void check(Map<String, Tensor> columns) {
+      schema().check(columns);
+    }
+  }
+
   List<Column> inputs();
 
   /** Throws {@link UnfitColumns}. */

@@ -8,10 +8,8 @@ import io.fedstream.aggregate.privacy.Noise;
 import io.fedstream.aggregate.rule.Parameters;
 import io.fedstream.fcp.Intrinsic;
 import io.fedstream.proto.Code;
-import io.fedstream.tensor.Tensor;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -30,7 +28,7 @@ record PrivateGroupBy(
     @Nullable Selection selection,
     long maxClients,
     Budget spends)
-    implements Part {
+    implements Part.Grouping {
   private static final int MAX_STRING_BYTES = 256;
   private static final String GROUPS_PER_CLIENT = "max_groups_contributed";
 
@@ -56,13 +54,9 @@ record PrivateGroupBy(
     arguments.checkAllTaken();
     if (domain == null && groupsPerClient > capacity) {
       throw invalid(
-          GROUPS_PER_CLIENT
-              + " is "
-              + groupsPerClient
-              + ", but maxGroups and the limit on memory"
-              + " allow "
-              + capacity
-              + " groups in all");
+          String.format(
+              "%s is %s, but maxGroups and the limit on memory allow %s groups in all",
+              GROUPS_PER_CLIENT, groupsPerClient, capacity));
     }
     boolean selects = minContributors > 0;
     if (!selects && schema.sums().isEmpty()) {
@@ -130,16 +124,6 @@ record PrivateGroupBy(
       arguments.take(GROUPS_PER_CLIENT);
     }
     return 1;
-  }
-
-  @Override
-  public List<Column> inputs() {
-    return schema.inputs();
-  }
-
-  @Override
-  public void check(Map<String, Tensor> columns) {
-    schema.check(columns);
   }
 
   @Override

@@ -51,12 +51,9 @@ record Quantile(Column input, String output, double fraction, Budget spends) imp
     ArgSpec output = quantile.outputs().get(0);
     if (output.dtype() != DType.FLOAT64 || !output.dimensions().isEmpty()) {
       throw invalid(
-          "a quantile is a float64 scalar, but "
-              + Text.quote(output.name())
-              + " is "
-              + output.dtype()
-              + " "
-              + output.dimensions());
+          String.format(
+              "a quantile is a float64 scalar, but %s is %s %s",
+              Text.quote(output.name()), output.dtype(), output.dimensions()));
     }
     double fraction = Arguments.positional(quantile, "quantile").number("quantile");
     Parameters.check("the quantile", fraction, fraction > 0 && fraction < 1, "between 0 and 1");

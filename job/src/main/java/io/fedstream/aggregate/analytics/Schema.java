@@ -34,22 +34,18 @@ record Schema(List<Column> keys, List<Column> keyOutputs, List<SumSpec> sums, in
     Limits.check("the number of sums", sums.size(), Parts.MAX_COUNT);
     if (groupBy.inputs().size() != groupBy.outputs().size()) {
       throw invalid(
-          "it takes one output for each key, but has "
-              + groupBy.inputs().size()
-              + " key(s) and "
-              + groupBy.outputs().size()
-              + " output(s)");
+          String.format(
+              "it takes one output for each key, but has %s key(s) and %s output(s)",
+              groupBy.inputs().size(), groupBy.outputs().size()));
     }
     List<Column> keys = groupBy.inputs().stream().map(Schema::key).toList();
     List<Column> outputs = groupBy.outputs().stream().map(Schema::key).toList();
     for (int i = 0; i < keys.size(); i++) {
       if (keys.get(i).dtype() != outputs.get(i).dtype()) {
         throw invalid(
-            keys.get(i).label()
-                + " is "
-                + keys.get(i).dtype()
-                + ", but its output is "
-                + outputs.get(i).dtype());
+            String.format(
+                "%s is %s, but its output is %s",
+                keys.get(i).label(), keys.get(i).dtype(), outputs.get(i).dtype()));
       }
     }
     if (sums.isEmpty() && outputs.stream().allMatch(output -> output.name().isEmpty())) {

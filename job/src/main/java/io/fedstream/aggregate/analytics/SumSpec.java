@@ -24,12 +24,10 @@ record SumSpec(Column input, Column output) {
             || (input.dtype() == DType.FLOAT32 && output.dtype() == DType.FLOAT64);
     if (input.dtype() != output.dtype() && !widens) {
       throw invalid(
-          "a sum keeps its dtype, or widens int32 to int64 or float32 to float64, but "
-              + input.label()
-              + " is "
-              + input.dtype()
-              + " and its sum is "
-              + output.dtype());
+          String.format(
+              "a sum keeps its dtype, or widens int32 to int64 or float32 to float64, but"
+                  + " %s is %s and its sum is %s",
+              input.label(), input.dtype(), output.dtype()));
     }
     return new SumSpec(input, output);
   }

@@ -14,11 +14,6 @@ public record AgreementKernel(DType input, DType output) implements Kernel {
   private static final long DIFFERENT = -1;
 
   @Override
-  public int words() {
-    return 1;
-  }
-
-  @Override
   public boolean usesIntegers() {
     return true;
   }

@@ -20,11 +20,6 @@ public record Float64MeanKernel() implements Kernel {
   }
 
   @Override
-  public boolean usesIntegers() {
-    return false;
-  }
-
-  @Override
   public void fold(byte[] source, int offset, int count, double factor, Sums sums, int at) {
     double[] totals = sums.reals;
     for (int i = 0; i < count; i++) {
@@ -35,13 +30,6 @@ public record Float64MeanKernel() implements Kernel {
       } else {
         totals[at + 2 * i + 1] += factor * (value * SCALE);
       }
-    }
-  }
-
-  @Override
-  public void add(Sums total, Sums part, int at, int count) {
-    for (int i = at; i < at + 2 * count; i++) {
-      total.reals[i] += part.reals[i];
     }
   }
 

@@ -10,15 +10,6 @@ import java.nio.ByteBuffer;
 
 /** Floats of any width, accumulated in float64 and rounded once at the end. */
 public record FloatKernel(DType input, DType output) implements Kernel {
-  @Override
-  public int words() {
-    return 1;
-  }
-
-  @Override
-  public boolean usesIntegers() {
-    return false;
-  }
 
   @Override
   public void fold(byte[] source, int offset, int count, double factor, Sums sums, int at) {
@@ -54,13 +45,6 @@ public record FloatKernel(DType input, DType output) implements Kernel {
   private static void foldBfloat16(byte[] x, int from, int count, double w, double[] sums, int at) {
     for (int i = 0; i < count; i++) {
       sums[at + i] += w * HalfFloats.fromBfloat16(shortAt(x, from + 2 * i));
-    }
-  }
-
-  @Override
-  public void add(Sums total, Sums part, int at, int count) {
-    for (int i = at; i < at + count; i++) {
-      total.reals[i] += part.reals[i];
     }
   }
 

@@ -23,11 +23,6 @@ public record IntegerMeanKernel(DType dtype, boolean sumsWeights) implements Ker
   }
 
   @Override
-  public boolean usesIntegers() {
-    return false;
-  }
-
-  @Override
   public void fold(byte[] source, int offset, int count, double factor, Sums sums, int at) {
     long[] values = Integers.read(dtype, source, offset, count);
     if (Integers.isWide(dtype)) {
@@ -55,9 +50,7 @@ public record IntegerMeanKernel(DType dtype, boolean sumsWeights) implements Ker
         addWide(total.reals, i, part.reals[i], part.reals[i + 1]);
       }
     } else {
-      for (int i = at; i < at + count; i++) {
-        total.reals[i] += part.reals[i];
-      }
+      Kernel.super.add(total, part, at, count);
     }
   }
 

@@ -7,9 +7,13 @@ import java.nio.ByteBuffer;
  * the two arrays of a {@link Sums}; {@code at} is the index of the first.
  */
 public interface Kernel {
-  int words();
+  default int words() {
+    return 1;
+  }
 
-  boolean usesIntegers();
+  default boolean usesIntegers() {
+    return false;
+  }
 
   /** Readies accumulators that hold 0. */
   default void begin(Sums sums, int at, int count) {}
@@ -17,7 +21,13 @@ public interface Kernel {
   /** Adds {@code factor} times each of {@code count} little-endian elements. */
   void fold(byte[] source, int offset, int count, double factor, Sums sums, int at);
 
-  void add(Sums total, Sums part, int at, int count);
+  /** By default word by word, which suits only real accumulators that carry nothing over. */
+  default void add(Sums total, Sums part, int at, int count) {
+    int end = at + count * words();
+    for (int i = at; i < end; i++) {
+      total.reals[i] += part.reals[i];
+    }
+  }
 
   /** Writes each total over {@code divisor}. Returns whether any did not fit the output dtype. */
   boolean finish(Sums sums, int at, int count, double divisor, ByteBuffer out);

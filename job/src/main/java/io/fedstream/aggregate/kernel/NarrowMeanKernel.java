@@ -11,16 +11,6 @@ public record NarrowMeanKernel(FloatKernel sums) implements Kernel {
   /** Lifts the least weight clear of underflow, and leaves room for 1e100 from 2^60 clients. */
   private static final double SCALE = 0x1p500;
 
-  @Override
-  public int words() {
-    return 1;
-  }
-
-  @Override
-  public boolean usesIntegers() {
-    return false;
-  }
-
   /** Only this changes no value that is added to it. */
   @Override
   public void begin(Sums totals, int at, int count) {
@@ -30,11 +20,6 @@ public record NarrowMeanKernel(FloatKernel sums) implements Kernel {
   @Override
   public void fold(byte[] source, int offset, int count, double factor, Sums totals, int at) {
     sums.fold(source, offset, count, factor * SCALE, totals, at);
-  }
-
-  @Override
-  public void add(Sums total, Sums part, int at, int count) {
-    sums.add(total, part, at, count);
   }
 
   @Override

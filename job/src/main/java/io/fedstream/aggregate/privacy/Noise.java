@@ -2,11 +2,11 @@ package io.fedstream.aggregate.privacy;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import com.google.common.hash.Hashing;
 import java.nio.ByteBuffer;
 import java.security.GeneralSecurityException;
 import java.util.function.DoubleUnaryOperator;
 import javax.crypto.Cipher;
-import javax.crypto.Mac;
 import javax.crypto.spec.IvParameterSpec;
 import javax.crypto.spec.SecretKeySpec;
 import org.jspecify.annotations.Nullable;
@@ -46,13 +46,7 @@ public final class Noise {
   }
 
   public static Noise of(byte[] secret, byte[] context) {
-    try {
-      Mac mac = Mac.getInstance("HmacSHA256");
-      mac.init(new SecretKeySpec(secret, mac.getAlgorithm()));
-      return new Noise(mac.doFinal(context));
-    } catch (GeneralSecurityException e) {
-      throw new IllegalStateException("every Java runtime has HmacSHA256", e);
-    }
+    return new Noise(Hashing.hmacSha256(secret).hashBytes(context).asBytes());
   }
 
   /** An independent stream, which depends on the label and not on what has been drawn here. */

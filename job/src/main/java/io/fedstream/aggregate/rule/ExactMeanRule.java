@@ -14,12 +14,8 @@ final class ExactMeanRule extends MeanRule {
   private final boolean isReproducible;
 
   ExactMeanRule(boolean isReproducible) {
+    super(isReproducible ? "reproducible exact mean" : "exact mean");
     this.isReproducible = isReproducible;
-  }
-
-  @Override
-  public String name() {
-    return isReproducible ? "reproducible exact mean" : "exact mean";
   }
 
   /** A float64 total of the weights is too coarse for 64-bit integers, so those sum their own. */

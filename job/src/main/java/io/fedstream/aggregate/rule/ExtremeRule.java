@@ -14,17 +14,8 @@ final class ExtremeRule extends Fold {
   private final boolean isMax;
 
   ExtremeRule(boolean isMax) {
+    super(isMax ? "max" : "min", /* needsWeight= */ true);
     this.isMax = isMax;
-  }
-
-  @Override
-  public String name() {
-    return isMax ? "max" : "min";
-  }
-
-  @Override
-  public boolean needsWeight() {
-    return true;
   }
 
   @Override
@@ -34,10 +25,6 @@ final class ExtremeRule extends Fold {
 
   /** Keeps the largest of unsigned keys, so that an empty accumulator loses to any value. */
   private record Extremes(DType input, DType output, long reversal) implements Kernel {
-    @Override
-    public int words() {
-      return 1;
-    }
 
     @Override
     public boolean usesIntegers() {

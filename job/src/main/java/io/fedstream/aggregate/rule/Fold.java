@@ -6,10 +6,23 @@ import java.util.List;
 
 /** A rule that takes one update at a time, so that lanes can run it as updates come. */
 public abstract class Fold implements Rule {
-  Fold() {}
+  private final String name;
+  private final boolean needsWeight;
+
+  Fold(String name, boolean needsWeight) {
+    this.name = name;
+    this.needsWeight = needsWeight;
+  }
+
+  @Override
+  public String name() {
+    return name;
+  }
 
   /** Whether the result is undefined when the weights total 0. */
-  public abstract boolean needsWeight();
+  public boolean needsWeight() {
+    return needsWeight;
+  }
 
   abstract Kernel kernel(DType input, DType output);
 

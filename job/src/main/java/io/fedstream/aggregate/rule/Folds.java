@@ -5,7 +5,7 @@ import java.util.List;
 /** The rules that take one update at a time. Stored verdicts know them by name. */
 public final class Folds {
   public static final Fold SUM = new SumRule();
-  public static final Fold MEAN = new MeanRule();
+  public static final Fold MEAN = new MeanRule("mean");
   public static final Fold EXACT_MEAN = new ExactMeanRule(/* isReproducible= */ false);
   static final Fold REPRODUCIBLE_EXACT_MEAN = new ExactMeanRule(/* isReproducible= */ true);
   static final Fold REPRODUCIBLE_SUM = new ReproducibleRule(SUM);

@@ -8,14 +8,8 @@ import io.fedstream.tensor.DType;
 
 /** The weighted mean. */
 class MeanRule extends Fold {
-  @Override
-  public String name() {
-    return "mean";
-  }
-
-  @Override
-  public boolean needsWeight() {
-    return true;
+  MeanRule(String name) {
+    super(name, /* needsWeight= */ true);
   }
 
   @Override

@@ -8,11 +8,6 @@ public record MedianRule() implements OrderStatistic {
   }
 
   @Override
-  public long minClients() {
-    return 1;
-  }
-
-  @Override
   public int kept(int values) {
     return 2 - values % 2;
   }

@@ -4,6 +4,11 @@ import java.util.function.IntToDoubleFunction;
 
 /** A rule that sorts the clients' values of each element, and averages some neighbouring ones. */
 public interface OrderStatistic extends Rule {
+  @Override
+  default long minClients() {
+    return 1;
+  }
+
   /** How many of this many values it averages. */
   int kept(int values);
 

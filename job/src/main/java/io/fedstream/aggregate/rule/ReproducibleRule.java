@@ -10,17 +10,8 @@ final class ReproducibleRule extends Fold {
   private final Fold plain;
 
   ReproducibleRule(Fold plain) {
+    super("reproducible " + plain.name(), plain.needsWeight());
     this.plain = plain;
-  }
-
-  @Override
-  public String name() {
-    return "reproducible " + plain.name();
-  }
-
-  @Override
-  public boolean needsWeight() {
-    return plain.needsWeight();
   }
 
   @Override

@@ -7,14 +7,8 @@ import io.fedstream.tensor.DType;
 
 /** The plain sum: each update counts once, whatever its weight. */
 final class SumRule extends Fold {
-  @Override
-  public String name() {
-    return "sum";
-  }
-
-  @Override
-  public boolean needsWeight() {
-    return false;
+  SumRule() {
+    super("sum", /* needsWeight= */ false);
   }
 
   @Override

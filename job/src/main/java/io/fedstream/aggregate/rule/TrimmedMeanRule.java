@@ -15,11 +15,6 @@ public record TrimmedMeanRule(double beta) implements OrderStatistic {
   }
 
   @Override
-  public long minClients() {
-    return 1;
-  }
-
-  @Override
   public int kept(int values) {
     return values - 2 * (int) (beta * values);
   }
