@@ -38,13 +38,9 @@ public final class ClusterRound implements RoundSource, AutoCloseable {
     if (updatesTopic.partitions() < published.getLanesCount()) {
       throw new FedstreamException(
           Code.FAILED_PRECONDITION,
-          "the manifest has "
-              + published.getLanesCount()
-              + " lane(s), but "
-              + updatesTopic.name()
-              + " has "
-              + updatesTopic.partitions()
-              + " partition(s)");
+          String.format(
+              "the manifest has %s lane(s), but %s has %s partition(s)",
+              published.getLanesCount(), updatesTopic.name(), updatesTopic.partitions()));
     }
     updates = new KafkaLog(kafka, updatesTopic.name());
     results = new KafkaLog(kafka, kafka.name(Topic.RESULTS));

@@ -105,15 +105,12 @@ public final class Differences {
   }
 
   private static String describe(Member member) {
-    return "client "
-        + Text.quote(member.getClient())
-        + " (partition "
-        + member.getPosition().getPartition()
-        + ", offset "
-        + member.getPosition().getOffset()
-        + ", weight "
-        + member.getWeight()
-        + ")";
+    return String.format(
+        "client %s (partition %s, offset %s, weight %s)",
+        Text.quote(member.getClient()),
+        member.getPosition().getPartition(),
+        member.getPosition().getOffset(),
+        member.getWeight());
   }
 
   private static String ending(Manifest manifest) {

@@ -1,5 +1,6 @@
 package io.fedstream.audit;
 
+import com.google.common.primitives.Longs;
 import io.fedstream.FedstreamException;
 import io.fedstream.aggregate.privacy.Noise;
 import io.fedstream.proto.Code;
@@ -12,7 +13,6 @@ import io.fedstream.round.machine.ResultLog;
 import io.fedstream.wire.Headers;
 import java.util.ArrayList;
 import java.util.Collection;
-import java.util.Collections;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -54,11 +54,10 @@ final class Footprint {
   /** Covers the time for early updates even if the replay stopped before this lane. */
   long firstOffset(LaneRange lane) {
     long oldest = Math.max(0, published.getStartedAtMs() - Lane.EARLY_WINDOW_MS);
-    return Collections.min(
-        List.of(
-            lane.getFirstOffset(),
-            source.updates().offsetAt(lane.getPartition(), oldest),
-            lowestOffsets.getOrDefault(lane.getPartition(), Long.MAX_VALUE)));
+    return Longs.min(
+        lane.getFirstOffset(),
+        source.updates().offsetAt(lane.getPartition(), oldest),
+        lowestOffsets.getOrDefault(lane.getPartition(), Long.MAX_VALUE));
   }
 
   Map<Long, Manifest> earlierManifests() {

@@ -40,13 +40,10 @@ public record StoredCopies(
               present.set(index);
             } else if (found.isEmpty()) {
               found.add(
-                  "offset "
-                      + record.offset()
-                      + " of partition "
-                      + record.partition()
-                      + " of the results topic is not part of the "
-                      + what
-                      + " that the log gives");
+                  String.format(
+                      "offset %s of partition %s of the results topic is not part of the"
+                          + " %s that the log gives",
+                      record.offset(), record.partition(), what));
             }
           }
         });

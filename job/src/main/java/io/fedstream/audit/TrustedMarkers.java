@@ -2,7 +2,6 @@ package io.fedstream.audit;
 
 import io.fedstream.proto.LaneRange;
 import io.fedstream.proto.Manifest;
-import io.fedstream.proto.Position;
 import io.fedstream.round.lane.UpdateLog;
 import io.fedstream.round.machine.LogRecord;
 import io.fedstream.round.machine.Signer;
@@ -19,7 +18,9 @@ import java.util.function.Function;
 
 /** Reads the log without the secret: a record is a marker if the manifest says that it is. */
 public final class TrustedMarkers implements Function<LogRecord, LaneInput> {
-  private final Map<Position, Marker> markers = new HashMap<>();
+  private record Place(int partition, long offset) {}
+
+  private final Map<Place, Marker> markers = new HashMap<>();
 
   public TrustedMarkers(Manifest manifest, UpdateLog log) {
     for (LaneRange lane : manifest.getLanesList()) {
@@ -31,7 +32,7 @@ public final class TrustedMarkers implements Function<LogRecord, LaneInput> {
         Marker.Builder marker = read(log, lane.getPartition(), offset);
         // The manifest leaves out markers that change nothing, so the chain is joined over them.
         markers.put(
-            position(lane.getPartition(), offset),
+            new Place(lane.getPartition(), offset),
             marker.setPredecessorOffset(predecessor).build());
         predecessor = marker.getCommandOffset();
       }
@@ -40,7 +41,7 @@ public final class TrustedMarkers implements Function<LogRecord, LaneInput> {
 
   @Override
   public LaneInput apply(LogRecord record) {
-    Marker marker = markers.get(position(record.partition(), record.offset()));
+    Marker marker = markers.get(new Place(record.partition(), record.offset()));
     return marker == null
         ? RecordParser.parseUnsigned(record)
         : new LaneInput.Signed(record.partition(), record.offset(), record.timestampMs(), marker);
@@ -50,18 +51,12 @@ public final class TrustedMarkers implements Function<LogRecord, LaneInput> {
     LogRecord record = log.next(partition, offset, offset);
     if (record == null || !Signer.claimsSignature(record)) {
       throw Replay.mismatch(
-          "the manifest puts a marker at offset "
-              + offset
-              + " of partition "
-              + partition
-              + ", but there is none");
+          String.format(
+              "the manifest puts a marker at offset %s of partition %s, but there is none",
+              offset, partition));
     }
     Marker.Builder marker = Encoding.PROTOBUF.decode(record.value(), Marker.newBuilder());
     FormatVersion.check(marker.getVersion());
     return marker;
-  }
-
-  private static Position position(int partition, long offset) {
-    return Position.newBuilder().setPartition(partition).setOffset(offset).build();
   }
 }

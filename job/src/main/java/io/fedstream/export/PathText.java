@@ -1,7 +1,6 @@
 package io.fedstream.export;
 
-import java.util.ArrayDeque;
-import java.util.Deque;
+import com.google.common.io.Files;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
@@ -16,15 +15,9 @@ public final class PathText {
     Matcher start = PREFIX.matcher(path);
     String prefix = start.lookingAt() ? start.group() : "";
     String rest = path.substring(prefix.length());
-    String root = prefix + (rest.startsWith("/") ? "/" : "");
-    Deque<String> parts = new ArrayDeque<>();
-    for (String part : rest.split("/", -1)) {
-      if (part.equals("..") && !parts.isEmpty() && !parts.getLast().equals("..")) {
-        parts.removeLast();
-      } else if (part.equals("..") ? root.isEmpty() : !part.isEmpty() && !part.equals(".")) {
-        parts.add(part);
-      }
+    if (prefix.isEmpty() || rest.startsWith("/")) {
+      return prefix + Files.simplifyPath(rest);
     }
-    return root.isEmpty() && parts.isEmpty() ? "." : root + String.join("/", parts);
+    return prefix + Files.simplifyPath("/" + rest).substring(1);
   }
 }

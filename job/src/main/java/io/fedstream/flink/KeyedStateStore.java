@@ -3,6 +3,7 @@ package io.fedstream.flink;
 import io.fedstream.round.machine.Codec;
 import io.fedstream.round.machine.StateStore;
 import java.util.Map;
+import java.util.concurrent.Callable;
 import org.apache.flink.api.common.functions.RuntimeContext;
 import org.apache.flink.api.common.state.MapState;
 import org.apache.flink.api.common.state.MapStateDescriptor;
@@ -10,6 +11,7 @@ import org.apache.flink.api.common.state.ValueState;
 import org.apache.flink.api.common.state.ValueStateDescriptor;
 import org.apache.flink.api.common.typeutils.base.StringSerializer;
 import org.apache.flink.util.FlinkRuntimeException;
+import org.apache.flink.util.function.RunnableWithException;
 import org.jspecify.annotations.Nullable;
 
 /** A machine's state in Flink's keyed state. */
@@ -67,33 +69,20 @@ record KeyedStateStore(RuntimeContext context) implements StateStore {
     }
 
     @Override
-    public boolean isEmpty() {
-      return read(state::isEmpty);
-    }
-
-    @Override
     public void clear() {
       state.clear();
     }
   }
 
-  private interface Read<T> {
-    T run() throws Exception;
-  }
-
-  private interface Write {
-    void run() throws Exception;
-  }
-
-  private static <T> T read(Read<T> read) {
+  private static <T> T read(Callable<T> read) {
     try {
-      return read.run();
+      return read.call();
     } catch (Exception e) {
       throw new FlinkRuntimeException("could not read state", e);
     }
   }
 
-  private static void write(Write write) {
+  private static void write(RunnableWithException write) {
     try {
       write.run();
     } catch (Exception e) {

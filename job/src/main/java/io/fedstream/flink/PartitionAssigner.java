@@ -125,12 +125,9 @@ final class PartitionAssigner implements SplitEnumerator<KafkaPartitionSplit, St
     }
     if (reported != offsets.length && (reported > 0 || restoredIdentity != null)) {
       throw new IllegalStateException(
-          "the state has "
-              + reported
-              + " offsets for the "
-              + offsets.length
-              + " partitions of "
-              + topic.name());
+          String.format(
+              "the state has %s offsets for the %s partitions of %s",
+              reported, offsets.length, topic.name()));
     }
     return offsets;
   }

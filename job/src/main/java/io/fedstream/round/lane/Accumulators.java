@@ -29,7 +29,7 @@ final class Accumulators {
   private final StateStore.Table<Sums> sums;
 
   Accumulators(StateStore state) {
-    this.sliceCount = state.cell("slice-count", Codec.of(Count.getDefaultInstance()));
+    this.sliceCount = state.cell("slice-count", Count.getDefaultInstance());
     this.sums = state.table("sums", Codec.SUMS);
   }
 

@@ -42,12 +42,9 @@ record Bases(SpentBases spent) {
     long oldest = run.staleness().oldestBase(round);
     if (base < oldest) {
       throw stale(
-          "the base is version "
-              + base
-              + ", and the oldest that round "
-              + round
-              + " takes is "
-              + oldest);
+          String.format(
+              "the base is version %s, and the oldest that round %s takes is %s",
+              base, round, oldest));
     }
     if (spent.has(client, base)) {
       throw new Rejection(Cause.DUPLICATE, Code.ALREADY_EXISTS, SpentBases.repeated(client, base));

@@ -1,6 +1,5 @@
 package io.fedstream.round.lane;
 
-import io.fedstream.round.machine.Codec;
 import io.fedstream.round.machine.StateStore;
 import io.fedstream.round.proto.LaneState;
 import io.fedstream.round.proto.Marker;
@@ -16,7 +15,7 @@ final class DefaultBases {
   private final StateStore.Table<Marker> notices;
 
   DefaultBases(StateStore state) {
-    this.notices = state.table("base-notices", Codec.of(Marker.getDefaultInstance()));
+    this.notices = state.table("base-notices", Marker.getDefaultInstance());
   }
 
   /**

@@ -8,7 +8,6 @@ import io.fedstream.proto.Limits;
 import io.fedstream.proto.Receipt;
 import io.fedstream.proto.RoundReport;
 import io.fedstream.proto.UploadProgress;
-import io.fedstream.round.machine.Codec;
 import io.fedstream.round.machine.StateStore;
 import io.fedstream.round.machine.UploadLists;
 import io.fedstream.round.proto.Declared;
@@ -53,7 +52,7 @@ final class Intake {
 
   /** A client that {@code isLeftOut} is judged like any other, and not folded. */
   Intake(StateStore state, LaneNotes notes, Lane.Source source, Predicate<String> isLeftOut) {
-    this.settled = state.table("settled", Codec.of(Settlement.getDefaultInstance()));
+    this.settled = state.table("settled", Settlement.getDefaultInstance());
     this.rounds = new OpenRounds(state);
     this.uploads = new Uploads(state, source.log(), source.cacheBytes());
     this.caps = new UploadCaps(uploads, notes);
@@ -200,7 +199,8 @@ final class Intake {
 
   RoundReport unfinished(int partition) {
     List<UploadProgress> all =
-        uploads.all().stream()
+        uploads
+            .all()
             .filter(upload -> !upload.getRejected())
             .map(upload -> Uploads.progress(partition, upload))
             .toList();

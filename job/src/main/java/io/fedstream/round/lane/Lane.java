@@ -8,7 +8,6 @@ import io.fedstream.proto.Limits;
 import io.fedstream.proto.Member;
 import io.fedstream.proto.Position;
 import io.fedstream.proto.Start;
-import io.fedstream.round.machine.Codec;
 import io.fedstream.round.machine.Holding;
 import io.fedstream.round.machine.Holds;
 import io.fedstream.round.machine.LogRecord;
@@ -43,9 +42,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.NavigableMap;
-import java.util.SortedSet;
 import java.util.TreeMap;
-import java.util.TreeSet;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Consumer;
 import java.util.function.Function;
@@ -127,8 +124,8 @@ public final class Lane implements Machine<LaneInput>, Measured.FromState, Holdi
       Predicate<String> isLeftOut,
       boolean isLive) {
     this.isLive = isLive;
-    this.state = store.cell(CELL, Codec.of(NONE));
-    this.clientMarkers = store.table("client-markers", Codec.of(Position.getDefaultInstance()));
+    this.state = store.cell(CELL, NONE);
+    this.clientMarkers = store.table("client-markers", Position.getDefaultInstance());
     this.out = out;
     this.source = source;
     this.notes = new LaneNotes(receiver);
@@ -435,8 +432,7 @@ public final class Lane implements Machine<LaneInput>, Measured.FromState, Holdi
           .setUnfinishedUploads(left.getUnfinishedUploads())
           .setHeldChunks(left.getHeldChunks());
     }
-    SortedSet<Long> markerOffsets = new TreeSet<>();
-    clientMarkers.entries().forEach(entry -> markerOffsets.add(entry.getValue().getOffset()));
+    List<Long> markerOffsets = clientMarkers.values().map(Position::getOffset).sorted().toList();
     summary.getRangeBuilder().addAllMarkerOffsets(markerOffsets);
     clientMarkers.clear();
     if (lane.getEarly().getHighestRound() <= lane.getRound()) {

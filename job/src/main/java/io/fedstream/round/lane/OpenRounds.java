@@ -2,7 +2,6 @@ package io.fedstream.round.lane;
 
 import io.fedstream.aggregate.Slice;
 import io.fedstream.proto.Limits;
-import io.fedstream.round.machine.Codec;
 import io.fedstream.round.machine.StateStore;
 import io.fedstream.round.proto.LaneState;
 import io.fedstream.round.proto.Marker;
@@ -30,7 +29,7 @@ final class OpenRounds {
   private final Map<Long, Round> byCommandOffset = new LinkedHashMap<>(16, 0.75f, true);
 
   OpenRounds(StateStore state) {
-    this.start = state.cell("start", Codec.of(Marker.getDefaultInstance()));
+    this.start = state.cell("start", Marker.getDefaultInstance());
   }
 
   void open(Marker marker) {

@@ -1,6 +1,5 @@
 package io.fedstream.round.lane;
 
-import io.fedstream.round.machine.Codec;
 import io.fedstream.round.machine.Machine;
 import io.fedstream.round.machine.Outbox;
 import io.fedstream.round.machine.Stage;
@@ -24,8 +23,8 @@ public final class Refold implements Machine<Note> {
   private final Lane lane;
 
   public Refold(StateStore state, Outbox out, Lane.Source source) {
-    this.order = state.cell("order", Codec.of(Note.getDefaultInstance()));
-    this.leftOut = state.table("left-out", Codec.of(Exclusion.getDefaultInstance()));
+    this.order = state.cell("order", Note.getDefaultInstance());
+    this.leftOut = state.table("left-out", Exclusion.getDefaultInstance());
     this.out = out;
     this.lane =
         new Lane(

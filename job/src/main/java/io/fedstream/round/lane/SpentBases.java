@@ -3,7 +3,6 @@ package io.fedstream.round.lane;
 import com.google.common.collect.Streams;
 import io.fedstream.Text;
 import io.fedstream.proto.Member;
-import io.fedstream.round.machine.Codec;
 import io.fedstream.round.machine.StateStore;
 import io.fedstream.round.spec.Schedule;
 import java.util.Map;
@@ -13,7 +12,7 @@ public final class SpentBases {
   private final StateStore.Table<Member> spent;
 
   public SpentBases(StateStore state) {
-    this.spent = state.table("spent-bases", Codec.of(Member.getDefaultInstance()));
+    this.spent = state.table("spent-bases", Member.getDefaultInstance());
   }
 
   public static String repeated(String client, long base) {

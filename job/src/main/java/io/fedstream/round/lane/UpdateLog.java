@@ -11,13 +11,17 @@ public interface UpdateLog {
   /** The first record from {@code from} to {@code last}, or null. Offsets may have gaps. */
   @Nullable LogRecord next(int partition, long from, long last);
 
-  /** The value of a record that was there. */
-  default byte[] value(int partition, long offset) {
+  /** A record that was there. */
+  default LogRecord require(int partition, long offset) {
     LogRecord record = next(partition, offset, offset);
     if (record == null) {
       throw new Deleted(partition, offset);
     }
-    return record.value();
+    return record;
+  }
+
+  default byte[] value(int partition, long offset) {
+    return require(partition, offset).value();
   }
 
   /** The first offset with this timestamp or a later one; past the end if there is none. */

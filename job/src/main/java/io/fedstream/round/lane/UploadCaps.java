@@ -99,9 +99,7 @@ record UploadCaps(Uploads uploads, LaneNotes notes) {
   }
 
   private List<Upload> stalestFirst() {
-    List<Upload> all = uploads.all();
-    all.sort(Comparator.comparingLong(Upload::getLastOffset));
-    return all;
+    return uploads.all().sorted(Comparator.comparingLong(Upload::getLastOffset)).toList();
   }
 
   private void abandon(LaneState.Builder lane, Upload upload, Cause cause, Code code, String why) {

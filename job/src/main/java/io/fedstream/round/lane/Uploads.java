@@ -8,8 +8,6 @@ import com.google.common.cache.CacheBuilder;
 import io.fedstream.proto.Cause;
 import io.fedstream.proto.Limits;
 import io.fedstream.proto.UploadProgress;
-import io.fedstream.round.machine.Codec;
-import io.fedstream.round.machine.LogRecord;
 import io.fedstream.round.machine.StateStore;
 import io.fedstream.round.proto.Declared;
 import io.fedstream.round.proto.StoredChunk;
@@ -19,12 +17,12 @@ import io.fedstream.round.update.Rejection;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.wire.Headers;
 import io.fedstream.wire.Sha256;
-import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Joins chunks. Kafka keeps their bytes, and state only their offsets. */
@@ -43,8 +41,8 @@ final class Uploads {
   private final Cache<Place, byte[]> cache;
 
   Uploads(StateStore state, UpdateLog log, long cacheBytes) {
-    this.uploads = state.table("uploads", Codec.of(Upload.getDefaultInstance()));
-    this.chunks = state.table("chunks", Codec.of(StoredChunk.getDefaultInstance()));
+    this.uploads = state.table("uploads", Upload.getDefaultInstance());
+    this.chunks = state.table("chunks", StoredChunk.getDefaultInstance());
     this.log = log;
     this.cacheBytes = cacheBytes;
     this.cache =
@@ -161,7 +159,8 @@ final class Uploads {
     String metrics = last.declared().getMetrics();
     if (metrics.isEmpty()) {
       metrics =
-          requireNonNull(record(last.partition(), upload.getMetricsOffset()).text(Headers.METRICS));
+          requireNonNull(
+              log.require(last.partition(), upload.getMetricsOffset()).text(Headers.METRICS));
     }
     return upload.getDeclared().toBuilder().setMetrics(metrics).build();
   }
@@ -222,10 +221,8 @@ final class Uploads {
   }
 
   /** In no particular order. */
-  List<Upload> all() {
-    List<Upload> all = new ArrayList<>();
-    uploads.entries().forEach(entry -> all.add(entry.getValue()));
-    return all;
+  Stream<Upload> all() {
+    return uploads.values();
   }
 
   private void dropChunks(int partition, Upload upload) {
@@ -258,15 +255,7 @@ final class Uploads {
 
   private byte[] bytes(int partition, long offset) {
     byte[] cached = cache.getIfPresent(new Place(partition, offset));
-    return cached != null ? cached : record(partition, offset).value();
-  }
-
-  private LogRecord record(int partition, long offset) {
-    LogRecord record = log.next(partition, offset, offset);
-    if (record == null) {
-      throw new UpdateLog.Deleted(partition, offset);
-    }
-    return record;
+    return cached != null ? cached : log.value(partition, offset);
   }
 
   private static String key(String client, String upload, boolean isCurrent) {

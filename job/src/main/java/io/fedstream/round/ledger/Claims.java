@@ -6,7 +6,6 @@ import io.fedstream.proto.Code;
 import io.fedstream.proto.Member;
 import io.fedstream.proto.Position;
 import io.fedstream.proto.Receipt;
-import io.fedstream.round.machine.Codec;
 import io.fedstream.round.machine.StateStore;
 import io.fedstream.round.proto.Claim;
 import io.fedstream.round.proto.Claim.Outcome;
@@ -37,9 +36,9 @@ final class Claims {
   private final StateStore.Table<Member> dropped;
 
   Claims(StateStore state) {
-    this.claims = state.table("claims", Codec.of(Claim.getDefaultInstance()));
-    this.superseded = state.table("superseded", Codec.of(Receipt.getDefaultInstance()));
-    this.dropped = state.table("dropped", Codec.of(Member.getDefaultInstance()));
+    this.claims = state.table("claims", Claim.getDefaultInstance());
+    this.superseded = state.table("superseded", Receipt.getDefaultInstance());
+    this.dropped = state.table("dropped", Member.getDefaultInstance());
   }
 
   /** Returns the rejection of an accepted update that loses: this one, or one heard of before. */
@@ -112,8 +111,7 @@ final class Claims {
         members.add(member(entry.getKey(), claim));
       }
     }
-    members.sort(Comparator.comparing(Member::getPosition, LOG_ORDER));
-    return members;
+    return Members.inLogOrder(members);
   }
 
   private static Member member(String client, Claim claim) {
@@ -133,9 +131,7 @@ final class Claims {
 
   /** The superseded updates of an asynchronous round, in no particular order. */
   List<Member> dropped() {
-    List<Member> all = new ArrayList<>();
-    dropped.entries().forEach(entry -> all.add(entry.getValue()));
-    return all;
+    return dropped.values().toList();
   }
 
   /** The claims of the members that have details, by client. */
@@ -151,9 +147,7 @@ final class Claims {
 
   /** The updates that a lane folded and that do not count, in no particular order. */
   List<Receipt> superseded() {
-    List<Receipt> receipts = new ArrayList<>();
-    superseded.entries().forEach(entry -> receipts.add(entry.getValue()));
-    return receipts;
+    return superseded.values().toList();
   }
 
   void clear() {

@@ -10,7 +10,6 @@ import io.fedstream.proto.RoundReport;
 import io.fedstream.proto.RoundStatus;
 import io.fedstream.proto.Start;
 import io.fedstream.proto.TaskState;
-import io.fedstream.round.machine.Codec;
 import io.fedstream.round.machine.Holding;
 import io.fedstream.round.machine.Holds;
 import io.fedstream.round.machine.Machine;
@@ -56,8 +55,8 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
   /** {@code parallelism} is how many shards a stage may have for one round. */
   public Ledger(StateStore state, Outbox out, Reports reports, int partitions, int parallelism) {
     this.parallelism = parallelism;
-    this.start = state.cell(START_CELL, Codec.of(Marker.getDefaultInstance()));
-    this.tally = state.cell("tally", Codec.of(Tally.getDefaultInstance()));
+    this.start = state.cell(START_CELL, Marker.getDefaultInstance());
+    this.tally = state.cell("tally", Tally.getDefaultInstance());
     this.pendingMarkers = new PendingMarkers(state, out, partitions);
     this.claims = new Claims(state);
     this.rejections = new Rejections(state);

@@ -60,11 +60,9 @@ public final class Members {
             .flatMap(recipe -> recipe.ruleOf(Selector.class))
             .isPresent()) {
       return Optional.of(
-          adding
-              + " clients counted, and "
-              + rule.name()
-              + " compares at most "
-              + Selector.MAX_CLIENTS);
+          String.format(
+              "%s clients counted, and %s compares at most %s",
+              adding, rule.name(), Selector.MAX_CLIENTS));
     }
     return Optional.empty();
   }

@@ -1,7 +1,6 @@
 package io.fedstream.round.ledger;
 
 import io.fedstream.proto.RoundReport;
-import io.fedstream.round.machine.Codec;
 import io.fedstream.round.machine.Outbox;
 import io.fedstream.round.machine.StateStore;
 import io.fedstream.round.machine.UploadLists;
@@ -14,7 +13,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.stream.IntStream;
-import java.util.stream.StreamSupport;
 
 /** Which lanes have seen each marker that some have not. */
 final class PendingMarkers {
@@ -26,7 +24,7 @@ final class PendingMarkers {
   private final int partitions;
 
   PendingMarkers(StateStore state, Outbox out, int partitions) {
-    this.pendingMarkers = state.table("passages", Codec.of(PendingMarker.getDefaultInstance()));
+    this.pendingMarkers = state.table("passages", PendingMarker.getDefaultInstance());
     this.out = out;
     this.partitions = partitions;
   }
@@ -65,21 +63,17 @@ final class PendingMarkers {
   /** Those that are overdue from this time on. Each is returned once. */
   List<PendingMarker> takeOverdue(long timeMs) {
     Map<String, PendingMarker> due = new TreeMap<>();
-    pendingMarkers
-        .entries()
-        .forEach(
-            entry -> {
-              if (entry.getValue().hasOverdueMs() && entry.getValue().getOverdueMs() == timeMs) {
-                due.put(entry.getKey(), entry.getValue().toBuilder().clearOverdueMs().build());
-              }
-            });
+    for (var entry : pendingMarkers.entries()) {
+      if (entry.getValue().hasOverdueMs() && entry.getValue().getOverdueMs() == timeMs) {
+        due.put(entry.getKey(), entry.getValue().toBuilder().clearOverdueMs().build());
+      }
+    }
     due.forEach(pendingMarkers::put);
     return List.copyOf(due.values());
   }
 
   boolean wakesAt(long timeMs) {
-    return StreamSupport.stream(pendingMarkers.entries().spliterator(), false)
-        .anyMatch(entry -> entry.getValue().getOverdueMs() == timeMs);
+    return pendingMarkers.values().anyMatch(pending -> pending.getOverdueMs() == timeMs);
   }
 
   List<Integer> lanesOtherThan(Collection<Integer> some) {

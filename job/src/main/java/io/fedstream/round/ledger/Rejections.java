@@ -4,7 +4,6 @@ import io.fedstream.proto.Cause;
 import io.fedstream.proto.CauseCount;
 import io.fedstream.proto.Position;
 import io.fedstream.proto.Receipt;
-import io.fedstream.round.machine.Codec;
 import io.fedstream.round.machine.StateStore;
 import io.fedstream.round.proto.Tally;
 import java.util.ArrayList;
@@ -12,6 +11,7 @@ import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Stream;
 
 /** Counts a round's rejections by cause, and keeps the first of each lane for the manifest. */
 final class Rejections {
@@ -21,7 +21,7 @@ final class Rejections {
   private final StateStore.Table<Receipt> listed;
 
   Rejections(StateStore state) {
-    this.listed = state.table("rejected", Codec.of(Receipt.getDefaultInstance()));
+    this.listed = state.table("rejected", Receipt.getDefaultInstance());
   }
 
   void add(Tally.Builder tally, Receipt receipt) {
@@ -46,9 +46,7 @@ final class Rejections {
 
   /** The listed rejections and the given ones together, in log order. */
   List<Receipt> listWith(List<Receipt> others) {
-    List<Receipt> all = new ArrayList<>(others);
-    listed.entries().forEach(entry -> all.add(entry.getValue()));
-    return firstOfEachLane(all);
+    return firstOfEachLane(Stream.concat(others.stream(), listed.values()).toList());
   }
 
   static List<Receipt> firstOfEachLane(List<Receipt> receipts) {

@@ -2,6 +2,8 @@ package io.fedstream.round.machine;
 
 import static java.util.Map.entry;
 
+import com.google.common.io.ByteStreams;
+import com.google.common.io.CountingOutputStream;
 import io.fedstream.wire.Chunk;
 import io.fedstream.wire.Headers;
 import io.fedstream.wire.Sha256;
@@ -9,6 +11,7 @@ import io.fedstream.wire.Topic;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.io.UncheckedIOException;
+import java.security.DigestOutputStream;
 import java.security.MessageDigest;
 import java.util.ArrayList;
 import java.util.List;
@@ -26,16 +29,15 @@ public final class ChunkedFile {
 
   private final Content content;
   private final String sha256;
-  private long size;
+  private final long size;
 
   public ChunkedFile(Content content) {
     this.content = content;
     MessageDigest digest = Sha256.newDigest();
-    stream(
-        (bytes, offset, length) -> {
-          digest.update(bytes, offset, length);
-          size += length;
-        });
+    var counted =
+        new CountingOutputStream(new DigestOutputStream(ByteStreams.nullOutputStream(), digest));
+    stream(counted);
+    this.size = counted.getCount();
     this.sha256 = Sha256.hex(digest);
   }
 
@@ -67,12 +69,17 @@ public final class ChunkedFile {
       long round,
       List<Map.Entry<String, String>> extra) {
     stream(
-        new Receiver() {
+        new OutputStream() {
           private long written;
           private byte[] chunk = new byte[0];
 
           @Override
-          public void receive(byte[] bytes, int offset, int length) {
+          public void write(int value) {
+            write(new byte[] {(byte) value}, 0, 1);
+          }
+
+          @Override
+          public void write(byte[] bytes, int offset, int length) {
             for (int done = 0; done < length; ) {
               int at = (int) (written % Chunk.BYTES);
               if (at == 0) {
@@ -104,24 +111,9 @@ public final class ChunkedFile {
             entry(Headers.ID, Reports.id(task, Long.toString(round), kind + "/" + index))));
   }
 
-  private interface Receiver {
-    void receive(byte[] bytes, int offset, int length);
-  }
-
-  private void stream(Receiver receiver) {
+  private void stream(OutputStream out) {
     try {
-      content.writeTo(
-          new OutputStream() {
-            @Override
-            public void write(int value) {
-              receiver.receive(new byte[] {(byte) value}, 0, 1);
-            }
-
-            @Override
-            public void write(byte[] bytes, int offset, int length) {
-              receiver.receive(bytes, offset, length);
-            }
-          });
+      content.writeTo(out);
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }

@@ -53,11 +53,6 @@ public final class HeapState implements StateStore {
       }
 
       @Override
-      public boolean isEmpty() {
-        return values.isEmpty();
-      }
-
-      @Override
       public void clear() {
         values.clear();
       }

@@ -16,15 +16,10 @@ public final class Holds {
   private final Map<Place, Hold> needed = new HashMap<>();
 
   public void readUpTo(Topic topic, int partition, long nextOffset) {
-    add(
-        Hold.newBuilder()
-            .setTopic(topic.name())
-            .setPartition(partition)
-            .setOffset(nextOffset)
-            .build());
+    need(topic, partition, nextOffset, "");
   }
 
-  /** {@code reason} reads as in "round 3 of task 'a' is open". */
+  /** {@code reason} reads as in "round 3 of task 'a' is open". An empty one needs nothing. */
   public void need(Topic topic, int partition, long offset, String reason) {
     add(
         Hold.newBuilder()

@@ -2,43 +2,34 @@ package io.fedstream.round.machine;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import com.google.common.hash.HashFunction;
+import com.google.common.hash.Hashing;
 import com.google.protobuf.Message;
 import io.fedstream.round.proto.Marker;
 import io.fedstream.wire.Topic;
-import java.security.GeneralSecurityException;
 import java.security.MessageDigest;
 import java.util.ArrayList;
-import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
 import java.util.stream.IntStream;
-import javax.crypto.Mac;
-import javax.crypto.spec.SecretKeySpec;
 
 /**
  * Signs the job's own records in a topic that others write to as well. The HMAC covers topic id,
- * partition and value, so a signed record means nothing anywhere else. Not thread-safe.
+ * partition and value, so a signed record means nothing anywhere else.
  */
 public final class Signer {
   public static final String HEADER = "fedstream-mac";
-
-  private static final String ALGORITHM = "HmacSHA256";
 
   private record Retired(Signer signer, List<Long> ends) {}
 
   private final List<Retired> retired = new ArrayList<>();
   private final String topicId;
-  private final Mac mac;
+  private final HashFunction mac;
 
   public Signer(byte[] secret, String topicId) {
     this.topicId = topicId;
-    try {
-      mac = Mac.getInstance(ALGORITHM);
-      mac.init(new SecretKeySpec(secret, ALGORITHM));
-    } catch (GeneralSecurityException e) {
-      throw new IllegalStateException("every Java runtime has " + ALGORITHM, e);
-    }
+    this.mac = Hashing.hmacSha256(secret);
   }
 
   /** Tells secrets apart, and reveals no more than any signature does. */
@@ -99,7 +90,7 @@ public final class Signer {
   }
 
   String signature(int partition, byte[] value) {
-    mac.update((topicId + "/" + partition + "/").getBytes(UTF_8));
-    return HexFormat.of().formatHex(mac.doFinal(value));
+    byte[] place = (topicId + "/" + partition + "/").getBytes(UTF_8);
+    return mac.newHasher().putBytes(place).putBytes(value).hash().toString();
   }
 }

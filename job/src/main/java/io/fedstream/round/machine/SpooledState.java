@@ -65,11 +65,6 @@ public final class SpooledState implements StateStore {
     }
 
     @Override
-    public boolean isEmpty() {
-      return blocks.isEmpty();
-    }
-
-    @Override
     public void clear() {
       blocks.values().forEach(Spool.Block::free);
       blocks.clear();

@@ -1,6 +1,9 @@
 package io.fedstream.round.machine;
 
+import com.google.common.collect.Streams;
+import com.google.protobuf.Message;
 import java.util.Map;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** State that survives a crash, scoped to the current key. Names are part of stored savepoints. */
@@ -8,6 +11,14 @@ public interface StateStore {
   <T> Cell<T> cell(String name, Codec<T> codec);
 
   <T> Table<T> table(String name, Codec<T> codec);
+
+  default <M extends Message> Cell<M> cell(String name, M prototype) {
+    return cell(name, Codec.of(prototype));
+  }
+
+  default <M extends Message> Table<M> table(String name, M prototype) {
+    return table(name, Codec.of(prototype));
+  }
 
   /** One value. */
   interface Cell<T> {
@@ -37,9 +48,11 @@ public interface StateStore {
 
     Iterable<Map.Entry<String, T>> entries();
 
-    boolean isEmpty();
-
     void clear();
+
+    default Stream<T> values() {
+      return Streams.stream(entries()).map(Map.Entry::getValue);
+    }
 
     default T require(String key) {
       return present(get(key));

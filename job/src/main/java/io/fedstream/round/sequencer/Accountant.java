@@ -2,13 +2,11 @@ package io.fedstream.round.sequencer;
 
 import io.fedstream.FedstreamException;
 import io.fedstream.aggregate.privacy.Gaussian;
-import io.fedstream.proto.Code;
 import io.fedstream.proto.Privacy;
 import io.fedstream.proto.PrivacyAccount;
 import io.fedstream.proto.PrivacySpent;
 import io.fedstream.round.spec.Aggregation;
 import io.fedstream.round.spec.RoundSpec;
-import java.util.Locale;
 
 /**
  * Adds up what a task's rounds spend. Gaussian rounds compose exactly, into one Gaussian mechanism.
@@ -28,7 +26,7 @@ final class Accountant {
     PrivacyAccount.Builder account = withBudget(before, asked);
     Aggregation aggregation = spec.aggregation();
     if (account.hasMaxEpsilon() && !aggregation.isAllNoisy()) {
-      throw refusal(
+      throw TaskRounds.notNow(
           "the task has a privacy budget, so each of its rounds needs noise on all results");
     }
     if (!spec.isNoisy()) {
@@ -72,12 +70,10 @@ final class Accountant {
   private static PrivacyAccount.Builder withBudget(PrivacyAccount before, Privacy asked) {
     if (before.hasMaxEpsilon()
         && (asked.getMaxEpsilon() > before.getMaxEpsilon() || asked.getDelta() > delta(before))) {
-      throw refusal(
-          "the task's budget is epsilon "
-              + before.getMaxEpsilon()
-              + " at delta "
-              + delta(before)
-              + ", and a Start can only lower it");
+      throw TaskRounds.notNow(
+          String.format(
+              "the task's budget is epsilon %s at delta %s, and a Start can only lower it",
+              before.getMaxEpsilon(), delta(before)));
     }
     PrivacyAccount.Builder account = before.toBuilder();
     if (asked.hasDelta()) {
@@ -91,32 +87,19 @@ final class Accountant {
     if (account.getMuSquared() > 0
         ? room <= 0
         : account.hasMaxEpsilon() && room < -1e-12 * delta(account)) {
-      throw exhausted(
-          "the task's analytics would have spent delta "
-              + account.getAnalyticsDelta()
-              + ", and its privacy.delta is "
-              + delta(account));
+      throw Budget.exhausted(
+          "the task's analytics would have spent delta %s, and its privacy.delta is %s",
+          account.getAnalyticsDelta(), delta(account));
     }
     double epsilon = spent(account).getEpsilon();
     if (account.hasMaxEpsilon() && epsilon > account.getMaxEpsilon() * (1 + 1e-12)) {
-      throw exhausted(
-          String.format(
-              Locale.ROOT,
-              "the round would bring the task's epsilon to %.5g, and its privacy budget is %s",
-              epsilon,
-              account.getMaxEpsilon()));
+      throw Budget.exhausted(
+          "the round would bring the task's epsilon to %.5g, and its privacy budget is %s",
+          epsilon, account.getMaxEpsilon());
     }
   }
 
   private static double delta(PrivacyAccount account) {
     return account.hasDelta() ? account.getDelta() : DEFAULT_DELTA;
-  }
-
-  private static FedstreamException refusal(String message) {
-    return new FedstreamException(Code.FAILED_PRECONDITION, message);
-  }
-
-  private static FedstreamException exhausted(String message) {
-    return new FedstreamException(Code.RESOURCE_EXHAUSTED, message);
   }
 }

@@ -153,7 +153,7 @@ record Budget(Limits limits, Usage.Builder used, int partitions) {
   }
 
   @FormatMethod
-  private static FedstreamException exhausted(String format, Object... values) {
+  static FedstreamException exhausted(String format, Object... values) {
     return new FedstreamException(
         Code.RESOURCE_EXHAUSTED, String.format(Locale.ROOT, format, values));
   }

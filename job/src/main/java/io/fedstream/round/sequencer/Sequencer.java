@@ -7,7 +7,6 @@ import io.fedstream.proto.Event;
 import io.fedstream.proto.Limits;
 import io.fedstream.proto.Start;
 import io.fedstream.proto.TaskState;
-import io.fedstream.round.machine.Codec;
 import io.fedstream.round.machine.Feedback;
 import io.fedstream.round.machine.Holding;
 import io.fedstream.round.machine.Holds;
@@ -66,13 +65,13 @@ public final class Sequencer implements Machine<LogRecord>, Holding, Measured.Fr
       int partitions,
       int firstVersion) {
     this.firstVersion = firstVersion;
-    this.limits = state.cell("limits", Codec.of(Limits.getDefaultInstance()));
-    this.origin = state.cell("origin", Codec.of(LoggedSettings.getDefaultInstance()));
-    this.usage = state.cell(USAGE_CELL, Codec.of(Usage.getDefaultInstance()));
-    this.tasks = state.table("tasks", Codec.of(TaskHistory.getDefaultInstance()));
-    this.equipment = state.cell("equipment", Codec.of(LoggedSettings.getDefaultInstance()));
-    this.runs = state.table("runs", Codec.of(Start.getDefaultInstance()));
-    this.keptSettings = state.table("kept-settings", Codec.of(Start.getDefaultInstance()));
+    this.limits = state.cell("limits", Limits.getDefaultInstance());
+    this.origin = state.cell("origin", LoggedSettings.getDefaultInstance());
+    this.usage = state.cell(USAGE_CELL, Usage.getDefaultInstance());
+    this.tasks = state.table("tasks", TaskHistory.getDefaultInstance());
+    this.equipment = state.cell("equipment", LoggedSettings.getDefaultInstance());
+    this.runs = state.table("runs", Start.getDefaultInstance());
+    this.keptSettings = state.table("kept-settings", Start.getDefaultInstance());
     this.out = out;
     this.reports = reports;
     this.settingsSigner = settingsSigner;

@@ -39,8 +39,16 @@ import org.jspecify.annotations.Nullable;
  *
  * A Start needs a higher number than any before it, and no round open. A refusal is a {@link
  * FedstreamException}, after which the caller drops the builders.
+ *
+ * @param kept the task's {@link KeptSettings}
+ * @param marker has the command's time and version, and takes what the command adds
  */
-final class TaskRounds {
+record TaskRounds(
+    TaskHistory.Builder history,
+    Budget budget,
+    LoggedSettings equipment,
+    Start kept,
+    Marker.Builder marker) {
   enum Effect {
     /** The lanes must act on the command. */
     MARK,
@@ -57,29 +65,6 @@ final class TaskRounds {
 
   private static final long LATEST_DEADLINE_MS =
       Instant.parse("9999-12-31T23:59:59Z").toEpochMilli();
-
-  private final TaskHistory.Builder history;
-  private final Budget budget;
-  private final LoggedSettings equipment;
-  private final Marker.Builder marker;
-  private final Start kept;
-
-  /**
-   * What a command adds to its marker goes into {@code marker}, which has the command's time and
-   * version. {@code kept} are the task's {@link KeptSettings}.
-   */
-  TaskRounds(
-      TaskHistory.Builder history,
-      Budget budget,
-      LoggedSettings equipment,
-      Start kept,
-      Marker.Builder marker) {
-    this.kept = kept;
-    this.equipment = equipment;
-    this.marker = marker;
-    this.history = history;
-    this.budget = budget;
-  }
 
   /**
    * A goal may close the round that the last Complete names before it arrives. DeleteTask names
@@ -420,7 +405,7 @@ final class TaskRounds {
     return notNow("round numbers only rise, and the task has reached " + reached);
   }
 
-  private static FedstreamException notNow(String message) {
+  static FedstreamException notNow(String message) {
     return new FedstreamException(Code.FAILED_PRECONDITION, message);
   }
 }

@@ -21,7 +21,6 @@ import io.fedstream.proto.Start;
 import io.fedstream.tensor.DType;
 import io.fedstream.tensor.TensorSpec;
 import io.fedstream.wire.PackedTensors;
-import io.fedstream.wire.Sha256;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Locale;
@@ -164,13 +163,9 @@ public record RoundSpec(
     Rule rule = recipe.neediestRule();
     if (start.getGoal() > 0 && start.getGoal() < rule.minClients()) {
       throw invalid(
-          "a goal of "
-              + start.getGoal()
-              + " would close the round below the "
-              + rule.minClients()
-              + " clients that "
-              + rule.name()
-              + " needs");
+          String.format(
+              "a goal of %s would close the round below the %s clients that %s needs",
+              start.getGoal(), rule.minClients(), rule.name()));
     }
     about(
         "the optimiser's state",
@@ -195,11 +190,6 @@ public record RoundSpec(
     if (privacy.hasMaxEpsilon()) {
       Parameters.positive("privacy.maxEpsilon", privacy.getMaxEpsilon());
     }
-  }
-
-  /** The same for two Starts that differ only in the order of their config's keys. */
-  public static String digest(Start start) {
-    return Sha256.of(start);
   }
 
   /** Empty if the members decide. */

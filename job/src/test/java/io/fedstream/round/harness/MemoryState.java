@@ -139,11 +139,6 @@ final class MemoryState implements StateStore {
       }
 
       @Override
-      public boolean isEmpty() {
-        return held().isEmpty();
-      }
-
-      @Override
       public void clear() {
         byKey.remove(currentKey);
         watcher.cleared(operator, name);
