@@ -58,28 +58,23 @@ public record Figure(
   }
 
   public String describe() {
-    StringBuilder line =
-        new StringBuilder(
-            String.format(
-                Locale.ROOT,
-                "%s, %s, %,d clients, %s: %s",
-                measure,
-                workload,
-                clients,
-                subject,
-                seconds));
+    String line =
+        String.format(
+            Locale.ROOT,
+            "%s, %s, %,d clients, %s: %s",
+            measure,
+            workload,
+            clients,
+            subject,
+            seconds);
     if (!Set.of("latency", "recovery").contains(measure)) {
-      line.append(
+      double speed = bytes / 1e6 / seconds.median();
+      line +=
           String.format(
-              Locale.ROOT,
-              ", %.0f MB/s; CPU %s; peak %d MB",
-              bytes / 1e6 / seconds.median(),
-              cpuSeconds,
-              peakMegabytes));
+              Locale.ROOT, ", %.0f MB/s; CPU %s; peak %d MB", speed, cpuSeconds, peakMegabytes);
     }
-    if (liveMegabytes != null) {
-      line.append(String.format(Locale.ROOT, ", live heap %.1f MB", liveMegabytes));
-    }
-    return line.toString();
+    return liveMegabytes == null
+        ? line
+        : line + String.format(Locale.ROOT, ", live heap %.1f MB", liveMegabytes);
   }
 }

@@ -112,19 +112,11 @@ public final class RecoveryBenchmark implements AutoCloseable {
   }
 
   private void launch() throws IOException {
-    List<String> command =
-        new ArrayList<>(
-            List.of(Path.of(System.getProperty("java.home"), "bin", "java").toString()));
+    List<String> command = new ArrayList<>();
+    command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
     command.addAll(ManagementFactory.getRuntimeMXBean().getInputArguments());
-    command.addAll(
-        List.of(
-            "-cp",
-            System.getProperty("java.class.path"),
-            "io.fedstream.cli.Main",
-            "up",
-            "--kafka-port=0",
-            "--web-port=0",
-            "--data-dir=" + folder));
+    command.addAll(List.of("-cp", System.getProperty("java.class.path"), "io.fedstream.cli.Main"));
+    command.addAll(List.of("up", "--kafka-port=0", "--web-port=0", "--data-dir=" + folder));
     Process process =
         new ProcessBuilder(command).redirectError(ProcessBuilder.Redirect.DISCARD).start();
     started.push(process);

@@ -1,5 +1,6 @@
 package io.fedstream.bench;
 
+import com.google.common.collect.Maps;
 import io.fedstream.client.Connection;
 import io.fedstream.client.broker.KafkaSettings;
 import io.fedstream.cluster.LocalCluster;
@@ -19,7 +20,6 @@ import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
-import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.clients.admin.AlterConfigOp;
@@ -60,23 +60,14 @@ final class Traffic implements AutoCloseable {
     transactional.initTransactions();
     String updates = Topic.UPDATES.named(connection.prefix());
     int partitions = producer.partitionsFor(updates).size();
-    await(
-        admin
-            .createTopics(
-                List.of(
-                    new NewTopic(PLAIN_TOPIC, Optional.of(partitions), Optional.empty())
-                        .configs(Map.of("message.timestamp.type", "LogAppendTime"))))
-            .all());
-    List<AlterConfigOp> deleteAtOnce =
-        List.of(
-            new AlterConfigOp(
-                new ConfigEntry("file.delete.delay.ms", "0"), AlterConfigOp.OpType.SET));
+    NewTopic plainTopic = new NewTopic(PLAIN_TOPIC, Optional.of(partitions), Optional.empty());
+    plainTopic.configs(Map.of("message.timestamp.type", "LogAppendTime"));
+    await(admin.createTopics(List.of(plainTopic)).all());
+    var atOnce =
+        new AlterConfigOp(new ConfigEntry("file.delete.delay.ms", "0"), AlterConfigOp.OpType.SET);
     for (String topic : List.of(PLAIN_TOPIC, updates)) {
-      await(
-          admin
-              .incrementalAlterConfigs(
-                  Map.of(new ConfigResource(ConfigResource.Type.TOPIC, topic), deleteAtOnce))
-              .all());
+      var resource = new ConfigResource(ConfigResource.Type.TOPIC, topic);
+      await(admin.incrementalAlterConfigs(Map.of(resource, List.of(atOnce))).all());
     }
     for (int partition = 0; partition < partitions; partition++) {
       TopicPartition plain = new TopicPartition(PLAIN_TOPIC, partition);
@@ -113,24 +104,22 @@ final class Traffic implements AutoCloseable {
   Cost timeDropping(int records, Runnable meanwhile) {
     AtomicInteger left = new AtomicInteger(records);
     CompletableFuture<Boolean> done = new CompletableFuture<>();
-    List<CompletableFuture<Void>> threads =
-        droppers.stream()
-            .map(
-                dropper ->
-                    CompletableFuture.runAsync(
-                        () -> {
-                          try {
-                            while (!done.isDone()) {
-                              if (left.addAndGet(-dropper.poll(POLL).count()) == 0) {
-                                done.complete(true);
-                              }
-                            }
-                          } catch (RuntimeException e) {
-                            done.completeExceptionally(e);
-                          }
-                        },
-                        task -> new Thread(task, "dropper").start()))
-            .toList();
+    List<CompletableFuture<Void>> threads = new ArrayList<>();
+    for (KafkaConsumer<byte[], byte[]> dropper : droppers) {
+      Runnable drop =
+          () -> {
+            try {
+              while (!done.isDone()) {
+                if (left.addAndGet(-dropper.poll(POLL).count()) == 0) {
+                  done.complete(true);
+                }
+              }
+            } catch (RuntimeException e) {
+              done.completeExceptionally(e);
+            }
+          };
+      threads.add(CompletableFuture.runAsync(drop, task -> new Thread(task, "dropper").start()));
+    }
     try {
       return Cost.of(
           () -> {
@@ -149,27 +138,12 @@ final class Traffic implements AutoCloseable {
    */
   void settle() {
     cluster.checkpoint();
-    var ends =
-        await(
-            admin
-                .listOffsets(
-                    written.stream()
-                        .collect(
-                            Collectors.toMap(
-                                partition -> partition, partition -> OffsetSpec.latest())))
-                .all());
+    var ends = await(admin.listOffsets(Maps.toMap(written, unused -> OffsetSpec.latest())).all());
     // The last offset may be a transaction's marker, which a reader has yet to pass.
-    await(
-        admin
-            .deleteRecords(
-                ends.entrySet().stream()
-                    .collect(
-                        Collectors.toMap(
-                            Map.Entry::getKey,
-                            end ->
-                                RecordsToDelete.beforeOffset(
-                                    Math.max(0, end.getValue().offset() - 1)))))
-            .all());
+    Map<TopicPartition, RecordsToDelete> cuts =
+        Maps.transformValues(
+            ends, end -> RecordsToDelete.beforeOffset(Math.max(0, end.offset() - 1)));
+    await(admin.deleteRecords(cuts).all());
     while (written.stream().anyMatch(partition -> segments(partition).count() > 2)) {
       if (Thread.interrupted()) {
         throw new InterruptException("the benchmark was stopped");

@@ -18,7 +18,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Random;
-import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.kafka.clients.producer.ProducerRecord;
 
@@ -74,16 +73,11 @@ public record Workload(
    */
   List<ProducerRecord<byte[], byte[]>> records(
       Connection connection, String topic, String task, long round) {
-    List<List<ProducerRecord<byte[], byte[]>>> templates =
-        IntStream.range(0, DISTINCT)
-            .mapToObj(
-                i ->
-                    List.copyOf(
-                        new UpdateRecords(
-                            connection,
-                            Update.of(task, round, "template", files.get(i))
-                                .withWeight(weight(i)))))
-            .toList();
+    List<List<ProducerRecord<byte[], byte[]>>> templates = new ArrayList<>();
+    for (int i = 0; i < DISTINCT; i++) {
+      Update update = Update.of(task, round, "template", files.get(i)).withWeight(weight(i));
+      templates.add(List.copyOf(new UpdateRecords(connection, update)));
+    }
     if (!hasDigests) {
       templates.forEach(chunks -> chunks.forEach(chunk -> chunk.headers().remove(Headers.SHA256)));
     }

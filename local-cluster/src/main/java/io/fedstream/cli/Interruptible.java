@@ -10,6 +10,14 @@ public final class Interruptible {
   private @Nullable Thread worker;
   private @Nullable FedstreamException reason;
 
+  /** Ctrl-C and SIGTERM interrupt the work. */
+  public static <T> T untilSignal(Supplier<T> work) {
+    Interruptible task = new Interruptible();
+    try (Signals unused = new Signals(task::cancel)) {
+      return task.run(work);
+    }
+  }
+
   /** Throws the reason for stopping, in place of whatever the interrupt caused. */
   public <T> T run(Supplier<T> work) {
     try {

@@ -24,6 +24,7 @@ import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.stream.Stream;
+import org.apache.commons.io.function.Uncheck;
 import org.apache.flink.util.FileUtils;
 import org.jspecify.annotations.Nullable;
 
@@ -159,10 +160,6 @@ final class DataFolder implements AutoCloseable {
         .forEach(DataFolder::delete);
   }
 
-  void deleteAllCheckpoints() {
-    delete(checkpoints());
-  }
-
   @Override
   public void close() {
     try (lock) {
@@ -239,11 +236,7 @@ final class DataFolder implements AutoCloseable {
   }
 
   private static void delete(Path folder) {
-    try {
-      FileUtils.deleteDirectory(folder.toFile());
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
-    }
+    Uncheck.run(() -> FileUtils.deleteDirectory(folder.toFile()));
   }
 
   private FedstreamException otherBackend(StateBackend last, StateBackend wanted) {

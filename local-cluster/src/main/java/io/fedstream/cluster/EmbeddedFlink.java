@@ -20,20 +20,11 @@ import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.jspecify.annotations.Nullable;
 
 /** A Flink MiniCluster with its dashboard, on loopback. */
-final class EmbeddedFlink implements AutoCloseable {
+record EmbeddedFlink(MiniCluster cluster, int slots, Optional<Integer> metricsPort)
+    implements AutoCloseable {
   // Spare slots let the job start again at a higher parallelism.
   private static final int MIN_SLOTS = 8;
   private static final int MANAGED_MB_PER_SLOT = 256;
-
-  private final MiniCluster cluster;
-  private final int slots;
-  private final Optional<Integer> metricsPort;
-
-  private EmbeddedFlink(MiniCluster cluster, int slots, Optional<Integer> metricsPort) {
-    this.metricsPort = metricsPort;
-    this.cluster = cluster;
-    this.slots = slots;
-  }
 
   /** Writes its temporary files into {@code scratch}. Port 0 picks a free one. */
   static EmbeddedFlink start(

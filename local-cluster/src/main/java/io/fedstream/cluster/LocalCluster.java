@@ -139,11 +139,6 @@ public final class LocalCluster implements AutoCloseable {
     return secretFile;
   }
 
-  /** The noise secret, unless the job was given its secrets. */
-  public Path noiseSecretFile() {
-    return folder.noiseSecret();
-  }
-
   /** Completes with the reason if the job ends for good, other than by our own stop or close. */
   public CompletableFuture<FedstreamException> failure() {
     return failure.copy();
@@ -212,19 +207,11 @@ public final class LocalCluster implements AutoCloseable {
     stopping.cancel();
   }
 
-  /** Deletes the checkpoints of a stopped job, so that it next starts without state. */
-  public synchronized void discardState() {
-    requireStopped();
-    folder.deleteAllCheckpoints();
-  }
-
-  /** Submits the job as it last ran, from the newest checkpoint, and waits until it runs. */
-  public synchronized void startJob() {
-    startJob(parallelism, settings);
-  }
-
+  /** Submits the job from the newest checkpoint, and waits until it runs. */
   public synchronized void startJob(int parallelism, JobSettings settings) {
-    requireStopped();
+    if (job != null) {
+      throw new IllegalStateException("the job is running");
+    }
     this.parallelism = checkParallelism(parallelism);
     this.settings = settings;
     run(defineJob());
@@ -370,12 +357,6 @@ public final class LocalCluster implements AutoCloseable {
     return running;
   }
 
-  private void requireStopped() {
-    if (job != null) {
-      throw new IllegalStateException("the job is running");
-    }
-  }
-
   // Flink does not decode escapes such as %20, so this is not Path.toUri().
   private static String flinkPath(Path path) {
     return "file://" + path;
@@ -416,7 +397,7 @@ public final class LocalCluster implements AutoCloseable {
     private Builder() {}
 
     /** Keeps topics, checkpoints and the secret there, and resumes from them. */
-    public Builder dataDir(Path dataDir) {
+    public Builder dataDir(@Nullable Path dataDir) {
       this.dataDir = dataDir;
       return this;
     }
@@ -434,7 +415,7 @@ public final class LocalCluster implements AutoCloseable {
     }
 
     /** In place of the data folder's own secret. */
-    public Builder secretFile(Path secretFile) {
+    public Builder secretFile(@Nullable Path secretFile) {
       this.secretFile = secretFile;
       return this;
     }
@@ -452,13 +433,6 @@ public final class LocalCluster implements AutoCloseable {
         return stateBackend(StateBackend.named(value));
       }
       jobConfiguration.setString(key, value);
-      return this;
-    }
-
-    /** Restored unless the data folder has a checkpoint. The job never changes or deletes it. */
-    public Builder savepoint(Path savepoint) {
-      jobConfiguration.set(
-          StateRecoveryOptions.SAVEPOINT_PATH, flinkPath(savepoint.toAbsolutePath()));
       return this;
     }
 
@@ -483,7 +457,7 @@ public final class LocalCluster implements AutoCloseable {
     }
 
     /** Serves metrics to Prometheus there. 0 picks a free port. */
-    public Builder metricsPort(int metricsPort) {
+    public Builder metricsPort(@Nullable Integer metricsPort) {
       this.metricsPort = metricsPort;
       return this;
     }
@@ -495,11 +469,6 @@ public final class LocalCluster implements AutoCloseable {
 
     public Builder settings(JobSettings settings) {
       this.settings = settings;
-      return this;
-    }
-
-    public Builder checkpointInterval(Duration interval) {
-      jobConfiguration.set(CheckpointingOptions.CHECKPOINTING_INTERVAL, interval);
       return this;
     }
 

@@ -1,10 +1,9 @@
 package io.fedstream.cluster;
 
 import io.prometheus.client.exporter.HTTPServer;
-import java.io.IOException;
-import java.io.UncheckedIOException;
 import java.net.InetSocketAddress;
 import java.util.Properties;
+import org.apache.commons.io.function.Uncheck;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.metrics.prometheus.ServerlessPrometheusReporter;
 import org.apache.flink.metrics.reporter.MetricReporter;
@@ -18,13 +17,8 @@ public final class LoopbackReporter extends ServerlessPrometheusReporter {
   private final HTTPServer server;
 
   private LoopbackReporter(int port) {
-    try {
-      server =
-          new HTTPServer(
-              new InetSocketAddress(Ports.loopback(), port), registry(), /* daemon= */ true);
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
-    }
+    InetSocketAddress address = new InetSocketAddress(Ports.LOOPBACK, port);
+    server = Uncheck.get(() -> new HTTPServer(address, registry(), /* daemon= */ true));
   }
 
   static void addTo(Configuration configuration, int port) {

@@ -39,10 +39,6 @@ final class Ports {
   }
 
   private static ServerSocket bind(int port) throws IOException {
-    return new ServerSocket(port, 1, loopback());
-  }
-
-  static InetAddress loopback() throws IOException {
-    return InetAddress.getByAddress(new byte[] {127, 0, 0, 1});
+    return new ServerSocket(port, 1, InetAddress.getByName(LOOPBACK));
   }
 }

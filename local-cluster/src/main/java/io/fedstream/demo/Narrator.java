@@ -23,19 +23,11 @@ import java.util.TreeMap;
 import java.util.function.Consumer;
 
 /** Prints the demo's story. */
-public final class Narrator {
+public record Narrator(Consumer<String> out, Scenario scenario) {
   private static final int BAR_WIDTH = 50;
   private static final int COMMONEST_DIGITS = 3;
   private static final Comparator<String> BY_NUMBER =
       Comparator.comparingInt(String::length).thenComparing(Comparator.naturalOrder());
-
-  private final Consumer<String> out;
-  private final Scenario scenario;
-
-  public Narrator(Consumer<String> out, Scenario scenario) {
-    this.out = out;
-    this.scenario = scenario;
-  }
 
   void introduce(List<Device> devices, Digits digits, double untrainedAccuracy) {
     print(

@@ -13,16 +13,8 @@ import java.util.Random;
 /**
  * A classifier of digits with one hidden ReLU layer. It never changes: training gives a new one.
  */
-final class Network {
+record Network(Layer hidden, Layer output) {
   private static final int HIDDEN_UNITS = 64;
-
-  private final Layer hidden;
-  private final Layer output;
-
-  private Network(Layer hidden, Layer output) {
-    this.hidden = hidden;
-    this.output = output;
-  }
 
   static Network random(Random random) {
     return new Network(

@@ -164,7 +164,8 @@ class RoundCommandsIT {
 
     assertThat(run("round complete").err()).contains("epsilon 4.377 at delta 1.00e-05");
     assertThat(run("verify").assertSucceeded().out()).contains("result not checked");
-    assertThat(run("verify --noise-secret-file", cluster.noiseSecretFile()).assertSucceeded().out())
+    Path noiseSecret = cluster.secretFile().resolveSibling("noise-secret");
+    assertThat(run("verify --noise-secret-file", noiseSecret).assertSucceeded().out())
         .contains("sha256");
     assertThat(run("verify --noise-secret-file", cluster.secretFile()).err())
         .contains("does not match");

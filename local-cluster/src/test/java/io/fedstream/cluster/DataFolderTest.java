@@ -7,6 +7,8 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermissions;
+import org.apache.commons.io.function.Uncheck;
+import org.apache.flink.util.FileUtils;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -70,7 +72,7 @@ class DataFolderTest {
       assertThatThrownBy(() -> folder.settleBackend(StateBackend.HEAP))
           .hasMessageStartingWith("the rocksdb backend wrote")
           .hasMessageContaining("heap cannot read it");
-      folder.deleteAllCheckpoints();
+      Uncheck.run(() -> FileUtils.deleteDirectory(folder.checkpoints().toFile()));
       assertThat(folder.settleBackend(StateBackend.HEAP)).isEqualTo(StateBackend.HEAP);
     }
   }

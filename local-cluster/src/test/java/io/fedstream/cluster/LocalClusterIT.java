@@ -24,6 +24,7 @@ import java.net.http.HttpResponse.BodyHandlers;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Map;
+import org.apache.flink.util.FileUtils;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -47,8 +48,8 @@ class LocalClusterIT {
       assertThat(restoredCheckpoints(cluster)).isEqualTo(1);
 
       cluster.stopJob();
-      cluster.discardState();
-      cluster.startJob();
+      FileUtils.deleteDirectory(cluster.brokerFolder().resolveSibling("checkpoints").toFile());
+      cluster.startJob(3, JobSettings.parse("--report-encoding", "json"));
       deliver(cluster, "d", 4);
       assertThat(restoredCheckpoints(cluster)).isZero();
       cluster.checkpoint();

@@ -5,7 +5,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.fedstream.client.Connection;
 import io.fedstream.client.Coordinator;
 import io.fedstream.client.Sender;
-import java.time.Duration;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.extension.AfterEachCallback;
@@ -78,7 +77,10 @@ public final class SharedCluster
     return store(context)
         .getOrComputeIfAbsent(
             LocalCluster.class,
-            key -> LocalCluster.builder().checkpointInterval(Duration.ofSeconds(5)).start(),
+            key ->
+                LocalCluster.builder()
+                    .flinkSetting("execution.checkpointing.interval", "5s")
+                    .start(),
             LocalCluster.class);
   }
 }

@@ -9,6 +9,7 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
+import org.apache.flink.configuration.StateRecoveryOptions;
 import org.apache.flink.util.FileUtils;
 
 /**
@@ -58,6 +59,11 @@ record Fixture(Path root) {
   /** With no state. */
   LocalCluster.Builder job(EmbeddedBroker broker) {
     return LocalCluster.builder().bootstrap(broker.bootstrap()).secretFile(secret());
+  }
+
+  LocalCluster.Builder restoredJob(EmbeddedBroker broker) {
+    String path = "file://" + savepoint().toAbsolutePath();
+    return job(broker).flinkSetting(StateRecoveryOptions.SAVEPOINT_PATH.key(), path);
   }
 
   private static org.apache.flink.core.fs.Path flinkPath(Path path) {

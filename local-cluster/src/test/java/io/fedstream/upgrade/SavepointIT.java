@@ -50,6 +50,7 @@ import org.junit.jupiter.params.provider.MethodSource;
 /** Today's code goes on from what {@link FixtureWriter} left, in this and every earlier format. */
 @Tag("slow")
 class SavepointIT {
+
   private static final List<String> OPEN = List.of("native", "early", "deadline", "fcp");
 
   @TempDir Path folder;
@@ -68,8 +69,7 @@ class SavepointIT {
     try (EmbeddedBroker broker = fixture.startBroker();
         Peers peers = new Peers(broker.bootstrap());
         Manifests manifests = new Manifests(broker.bootstrap())) {
-      try (LocalCluster unused =
-          fixture.job(broker).savepoint(fixture.savepoint()).parallelism(3).start()) {
+      try (LocalCluster unused = fixture.restoredJob(broker).parallelism(3).start()) {
         finishRounds(peers);
         manifests.awaitCopies(1, 1);
       }
@@ -78,8 +78,7 @@ class SavepointIT {
         assertThat(auditor.verify(peers.round(task).awaitManifest())).as(task).isEmpty();
       }
 
-      var onDisk =
-          fixture.job(broker).savepoint(fixture.savepoint()).stateBackend(StateBackend.ROCKSDB);
+      var onDisk = fixture.restoredJob(broker).stateBackend(StateBackend.ROCKSDB);
       try (LocalCluster unused = onDisk.parallelism(1).start()) {
         manifests.awaitCopies(1, 2);
       }
@@ -117,11 +116,7 @@ class SavepointIT {
     try (EmbeddedBroker broker = fixture.startBroker();
         Peers peers = new Peers(broker.bootstrap())) {
       raiseFormatOfState(fixture);
-      var restoring =
-          fixture
-              .job(broker)
-              .savepoint(fixture.savepoint())
-              .flinkSetting("restart-strategy.type", "none");
+      var restoring = fixture.restoredJob(broker).flinkSetting("restart-strategy.type", "none");
       assertRefused(restoring, "the state has format " + (Fixture.CURRENT_FORMAT + 1));
 
       peers.send(laterSettings(fixture, broker));

@@ -18,6 +18,7 @@ import java.time.Instant;
 import java.util.BitSet;
 import java.util.List;
 import java.util.regex.Pattern;
+import org.apache.commons.io.function.IORunnable;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -111,11 +112,7 @@ final class Journal {
     }
   }
 
-  private interface FileAction {
-    void run() throws IOException;
-  }
-
-  private static void bestEffort(FileAction action) {
+  private static void bestEffort(IORunnable action) {
     try {
       action.run();
     } catch (IOException | DirectoryIteratorException ignored) {

@@ -13,8 +13,13 @@ import java.util.List;
 import java.util.Map;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import org.apache.commons.io.function.IOBiConsumer;
+import org.apache.commons.io.function.IOConsumer;
 
-/** Walks one JSON value, and words a fault in its syntax by path, line and column. */
+/**
+ * Walks one JSON value, and words a fault in its syntax by path, line and column. A visitor
+ * consumes the value at the path that it is given.
+ */
 final class JsonTokens {
   /** Several times what a Start of 100,000 tensors has. */
   static final int MAX_VALUES = 2_000_000;
@@ -27,16 +32,6 @@ final class JsonTokens {
           Map.entry(Pattern.compile(", ?[]}]"), "no comma before a closing bracket"),
           Map.entry(Pattern.compile("(^| )(/[/*]|#)"), "no comments"),
           Map.entry(Pattern.compile("\\b(None|NaN|Infinity)\\b"), "no None, NaN or Infinity"));
-
-  /** Consumes the value at a path. */
-  interface Visitor {
-    void visit(JsonPath path) throws IOException;
-  }
-
-  /** Consumes the value of a key. */
-  interface KeyVisitor {
-    void visit(String key, JsonPath path) throws IOException;
-  }
 
   private final String json;
   private final JsonReader reader;
@@ -52,10 +47,10 @@ final class JsonTokens {
   }
 
   /** Visits the one value that the text must hold. */
-  void document(JsonPath root, Visitor visitor) {
+  void document(JsonPath root, IOConsumer<JsonPath> visitor) {
     current = root;
     try {
-      visitor.visit(root);
+      visitor.accept(root);
     } catch (EOFException e) {
       throw current.invalid("is not valid JSON: it ends too early");
     } catch (IOException e) {
@@ -73,22 +68,22 @@ final class JsonTokens {
     return reader.peek();
   }
 
-  void object(JsonPath path, KeyVisitor visitor) throws IOException {
+  void object(JsonPath path, IOBiConsumer<String, JsonPath> visitor) throws IOException {
     expect(JsonToken.BEGIN_OBJECT, path, "an object in { }");
     reader.beginObject();
     while (reader.hasNext()) {
       String key = reader.nextName();
-      visitor.visit(key, enter(path.child(key)));
+      visitor.accept(key, enter(path.child(key)));
       current = path;
     }
     reader.endObject();
   }
 
-  void list(JsonPath path, Visitor visitor) throws IOException {
+  void list(JsonPath path, IOConsumer<JsonPath> visitor) throws IOException {
     expect(JsonToken.BEGIN_ARRAY, path, "a list in [ ]");
     reader.beginArray();
     for (int i = 0; reader.hasNext(); i++) {
-      visitor.visit(enter(path.element(i)));
+      visitor.accept(enter(path.element(i)));
       current = path;
     }
     reader.endArray();

@@ -57,32 +57,26 @@ public final class Metrics {
 
   /** Python writes such numbers as bare words, which the parser takes for text. */
   public static void findNotFinite(Struct metrics, Consumer<String> receiver) {
-    metrics
-        .getFieldsMap()
-        .forEach(
-            (name, value) -> {
-              if (elements(value).stream()
-                  .anyMatch(
-                      e ->
-                          !Double.isFinite(e.getNumberValue())
-                              || NOT_FINITE.contains(e.getStringValue()))) {
-                receiver.accept(name);
-              }
-            });
+    for (var metric : metrics.getFieldsMap().entrySet()) {
+      if (elements(metric.getValue()).stream()
+          .anyMatch(
+              e ->
+                  !Double.isFinite(e.getNumberValue())
+                      || NOT_FINITE.contains(e.getStringValue()))) {
+        receiver.accept(metric.getKey());
+      }
+    }
   }
 
   /** Without text, NaN and whatever else has no mean. */
   public static Struct averageable(Struct metrics) {
     Struct.Builder kept = Struct.newBuilder();
-    metrics
-        .getFieldsMap()
-        .forEach(
-            (name, value) -> {
-              if (elements(value).stream()
-                  .allMatch(e -> e.hasNumberValue() && Double.isFinite(e.getNumberValue()))) {
-                kept.putFields(name, value);
-              }
-            });
+    for (var metric : metrics.getFieldsMap().entrySet()) {
+      if (elements(metric.getValue()).stream()
+          .allMatch(e -> e.hasNumberValue() && Double.isFinite(e.getNumberValue()))) {
+        kept.putFields(metric.getKey(), metric.getValue());
+      }
+    }
     return kept.build();
   }
 

@@ -3,7 +3,6 @@ package io.fedstream.cli.admin;
 import io.fedstream.Text;
 import io.fedstream.cli.ClusterCommand;
 import io.fedstream.cli.Interruptible;
-import io.fedstream.cli.Signals;
 import io.fedstream.proto.Manifest;
 import java.nio.file.Path;
 import java.util.List;
@@ -31,7 +30,9 @@ public final class ArchiveCommand extends ClusterCommand {
   @Override
   public void run() {
     Manifest manifest = audit.manifest(connection(), task);
-    List<String> differences = archive(manifest);
+    // Ctrl-C unwinds the copying, which removes its draft.
+    List<String> differences =
+        Interruptible.untilSignal(() -> audit.auditor(broker).archive(manifest, folder));
     audit.noteConditions(terminal, manifest);
     if (!differences.isEmpty()) {
       AuditOptions.list(terminal, differences);
@@ -39,14 +40,5 @@ public final class ArchiveCommand extends ClusterCommand {
     }
     terminal.print(
         AuditOptions.name(manifest) + " is archived in " + Text.printable(folder.toString()));
-  }
-
-  /** Ctrl-C unwinds the copying, which removes its draft. */
-  private List<String> archive(Manifest manifest) {
-    Interruptible work = new Interruptible();
-    Signals signals = new Signals(work::cancel);
-    try (signals) {
-      return work.run(() -> audit.auditor(broker).archive(manifest, folder));
-    }
   }
 }

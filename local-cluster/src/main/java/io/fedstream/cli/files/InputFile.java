@@ -67,7 +67,7 @@ public final class InputFile {
   }
 
   /** The same failure, with the file's name in front. */
-  public static FedstreamException about(Path file, FedstreamException failure) {
+  static FedstreamException about(Path file, FedstreamException failure) {
     return new FedstreamException(
         failure.code(), Text.printable(file.toString()) + ": " + failure.getMessage(), failure);
   }
@@ -115,12 +115,16 @@ public final class InputFile {
     return naming(open()::specs);
   }
 
-  /** Puts the file's name in front of a failure. */
   public <T> T naming(Supplier<T> reading) {
+    return naming(path, reading);
+  }
+
+  /** Puts the file's name in front of a failure. */
+  public static <T> T naming(Path file, Supplier<T> reading) {
     try {
       return reading.get();
     } catch (FedstreamException e) {
-      throw about(path, e);
+      throw about(file, e);
     }
   }
 

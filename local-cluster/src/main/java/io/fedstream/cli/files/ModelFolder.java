@@ -159,17 +159,13 @@ public record ModelFolder(Path path, String weights) {
       part.metadata().forEach(metadata::putIfAbsent);
       ties.putAll(part.ties());
     }
-    listed.forEach(
-        (tensor, shard) -> {
-          if (!tensors.containsKey(tensor)) {
-            throw invalid(
-                "the index lists tensor "
-                    + Text.quote(tensor)
-                    + ", but "
-                    + Text.quote(shard)
-                    + " lacks it");
-          }
-        });
+    for (String tensor : listed.keySet()) {
+      if (!tensors.containsKey(tensor)) {
+        String shard = Text.quote(Objects.requireNonNull(listed.get(tensor)));
+        throw invalid(
+            "the index lists tensor " + Text.quote(tensor) + ", but " + shard + " lacks it");
+      }
+    }
     return new NamedTensors(tensors, () -> metadata, ties);
   }
 

@@ -15,6 +15,7 @@ import java.io.OutputStream;
 import java.nio.file.Path;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Optional;
 import java.util.function.Supplier;
 import org.apache.commons.io.function.IOConsumer;
 
@@ -81,11 +82,15 @@ public final class OutputFile {
 
   /** The format that the extension names, if any. Flower's messages end in .pb, as FCP's do. */
   public Format formatAfter(Format source) {
+    Format named = formatNamedBy(path).orElse(source);
+    return named.equals(Formats.FCP) && source.equals(Formats.FLOWER) ? source : named;
+  }
+
+  public static Optional<Format> formatNamedBy(Path path) {
     try {
-      Format named = Formats.forFileName(String.valueOf(path.getFileName()));
-      return named.equals(Formats.FCP) && source.equals(Formats.FLOWER) ? source : named;
+      return Optional.of(Formats.forFileName(String.valueOf(path.getFileName())));
     } catch (FedstreamException namesNoFormat) {
-      return source;
+      return Optional.empty();
     }
   }
 }

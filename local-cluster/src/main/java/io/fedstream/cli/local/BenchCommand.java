@@ -9,7 +9,6 @@ import io.fedstream.bench.RoundBenchmark;
 import io.fedstream.bench.Workload;
 import io.fedstream.cli.Embedded;
 import io.fedstream.cli.Interruptible;
-import io.fedstream.cli.Signals;
 import io.fedstream.cli.Subcommand;
 import io.fedstream.cli.files.OutputFile;
 import io.fedstream.cluster.LocalCluster;
@@ -113,12 +112,8 @@ public final class BenchCommand extends Subcommand {
       Embedded.run(terminal, LocalCluster.builder(), cluster -> measureOn(cluster, format));
     }
     if (measures.contains(Measure.RECOVERY)) {
-      Interruptible task = new Interruptible();
-      try (Signals unused = new Signals(task::cancel)) {
-        compare(
-            task.run(() -> RecoveryBenchmark.run(Workload.large(format), runs)),
-            "the second takes %.2f times as long");
-      }
+      compareTime(
+          Interruptible.untilSignal(() -> RecoveryBenchmark.run(Workload.large(format), runs)));
     }
   }
 
@@ -128,21 +123,10 @@ public final class BenchCommand extends Subcommand {
       benchmark.warmUp();
       for (Measure measure : measures) {
         switch (measure) {
-          case ROUND ->
-              workloads(format)
-                  .forEach(
-                      workload ->
-                          compare(benchmark.round(workload), "the job has %.2f of that speed"));
-          case DRAIN ->
-              workloads(format)
-                  .forEach(
-                      workload ->
-                          compare(benchmark.drain(workload), "the job has %.2f of that speed"));
+          case ROUND -> workloads(format).map(benchmark::round).forEach(this::compareSpeed);
+          case DRAIN -> workloads(format).map(benchmark::drain).forEach(this::compareSpeed);
           case LATENCY -> report(List.of(benchmark.latency()));
-          case SCALING ->
-              benchmark
-                  .scaling()
-                  .forEach(pair -> compare(pair, "the second takes %.2f times as long"));
+          case SCALING -> benchmark.scaling().forEach(this::compareTime);
           case MEMORY -> benchmark.memory().forEach(this::report);
           case FOLD, RECOVERY -> {}
         }
@@ -162,13 +146,19 @@ public final class BenchCommand extends Subcommand {
     figures.forEach(figure -> terminal.print(json ? new Gson().toJson(figure) : figure.describe()));
   }
 
+  private void compareSpeed(List<Figure> pair) {
+    compare(pair, "the job has %.2f of that speed");
+  }
+
+  private void compareTime(List<Figure> pair) {
+    compare(pair, "the second takes %.2f times as long");
+  }
+
   private void compare(List<Figure> pair, String sentence) {
     report(pair);
     if (!json) {
-      terminal.print(
-          "  "
-              + sentence.formatted(
-                  pair.get(1).seconds().median() / pair.get(0).seconds().median()));
+      double ratio = pair.get(1).seconds().median() / pair.get(0).seconds().median();
+      terminal.print("  " + sentence.formatted(ratio));
     }
   }
 

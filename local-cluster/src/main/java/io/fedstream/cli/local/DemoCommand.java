@@ -101,7 +101,7 @@ public final class DemoCommand extends Subcommand {
     }
   }
 
-  private static void checkRange(String option, int value, int least, int most) {
+  static void checkRange(String option, int value, int least, int most) {
     if (value < least || value > most) {
       throw FedstreamException.invalid(
           option + " must be between " + least + " and " + most + ", but is " + value);

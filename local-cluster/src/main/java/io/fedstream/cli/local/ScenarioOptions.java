@@ -1,6 +1,5 @@
 package io.fedstream.cli.local;
 
-import io.fedstream.FedstreamException;
 import io.fedstream.cli.round.RuleOptions;
 import io.fedstream.demo.Scenario;
 import io.fedstream.proto.Rule;
@@ -38,9 +37,8 @@ final class ScenarioOptions {
   boolean isAsync;
 
   Scenario scenario(int clients) {
-    if (poisoned != null && (poisoned < 0 || poisoned >= clients)) {
-      throw FedstreamException.invalid(
-          "--poisoned must be between 0 and " + (clients - 1) + ", but is " + poisoned);
+    if (poisoned != null) {
+      DemoCommand.checkRange("--poisoned", poisoned, 0, clients - 1);
     }
     OptionalInt attackers = poisoned == null ? OptionalInt.empty() : OptionalInt.of(poisoned);
     Rule parsed = rule == null ? null : parse(rule, attackers.orElse(0));

@@ -86,25 +86,19 @@ public final class UpCommand extends Subcommand {
   public void run() {
     LocalCluster.Builder builder =
         LocalCluster.builder().parallelism(parallelism).settings(settings);
+    builder.dataDir(dataDir).secretFile(secretFile).metricsPort(metricsPort);
     chooseBroker(builder);
     flinkSettings.forEach((key, value) -> builder.flinkSetting(key.strip(), value.strip()));
     if (stateBackend != null) {
       builder.stateBackend(stateBackend);
     }
-    if (secretFile != null) {
-      builder.secretFile(secretFile);
-    }
-    if (metricsPort != null) {
-      builder.metricsPort(metricsPort);
-    }
+
     if (webPort == null) {
       builder.webPortIfFree(WEB_PORT);
     } else {
       builder.webPort(webPort);
     }
-    if (dataDir != null) {
-      builder.dataDir(dataDir);
-    }
+
     Embedded.run(terminal, builder, this::serve);
   }
 

@@ -22,7 +22,6 @@ import io.fedstream.wire.Sha256;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
-import java.util.Optional;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -41,7 +40,8 @@ final class AggregateOutput {
     this.inputs = inputs;
     List<ModelFolder> folders = inputs.stream().flatMap(input -> input.folder().stream()).toList();
     checkAdapters(folders);
-    boolean namesFormat = OutputFile.hasTorchExtension(path) || named().isPresent();
+    boolean namesFormat =
+        OutputFile.hasTorchExtension(path) || OutputFile.formatNamedBy(path).isPresent();
     if (!folders.isEmpty() && (Files.isDirectory(path) || !namesFormat)) {
       this.folder = new OutputFolder(path, terminal);
       return;
@@ -74,7 +74,9 @@ final class AggregateOutput {
       return InputFile.carrier(tensors);
     }
     boolean areReplies = entries.stream().allMatch(entry -> entry.format().equals(Formats.FLOWER));
-    return areReplies ? new OutputFile(path).formatAfter(Formats.FLOWER) : named().orElseThrow();
+    return areReplies
+        ? new OutputFile(path).formatAfter(Formats.FLOWER)
+        : OutputFile.formatNamedBy(path).orElseThrow();
   }
 
   Written write(Result result, Manifest manifest) {
@@ -99,14 +101,6 @@ final class AggregateOutput {
       new OutputFile(path).write(result.bytes()::writeTo);
     }
     return new Written(result.format(), result.sha256());
-  }
-
-  private Optional<Format> named() {
-    try {
-      return Optional.of(Formats.forFileName(String.valueOf(path.getFileName())));
-    } catch (FedstreamException namesNoFormat) {
-      return Optional.empty();
-    }
   }
 
   /** The result takes one adapter's settings, so they must be right for all. */

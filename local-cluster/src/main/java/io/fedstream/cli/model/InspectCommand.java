@@ -2,7 +2,6 @@ package io.fedstream.cli.model;
 
 import static java.util.stream.Collectors.joining;
 
-import io.fedstream.FedstreamException;
 import io.fedstream.Text;
 import io.fedstream.cli.Subcommand;
 import io.fedstream.cli.files.BundlePrefix;
@@ -75,14 +74,8 @@ public final class InspectCommand extends Subcommand {
   }
 
   private void showVariables(BundlePrefix prefix) {
-    Bundle bundle;
-    List<Variable> variables;
-    try {
-      bundle = prefix.read();
-      variables = Variables.of(bundle);
-    } catch (FedstreamException e) {
-      throw InputFile.about(file, e);
-    }
+    Bundle bundle = InputFile.naming(file, prefix::read);
+    List<Variable> variables = InputFile.naming(file, () -> Variables.of(bundle));
     if (json) {
       terminal.write(out -> TensorJson.write(variables, out));
       return;

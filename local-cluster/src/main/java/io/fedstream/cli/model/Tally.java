@@ -2,7 +2,7 @@ package io.fedstream.cli.model;
 
 import static java.util.stream.Collectors.toSet;
 
-import com.google.gson.JsonArray;
+import com.google.gson.Gson;
 import com.google.gson.JsonObject;
 import io.fedstream.Text;
 import io.fedstream.cli.render.Terminal;
@@ -13,6 +13,7 @@ import io.fedstream.proto.Member;
 import io.fedstream.proto.Receipt;
 import io.fedstream.wire.Receipts;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -21,6 +22,10 @@ import java.util.stream.IntStream;
 
 /** Which of {@code aggregate}'s files count, and why the others do not. */
 final class Tally {
+  record Report(List<String> counted, List<Rejection> rejected) {}
+
+  record Rejection(String file, String cause, String message) {}
+
   private final List<Path> files;
   private final Map<String, Receipt> rejections = new HashMap<>();
 
@@ -73,27 +78,17 @@ final class Tally {
   }
 
   JsonObject toJson() {
-    JsonArray counted = new JsonArray();
-    JsonArray rejected = new JsonArray();
+    List<String> counted = new ArrayList<>();
+    List<Rejection> rejected = new ArrayList<>();
     for (int index = 0; index < files.size(); index++) {
+      String file = files.get(index).toString();
       Receipt receipt = rejections.get(client(index));
       if (receipt == null) {
-        counted.add(files.get(index).toString());
+        counted.add(file);
       } else {
-        rejected.add(toJson(files.get(index), receipt));
+        rejected.add(new Rejection(file, receipt.getCause().name(), receipt.getMessage()));
       }
     }
-    JsonObject tally = new JsonObject();
-    tally.add("counted", counted);
-    tally.add("rejected", rejected);
-    return tally;
-  }
-
-  private static JsonObject toJson(Path file, Receipt receipt) {
-    JsonObject rejection = new JsonObject();
-    rejection.addProperty("file", file.toString());
-    rejection.addProperty("cause", receipt.getCause().name());
-    rejection.addProperty("message", receipt.getMessage());
-    return rejection;
+    return new Gson().toJsonTree(new Report(counted, rejected)).getAsJsonObject();
   }
 }

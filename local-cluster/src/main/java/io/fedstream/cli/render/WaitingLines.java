@@ -37,17 +37,13 @@ public final class WaitingLines {
     addRest(lines, report.getTotalMissing() - report.getMissingCount(), "missing");
     for (UploadProgress upload : report.getUploadsList()) {
       lines.add(
-          "uploading "
-              + Text.quote(upload.getClient())
-              + ": "
-              + upload.getReceivedChunks()
-              + " of "
-              + upload.getChunks()
-              + " chunks, "
-              + upload.getReceivedBytes()
-              + " bytes, last seen "
-              + span(Instant.ofEpochMilli(upload.getLastSeenMs()), now)
-              + " ago");
+          String.format(
+              "uploading %s: %s of %s chunks, %s bytes, last seen %s ago",
+              Text.quote(upload.getClient()),
+              upload.getReceivedChunks(),
+              upload.getChunks(),
+              upload.getReceivedBytes(),
+              span(Instant.ofEpochMilli(upload.getLastSeenMs()), now)));
     }
     addRest(lines, report.getTotalUploads() - report.getUploadsCount(), "uploading");
     lines.addAll(lanes(report));

@@ -56,11 +56,7 @@ public final class StartFile {
 
   private static <T> T parse(Path file, Function<String, T> reader) {
     byte[] content = read(file, MAX_JSON_BYTES).toArray();
-    try {
-      return reader.apply(WrittenJson.text(content));
-    } catch (FedstreamException e) {
-      throw InputFile.about(file, e);
-    }
+    return InputFile.naming(file, () -> reader.apply(WrittenJson.text(content)));
   }
 
   public static ByteString readConfiguration(Path file) {

@@ -40,7 +40,7 @@ public final class FlowerFormat extends FileFormat {
     FlowerRecords records = new FlowerRecords(file);
     Optional<Report> report = records.isMessage() ? Optional.of(report(records)) : Optional.empty();
     FlowerArrays arrays = new FlowerArrays(records, file, expected);
-    return ArrayLayout.of(records.sole(Kind.ARRAYS).map(arrays::read).orElse(List.of()), report);
+    return new ArrayLayout(records.sole(Kind.ARRAYS).map(arrays::read).orElse(List.of()), report);
   }
 
   private static Report report(FlowerRecords records) {

@@ -116,12 +116,10 @@ public record FlowerWriter(FlowerGeneration generation, String group, Struct met
 
   private Framing metricItems() {
     Framing items = new Framing();
-    metrics
-        .getFieldsMap()
-        .forEach(
-            (name, value) ->
-                items.message(
-                    FlowerRecords.ITEM, key(name).message(FlowerRecords.VALUE, metric(value))));
+    for (var entry : metrics.getFieldsMap().entrySet()) {
+      Framing item = key(entry.getKey()).message(FlowerRecords.VALUE, metric(entry.getValue()));
+      items.message(FlowerRecords.ITEM, item);
+    }
     return items;
   }
 

@@ -34,15 +34,11 @@ public final class ArrayLayout implements Layout {
   private final Map<Integer, Bytes> unpacked = new HashMap<>();
   private Spool spool;
 
-  private ArrayLayout(List<Entry> entries, Optional<Report> report) {
+  public ArrayLayout(List<Entry> entries, Optional<Report> report) {
     this.tensors = entries.stream().map(Entry::spec).toList();
     this.entries = entries;
     this.report = report;
     this.spool = newSpool();
-  }
-
-  public static ArrayLayout of(List<Entry> entries, Optional<Report> report) {
-    return new ArrayLayout(entries, report);
   }
 
   private Spool newSpool() {

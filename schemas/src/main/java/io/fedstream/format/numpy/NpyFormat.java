@@ -28,7 +28,7 @@ public final class NpyFormat extends FileFormat {
 
   @Override
   public Layout scan(Bytes file) {
-    return ArrayLayout.of(
+    return new ArrayLayout(
         List.of(ArrayLayout.Entry.ofNpy(NAME, new Range(0, file.size()), file)), Optional.empty());
   }
 

@@ -78,7 +78,7 @@ public final class NpzFormat extends FileFormat {
         throw ZipMember.damaged(NAME, Specs.label(name) + " is listed twice");
       }
     }
-    return ArrayLayout.of(List.copyOf(entries.values()), Optional.empty());
+    return new ArrayLayout(List.copyOf(entries.values()), Optional.empty());
   }
 
   /** Members that share bytes would let a small file cost any amount of time. */

@@ -62,13 +62,11 @@ final class ObjectGraph {
       return List.of();
     }
     Map<Integer, Integer> members = new TreeMap<>();
-    children(list)
-        .forEach(
-            (name, node) -> {
-              if (LIST_INDEX.matcher(name).matches()) {
-                members.put(Integer.parseInt(name), node);
-              }
-            });
+    for (Map.Entry<String, Integer> child : children(list).entrySet()) {
+      if (LIST_INDEX.matcher(child.getKey()).matches()) {
+        members.put(Integer.parseInt(child.getKey()), child.getValue());
+      }
+    }
     return members.values().stream()
         .distinct()
         .map(variablesByNode::get)

@@ -58,12 +58,8 @@ final class V1Checksum implements Sweep.Check {
 
   @Override
   public void verify() {
-    if (!holds()) {
+    if (V1Table.masked(crc) != stored.getInt(0)) {
       throw new Mismatch(block);
     }
-  }
-
-  boolean holds() {
-    return V1Table.masked(crc) == stored.getInt(0);
   }
 }
