@@ -118,6 +118,27 @@ class DividedWorkTest {
   }
 
   @Test
+  void aRoundEndsThatAnEarlierRunsTurnLetOvertakeItsPredecessor() {
+    Rig rig = new Rig(1);
+    rig.ask(1, Vectors.start(1, "'deltas': true", Vectors.base(rig, 1)));
+    rig.send(Draft.update("a", 10));
+    rig.command(1, Rig.COMPLETE);
+    rig.command(2, Vectors.start(1, "'deltas': true"));
+    rig.send(Draft.update("a", 100).round(2));
+    rig.command(2, Rig.COMPLETE);
+    rig.runExcept("> step 0/1/");
+    Snapshot checkpoint = rig.snapshot();
+    rig.runExcept("> step 0/2/");
+
+    rig.restore(checkpoint);
+    rig.runExcept("> step 0/1/");
+    rig.run();
+
+    assertThat(rig.out().value(2)).isEqualTo(111);
+    rig.assertNoRoundIsHeld();
+  }
+
+  @Test
   void feedbackWithoutTheJobsSignatureIsARefusedCommand() {
     Rig rig = new Rig(1);
     Note note = Stage.note(Rig.TASK, 1).setExported(ExportOutcome.getDefaultInstance()).build();

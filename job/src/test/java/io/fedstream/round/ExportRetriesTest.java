@@ -2,6 +2,8 @@ package io.fedstream.round;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.fedstream.format.Format;
+import io.fedstream.format.Formats;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.ExportOutcome;
 import io.fedstream.proto.Start;
@@ -72,6 +74,20 @@ class ExportRetriesTest implements Seams, Exports {
     assertThat(events()).endsWith("exported 1", "exported 2");
     assertThat(rig.out().taskState().getLastEnded().getExport().getPath()).isEqualTo("2");
     rig.assertNoRoundIsHeld();
+  }
+
+  @Test
+  void aResultOfAnyFormatIsExported() {
+    for (Format format : Formats.all()) {
+      int round = attempts.size() + 1;
+      Vectors.run(
+          rig,
+          round,
+          Starts.sum("'export': {}", "'outputFormat': '" + format.name() + "'"),
+          Draft.update("a", round));
+
+      assertThat(attempts).as(format.name()).hasSize(round).endsWith((double) round);
+    }
   }
 
   @Test

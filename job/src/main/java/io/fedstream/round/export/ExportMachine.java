@@ -30,6 +30,7 @@ import io.fedstream.round.proto.Renewal;
 import io.fedstream.round.spec.RoundSpec;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.tensor.Tensor;
+import io.fedstream.tensor.TensorSpec;
 import io.fedstream.wire.EventTypes;
 import io.fedstream.wire.Topic;
 import java.util.Comparator;
@@ -146,10 +147,18 @@ public final class ExportMachine implements Machine<Note> {
               .orElseThrow(() -> new StoredModel.Lost("the result"));
       RoundSpec spec = RoundSpec.of(order.getStart());
       Map<String, Tensor> stored = spec.outputFormat().read(file);
-      // Some formats sort their tensors, and a template may be matched by position.
+      // Some formats sort their tensors, and a template may be matched by position. npy has no
+      // name.
       Map<String, Tensor> result = new LinkedHashMap<>();
-      spec.results()
-          .forEach(tensor -> result.put(tensor.name(), requireNonNull(stored.get(tensor.name()))));
+      for (TensorSpec tensor : spec.results()) {
+        Tensor found =
+            stored.size() == 1 ? stored.values().iterator().next() : stored.get(tensor.name());
+        if (found == null) {
+          throw new FedstreamException(
+              Code.DATA_LOSS, "the result's file lacks tensor " + Text.quote(tensor.name()));
+        }
+        result.put(tensor.name(), found);
+      }
       return exports.export(order.getTask(), order.getRound(), order.getStart(), result);
     } catch (FedstreamException e) {
       return ExportOutcome.newBuilder()

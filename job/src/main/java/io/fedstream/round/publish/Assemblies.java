@@ -101,6 +101,10 @@ final class Assemblies {
     }
   }
 
+  boolean isWhole(long round) {
+    return of(round).getEndedSenders() == verdict(round).getSenders();
+  }
+
   RoundVerdict verdict(long round) {
     return of(round).getVerdict();
   }

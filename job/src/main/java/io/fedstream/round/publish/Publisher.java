@@ -36,7 +36,6 @@ import io.fedstream.wire.TaskStates;
 import io.fedstream.wire.Topic;
 import java.util.BitSet;
 import java.util.List;
-import java.util.Optional;
 import java.util.OptionalLong;
 import java.util.function.Function;
 import java.util.function.IntToLongFunction;
@@ -232,9 +231,11 @@ public final class Publisher implements Machine<Note>, Holding, Measured {
       return;
     }
     Manifest.Builder manifest = assemblies.manifest(next.getAsLong());
-    Optional<Turn> request = assemblies.takeRequest(manifest.getRound());
-    if (request.isPresent()) {
-      write(links.feedback().record(turn(manifest, request.get())));
+    // After a restore, the turn that an earlier run gave may have let the round go ahead.
+    if (!assemblies.isWhole(manifest.getRound())) {
+      assemblies
+          .takeRequest(manifest.getRound())
+          .ifPresent(request -> write(links.feedback().record(turn(manifest, request))));
       return;
     }
     RoundSpec spec = RoundSpec.of(manifest.getStart());

@@ -76,7 +76,8 @@ final class ScorePass implements Pass {
 
   @Override
   public boolean canPause() {
-    return normReader == null
+    // Going on would take every norm again.
+    return !shard.recipe().needsNorms()
         && window == null
         && measured > 0
         && measured == shard.cursor()
