@@ -18,14 +18,14 @@ import org.jspecify.annotations.Nullable;
  * the order given. A rule that sorts takes them all as the last batch.
  */
 public final class Reduction {
-  /** Short enough to stay in a core's first cache between scaling and folding. */
-  private static final int SCALED_AT_ONCE = 1024;
+  /** So many elements' sums and base stay in a core's first cache for a whole batch. */
+  private static final int AT_ONCE = 512;
 
   private final Gathering gathering;
   private final Window window;
   private final Map<Integer, Sums> sumsBySlice = new HashMap<>();
-  private final double[] scaled = new double[SCALED_AT_ONCE];
-  private final byte[] scaledBytes = new byte[SCALED_AT_ONCE * Double.BYTES];
+  private final double[] scaled = new double[AT_ONCE];
+  private final byte[] scaledBytes = new byte[AT_ONCE * Double.BYTES];
   private final DoubleBuffer scaledView =
       ByteBuffer.wrap(scaledBytes).order(ByteOrder.LITTLE_ENDIAN).asDoubleBuffer();
   private @Nullable Columns columns;
@@ -39,9 +39,7 @@ public final class Reduction {
     List<Window.Piece> pieces = window.pieces(slice);
     for (int run = 0; run < pieces.size(); run++) {
       if (!(pieces.get(run).rule() instanceof OrderStatistic)) {
-        for (Window.Values member : batch) {
-          fold(slice, run, member);
-        }
+        fold(slice, run, batch);
       }
     }
   }
@@ -68,23 +66,34 @@ public final class Reduction {
     return new Slice.Values(out.flip(), overflowed);
   }
 
-  private void fold(int index, int run, Window.Values member) {
+  private void fold(int index, int run, List<Window.Values> batch) {
     Slice slice = window.slices().get(index);
     Window.Piece piece = window.pieces(index).get(run);
     int weight = weightOf(piece);
-    double factor =
-        piece.run().rule().factor(weight == Plan.UNWEIGHTED ? 1 : member.term().weights()[weight]);
-    int elements = piece.run().elements();
     Sums sums = sums(index);
-    if (piece.run().from() != DType.FLOAT64) {
-      slice.fold(run, member.bytes(), piece.offset(), elements, 0, factor, sums);
-      return;
-    }
-    for (int done = 0; done < elements; done += SCALED_AT_ONCE) {
-      int count = Math.min(SCALED_AT_ONCE, elements - done);
-      piece.read(member, done, count, scaled);
-      scaledView.put(0, scaled, 0, count);
-      slice.fold(run, scaledBytes, 0, count, done, factor, sums);
+    for (int done = 0; done < piece.run().elements(); done += AT_ONCE) {
+      int count = Math.min(AT_ONCE, piece.run().elements() - done);
+      for (Window.Values member : batch) {
+        double factor =
+            piece
+                .run()
+                .rule()
+                .factor(weight == Plan.UNWEIGHTED ? 1 : member.term().weights()[weight]);
+        if (piece.run().from() == DType.FLOAT64) {
+          piece.read(member, done, count, scaled);
+          scaledView.put(0, scaled, 0, count);
+          slice.fold(run, scaledBytes, 0, count, done, factor, sums);
+        } else {
+          slice.fold(
+              run,
+              member.bytes(),
+              piece.offset() + done * piece.stored().size(),
+              count,
+              done,
+              factor,
+              sums);
+        }
+      }
     }
   }
 

@@ -25,16 +25,15 @@ public final class Window {
   record Piece(Slice.Run run, Rule rule, DType stored, int offset, double @Nullable [] base) {
     /** Reads {@code count} floats that follow {@code done} others, as the rule sees them. */
     void read(Values member, int done, int count, double[] into) {
-      Doubles.read(stored, member.bytes(), offset + done * stored.size(), count, into, 0);
-      if (base != null) {
-        Changes.subtract(stored, into, base, done, count);
-      }
-      double scale = member.term().scale();
-      if (scale != 1) {
-        for (int i = 0; i < count; i++) {
-          into[i] *= scale;
-        }
-      }
+      Changes.read(
+          stored,
+          member.bytes(),
+          offset + done * stored.size(),
+          count,
+          base,
+          done,
+          member.term().scale(),
+          into);
     }
   }
 

@@ -60,10 +60,10 @@ public final class Workloads {
       switch (name) {
         case "clients" -> new Workloads(folder, "512m", "128m").manyClients(1000);
         case "updates" -> new Workloads(folder, "2g", "128m").largeUpdates(large, 3);
-        case "median" -> new Workloads(folder, "1g", "256m").median(RESNET_SIZED, 40, 4);
+        case "median" -> new Workloads(folder, "1g", "256m").median(RESNET_SIZED, 40, 3);
         case "clipped" ->
             new Workloads(folder, "1g", "256m")
-                .timed(RuleRounds.CLIPPED, RESNET_SIZED, 40, 4, result -> {});
+                .timed(RuleRounds.CLIPPED, RESNET_SIZED, 40, 3, result -> {});
         case "neighbours" -> new Workloads(folder, "1g", "256m").neighbours();
         case "shares" -> WorkShares.print(folder);
         case "aggregate" -> new Workloads(folder, "2g", "128m").aggregate(large, 3);

@@ -19,17 +19,13 @@ public final class Doubles {
 
   public static double[] read(DType dtype, Bytes content, long first, int count) {
     double[] values = new double[count];
-    read(dtype, content, first, count, values);
-    return values;
-  }
-
-  public static void read(DType dtype, Bytes content, long first, int count, double[] into) {
     ElementRuns.visit(
         content,
         dtype.size(),
         first,
         count,
-        (array, offset, some, done) -> read(dtype, array, offset, some, into, (int) done));
+        (array, offset, some, done) -> read(dtype, array, offset, some, values, (int) done));
+    return values;
   }
 
   public static void read(

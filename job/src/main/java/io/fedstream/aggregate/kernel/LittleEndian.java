@@ -6,7 +6,7 @@ import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import java.lang.invoke.VarHandle;
 
 /** Unaligned reads from a record's bytes. Each compiles to one load. */
-final class LittleEndian {
+public final class LittleEndian {
   private static final VarHandle SHORTS = byteArrayViewVarHandle(short[].class, LITTLE_ENDIAN);
   private static final VarHandle INTS = byteArrayViewVarHandle(int[].class, LITTLE_ENDIAN);
   private static final VarHandle LONGS = byteArrayViewVarHandle(long[].class, LITTLE_ENDIAN);
@@ -27,7 +27,7 @@ final class LittleEndian {
     return (long) LONGS.get(bytes, offset);
   }
 
-  static float floatAt(byte[] bytes, int offset) {
+  public static float floatAt(byte[] bytes, int offset) {
     return (float) FLOATS.get(bytes, offset);
   }
 
