@@ -17,6 +17,7 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.DoubleSummaryStatistics;
 import java.util.List;
 import java.util.Locale;
@@ -150,6 +151,7 @@ public final class Workloads {
         Coordinator coordinator = new Coordinator(cluster.connection());
         Coordinator other = new Coordinator(cluster.connection());
         Sender sender = new Sender(cluster.connection())) {
+      List<Double> afterComplete = new ArrayList<>();
       AtomicInteger played = new AtomicInteger();
       // Eight tasks reach every subtask, and each rule takes another way through the job.
       DoubleSupplier tiny =
@@ -165,11 +167,12 @@ public final class Workloads {
                     List.of("{}", RuleRounds.MEDIAN, RuleRounds.CLIPPED, RuleRounds.FED_ADAM)
                         .get(turn % 4));
             long began = System.nanoTime();
-            play.finish(play.fill(1 + turn / 8));
+            afterComplete.add(play.finish(play.fill(1 + turn / 8)));
             return (System.nanoTime() - began) / 1e9;
           };
       DoubleStream.generate(tiny).limit(200).forEach(warmUp -> {});
-      printTimes("idle", DoubleStream.generate(tiny).limit(40));
+      afterComplete.clear();
+      printTimes("idle", DoubleStream.generate(tiny).limit(40), afterComplete);
       for (RuleRounds slow :
           List.of(
               new RuleRounds(
@@ -185,21 +188,25 @@ public final class Workloads {
             times.add(tiny.getAsDouble());
           }
           printTimes(
-              String.format(Locale.ROOT, "%s, %.1f s", slow.task(), seconds.join()), times.build());
+              String.format(Locale.ROOT, "%s, %.1f s", slow.task(), seconds.join()),
+              times.build(),
+              afterComplete);
         }
       }
     }
   }
 
-  private static void printTimes(String during, DoubleStream seconds) {
+  private static void printTimes(String during, DoubleStream seconds, List<Double> afterComplete) {
     DoubleSummaryStatistics times = seconds.summaryStatistics();
     System.out.printf(
         Locale.ROOT,
-        "%-16s %4d rounds, mean %.3f s, slowest %.3f s%n",
+        "%-16s %4d rounds, mean %.3f s, slowest %.3f s; from Complete, slowest %.3f s%n",
         during,
         times.getCount(),
         times.getAverage(),
-        times.getMax());
+        times.getMax(),
+        Collections.max(afterComplete));
+    afterComplete.clear();
   }
 
   /** With broker, job and client in one heap. */

@@ -2,7 +2,6 @@ package io.fedstream.round.export;
 
 import static java.util.Objects.requireNonNull;
 
-import com.google.common.collect.Streams;
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
 import io.fedstream.proto.Abort;
@@ -13,7 +12,6 @@ import io.fedstream.proto.ExportOutcome;
 import io.fedstream.proto.Position;
 import io.fedstream.proto.ResultSummary;
 import io.fedstream.round.machine.ChunkedFile;
-import io.fedstream.round.machine.Codec;
 import io.fedstream.round.machine.Feedback;
 import io.fedstream.round.machine.Machine;
 import io.fedstream.round.machine.OutRecord;
@@ -74,7 +72,7 @@ public final class ExportMachine implements Machine<Note> {
       OutputLog log,
       Reports reports,
       Feedback feedback) {
-    this.pending = state.table("pending-exports", Codec.of(ExportOrder.getDefaultInstance()));
+    this.pending = state.table("pending-exports", ExportOrder.getDefaultInstance());
     this.exports = exports;
     this.results = results;
     this.log = log;
@@ -203,10 +201,7 @@ public final class ExportMachine implements Machine<Note> {
   }
 
   private List<ExportOrder> oldestFirst() {
-    return Streams.stream(pending.entries())
-        .map(Map.Entry::getValue)
-        .sorted(Comparator.comparingLong(ExportOrder::getRound))
-        .toList();
+    return pending.values().sorted(Comparator.comparingLong(ExportOrder::getRound)).toList();
   }
 
   private void forget(ExportOrder order) {

@@ -1,6 +1,5 @@
 package io.fedstream.round.prepare;
 
-import io.fedstream.round.machine.Codec;
 import io.fedstream.round.machine.Machine;
 import io.fedstream.round.machine.Outbox;
 import io.fedstream.round.machine.Stage;
@@ -21,7 +20,7 @@ public final class Prepare implements Machine<Note> {
   private final Outbox out;
 
   public Prepare(StateStore state, Outbox out, Sources sources) {
-    this.awaited = state.cell("awaited-turn", Codec.of(Turn.getDefaultInstance()));
+    this.awaited = state.cell("awaited-turn", Turn.getDefaultInstance());
     this.shard =
         new ShardMachine(
             Stage.PREPARE, (given, kept) -> new PreparePass(given), state, out, sources);

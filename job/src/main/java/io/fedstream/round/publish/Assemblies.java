@@ -2,7 +2,6 @@ package io.fedstream.round.publish;
 
 import io.fedstream.proto.Manifest;
 import io.fedstream.proto.TaskState;
-import io.fedstream.round.machine.Codec;
 import io.fedstream.round.machine.Holds;
 import io.fedstream.round.machine.StateStore;
 import io.fedstream.round.proto.Assembly;
@@ -32,11 +31,11 @@ final class Assemblies {
   private final StateStore.Table<Work> workParts;
 
   Assemblies(StateStore state) {
-    this.assemblies = state.table("assemblies", Codec.of(Assembly.getDefaultInstance()));
-    this.manifestParts = state.table("manifest-parts", Codec.of(Manifest.getDefaultInstance()));
-    this.detailParts = state.table("remark-parts", Codec.of(MemberDetails.getDefaultInstance()));
-    this.slices = state.table("slices", Codec.of(ResultSlice.getDefaultInstance()));
-    this.workParts = state.table("work-parts", Codec.of(Work.getDefaultInstance()));
+    this.assemblies = state.table("assemblies", Assembly.getDefaultInstance());
+    this.manifestParts = state.table("manifest-parts", Manifest.getDefaultInstance());
+    this.detailParts = state.table("remark-parts", MemberDetails.getDefaultInstance());
+    this.slices = state.table("slices", ResultSlice.getDefaultInstance());
+    this.workParts = state.table("work-parts", Work.getDefaultInstance());
   }
 
   /** Returns whether the note's round now waits for nothing but its turn. */

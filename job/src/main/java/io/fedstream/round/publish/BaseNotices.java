@@ -1,7 +1,6 @@
 package io.fedstream.round.publish;
 
 import io.fedstream.proto.TaskState;
-import io.fedstream.round.machine.Codec;
 import io.fedstream.round.machine.OutRecord;
 import io.fedstream.round.machine.OutputLog;
 import io.fedstream.round.machine.StateStore;
@@ -18,7 +17,7 @@ final class BaseNotices {
   private final Function<Marker, List<OutRecord>> toLanes;
 
   BaseNotices(StateStore state, OutputLog log, Function<Marker, List<OutRecord>> toLanes) {
-    this.due = state.table("base-notices", Codec.of(Marker.getDefaultInstance()));
+    this.due = state.table("base-notices", Marker.getDefaultInstance());
     this.log = log;
     this.toLanes = toLanes;
   }

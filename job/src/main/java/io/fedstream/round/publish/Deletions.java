@@ -2,7 +2,6 @@ package io.fedstream.round.publish;
 
 import io.fedstream.proto.Event;
 import io.fedstream.proto.TaskState;
-import io.fedstream.round.machine.Codec;
 import io.fedstream.round.machine.StateStore;
 import io.fedstream.wire.TaskStates;
 import java.util.ArrayList;
@@ -16,7 +15,7 @@ final class Deletions {
   private final StateStore.Table<Event> answers;
 
   Deletions(StateStore state) {
-    this.answers = state.table("deletions", Codec.of(Event.getDefaultInstance()));
+    this.answers = state.table("deletions", Event.getDefaultInstance());
   }
 
   void add(Event answer) {

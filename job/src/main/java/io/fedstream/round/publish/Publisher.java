@@ -9,7 +9,6 @@ import io.fedstream.proto.Position;
 import io.fedstream.proto.Start;
 import io.fedstream.proto.TaskState;
 import io.fedstream.round.lane.SpentBases;
-import io.fedstream.round.machine.Codec;
 import io.fedstream.round.machine.Feedback;
 import io.fedstream.round.machine.Holding;
 import io.fedstream.round.machine.Holds;
@@ -83,9 +82,9 @@ public final class Publisher implements Machine<Note>, Holding, Measured {
   private final Links links;
 
   public Publisher(StateStore state, Outbox out, Links links) {
-    this.taskState = state.cell(TASK_CELL, Codec.of(TaskState.getDefaultInstance()));
-    this.unannounced = state.cell("unannounced", Codec.of(Written.getDefaultInstance()));
-    this.unchecked = state.cell("unchecked-opening", Codec.of(Note.getDefaultInstance()));
+    this.taskState = state.cell(TASK_CELL, TaskState.getDefaultInstance());
+    this.unannounced = state.cell("unannounced", Written.getDefaultInstance());
+    this.unchecked = state.cell("unchecked-opening", Note.getDefaultInstance());
     this.assemblies = new Assemblies(state);
     this.statuses = new RecentStatuses(state);
     this.spent = new SpentBases(state);

@@ -3,7 +3,6 @@ package io.fedstream.round.publish;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.Event;
 import io.fedstream.proto.RoundStatus;
-import io.fedstream.round.machine.Codec;
 import io.fedstream.round.machine.StateStore;
 import io.fedstream.wire.EventTypes;
 import java.util.TreeSet;
@@ -15,7 +14,7 @@ final class RecentStatuses {
   private final StateStore.Table<RoundStatus> statuses;
 
   RecentStatuses(StateStore state) {
-    this.statuses = state.table("statuses", Codec.of(RoundStatus.getDefaultInstance()));
+    this.statuses = state.table("statuses", RoundStatus.getDefaultInstance());
   }
 
   void put(long round, RoundStatus status) {

@@ -4,7 +4,6 @@ import com.google.protobuf.UnsafeByteOperations;
 import io.fedstream.aggregate.Slice;
 import io.fedstream.aggregate.kernel.Sums;
 import io.fedstream.aggregate.rule.Folds;
-import io.fedstream.round.machine.Codec;
 import io.fedstream.round.machine.Machine;
 import io.fedstream.round.machine.Outbox;
 import io.fedstream.round.machine.Stage;
@@ -29,9 +28,9 @@ public final class Merge implements Machine<Note> {
   private final Outbox out;
 
   public Merge(StateStore state, Outbox out) {
-    this.verdict = state.cell("verdict", Codec.of(SliceVerdict.getDefaultInstance()));
-    this.arrived = state.cell("arrived", Codec.of(Arrivals.getDefaultInstance()));
-    this.sums = state.table("sums", Codec.of(PartialSums.getDefaultInstance()));
+    this.verdict = state.cell("verdict", SliceVerdict.getDefaultInstance());
+    this.arrived = state.cell("arrived", Arrivals.getDefaultInstance());
+    this.sums = state.table("sums", PartialSums.getDefaultInstance());
     this.out = out;
   }
 

@@ -61,11 +61,11 @@ public final class ShardMachine implements Machine<Note> {
       Sources sources) {
     this.stage = stage;
     this.passes = passes;
-    this.state = store.cell("shard", Codec.of(ShardState.getDefaultInstance()));
-    this.parts = store.table("work-parts", Codec.of(Work.getDefaultInstance()));
+    this.state = store.cell("shard", ShardState.getDefaultInstance());
+    this.parts = store.table("work-parts", Work.getDefaultInstance());
     this.kept =
         new Kept(
-            store.table("slices", Codec.of(ResultSlice.getDefaultInstance())),
+            store.table("slices", ResultSlice.getDefaultInstance()),
             store.table("rows", Codec.SUMS));
     this.sources = sources;
     this.out = out;

@@ -19,5 +19,5 @@ public record Sources(
     long stepBytes,
     long windowBytes) {
   /** Some milliseconds of work, which is what another task's round may have to wait. */
-  public static final long STEP_BYTES = 16 << 20;
+  public static final long STEP_BYTES = 4 << 20;
 }
