@@ -18,6 +18,7 @@ import io.fedstream.cluster.EmbeddedBroker;
 import io.fedstream.flink.JobMain;
 import java.io.File;
 import java.io.IOException;
+import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -63,7 +64,9 @@ class ApplicationModeInterop {
   static void startServers() throws Exception {
     secret = Files.writeString(folder.resolve("secret"), "the secret of this one test\n");
     File data = Files.createDirectory(folder.resolve("zookeeper")).toFile();
-    zooKeeper = ServerCnxnFactory.createFactory(new InetSocketAddress("127.0.0.1", 0), 10);
+    zooKeeper =
+        ServerCnxnFactory.createFactory(
+            new InetSocketAddress(InetAddress.getLoopbackAddress(), 0), 10);
     zooKeeper.startup(new ZooKeeperServer(data, data, 500));
     broker = EmbeddedBroker.start(folder.resolve("kafka"), 0);
     admin = Admin.create(Map.of("bootstrap.servers", broker.bootstrap()));
