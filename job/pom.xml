@@ -12,11 +12,6 @@
   <artifactId>fedstream-job</artifactId>
   <description>What runs on Flink: the arithmetic, the round protocol and the operators.</description>
 
-  <properties>
-    <!-- The simulation needs the optimising compiler, and so does SHA-256. -->
-    <argLine>${tests.memory}</argLine>
-  </properties>
-
   <dependencies>
     <dependency>
       <groupId>io.fedstream</groupId>

@@ -1,5 +1,6 @@
 package io.fedstream.cluster;
 
+import com.google.common.net.InetAddresses;
 import io.prometheus.client.exporter.HTTPServer;
 import java.net.InetSocketAddress;
 import java.util.Properties;
@@ -17,7 +18,8 @@ public final class LoopbackReporter extends ServerlessPrometheusReporter {
   private final HTTPServer server;
 
   private LoopbackReporter(int port) {
-    InetSocketAddress address = new InetSocketAddress(Ports.LOOPBACK, port);
+    InetSocketAddress address =
+        new InetSocketAddress(InetAddresses.forString(Ports.LOOPBACK), port);
     server = Uncheck.get(() -> new HTTPServer(address, registry(), /* daemon= */ true));
   }
 

@@ -1,9 +1,9 @@
 package io.fedstream.cluster;
 
+import com.google.common.net.InetAddresses;
 import io.fedstream.FedstreamException;
 import io.fedstream.proto.Code;
 import java.io.IOException;
-import java.net.InetAddress;
 import java.net.ServerSocket;
 
 /** Ports on the loopback interface. */
@@ -39,6 +39,6 @@ final class Ports {
   }
 
   private static ServerSocket bind(int port) throws IOException {
-    return new ServerSocket(port, 1, InetAddress.getByName(LOOPBACK));
+    return new ServerSocket(port, 1, InetAddresses.forString(LOOPBACK));
   }
 }

@@ -9,6 +9,7 @@ import org.apache.flink.api.common.typeutils.base.StringSerializer;
 import org.apache.flink.api.common.typeutils.base.VoidSerializer;
 import org.apache.flink.connector.base.DeliveryGuarantee;
 import org.apache.flink.runtime.jobgraph.JobVertex;
+import org.apache.flink.runtime.jobgraph.topology.DefaultLogicalTopology;
 import org.apache.flink.streaming.api.graph.StreamGraph;
 import org.apache.flink.streaming.api.graph.StreamNode;
 import org.apache.flink.streaming.runtime.operators.sink.SinkWriterOperatorFactory;
@@ -85,6 +86,15 @@ class GraphIT extends EndToEnd {
         .map(JobVertex::getName)
         .contains("Source: Updates -> Check headers -> Lane")
         .anyMatch(name -> name.startsWith("Source: Commands -> Sequencer"));
+  }
+
+  /**
+   * Feedback that the Sequencer has passed on would be lost if its receiver alone were restored.
+   */
+  @Test
+  void theSequencerIsRestoredTogetherWithTheOtherStages() {
+    assertThat(DefaultLogicalTopology.fromJobGraph(graph().getJobGraph()).getAllPipelinedRegions())
+        .hasSize(1);
   }
 
   @Test

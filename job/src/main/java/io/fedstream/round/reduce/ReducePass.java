@@ -7,7 +7,6 @@ import io.fedstream.aggregate.Slice;
 import io.fedstream.aggregate.Totals;
 import io.fedstream.aggregate.Window;
 import io.fedstream.aggregate.rule.Selector;
-import io.fedstream.client.broker.Batch;
 import io.fedstream.proto.Receipt;
 import io.fedstream.round.machine.Stage;
 import io.fedstream.round.proto.Note;

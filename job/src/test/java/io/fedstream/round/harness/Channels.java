@@ -26,17 +26,6 @@ final class Channels {
     return copy;
   }
 
-  /** Replaces the records that this operator has not yet written by those in {@code other}. */
-  void takeWrites(String operator, Channels other) {
-    records.keySet().removeIf(name -> name.startsWith(operator));
-    other.records.forEach(
-        (name, queue) -> {
-          if (name.startsWith(operator)) {
-            records.put(name, new ArrayDeque<>(queue));
-          }
-        });
-  }
-
   boolean isEmpty() {
     return notes.isEmpty() && records.isEmpty();
   }

@@ -1,6 +1,5 @@
 package io.fedstream.round.harness;
 
-import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
@@ -19,21 +18,6 @@ public final class Snapshot {
     this.operators = Map.copyOf(operators);
     this.positions = Map.copyOf(positions);
     this.channels = channels.copy();
-  }
-
-  /**
-   * With the sequencer as it was in {@code other}. Only Kafka joins it to the other operators, so
-   * either side can be restored alone.
-   */
-  public Snapshot withSequencerOf(Snapshot other) {
-    Map<String, Operator.Saved> mixedOperators = new HashMap<>(operators);
-    mixedOperators.put(Pipeline.SEQUENCER, other.operator(Pipeline.SEQUENCER));
-    Map<String, Long> mixedPositions = new HashMap<>(positions);
-    mixedPositions.put(
-        Pipeline.READ_COMMANDS, other.positions.getOrDefault(Pipeline.READ_COMMANDS, 0L));
-    Channels mixedChannels = channels.copy();
-    mixedChannels.takeWrites(Pipeline.SEQUENCER, other.channels);
-    return new Snapshot(mixedOperators, mixedPositions, mixedChannels);
   }
 
   Operator.Saved operator(String name) {

@@ -229,21 +229,11 @@ final class Simulation implements Watcher {
     return rig.snapshot();
   }
 
-  /** One part of the job dies between two steps, or all of it. */
+  /**
+   * The job dies between two steps. All its operators are connected, so Flink restores them all.
+   */
   private void crash() {
-    Snapshot older = olderSnapshot();
-    switch (random.nextInt(5)) {
-      case 0 -> restore(Situation.RESTORED_SEQUENCER_ALONE, rig.snapshot().withSequencerOf(older));
-      case 1 ->
-          restore(Situation.RESTORED_ALL_BUT_SEQUENCER, older.withSequencerOf(rig.snapshot()));
-      default -> rig.restore(older, settings());
-    }
-  }
-
-  private void restore(Situation how, Snapshot snapshot) {
-    trace.add(how);
-    coverage.count(how);
-    rig.restore(snapshot, settings());
+    rig.restore(olderSnapshot(), settings());
   }
 
   private Snapshot olderSnapshot() {

@@ -58,8 +58,13 @@ final class V1Checksum implements Sweep.Check {
 
   @Override
   public void verify() {
-    if (V1Table.masked(crc) != stored.getInt(0)) {
+    if (!holds()) {
       throw new Mismatch(block);
     }
+  }
+
+  /** The fuzzer replaces this. */
+  boolean holds() {
+    return V1Table.masked(crc) == stored.getInt(0);
   }
 }
