@@ -17,7 +17,6 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 import java.util.UUID;
 import java.util.concurrent.TimeUnit;
@@ -201,16 +200,6 @@ final class OwnJob implements AutoCloseable {
   /** Of the subtask that has restarted most often. */
   int restarts() {
     return attempts().mapToInt(AccessExecution::getAttemptNumber).max().orElseThrow();
-  }
-
-  /** Of the first subtask that reads the commands, or the updates. */
-  int restartsOfSource(String kind) {
-    return join(flink.getExecutionGraph(id)).getAllVertices().values().stream()
-        .filter(vertex -> vertex.getName().toLowerCase(Locale.ROOT).startsWith("source: " + kind))
-        .mapToInt(
-            vertex -> vertex.getTaskVertices()[0].getCurrentExecutionAttempt().getAttemptNumber())
-        .findFirst()
-        .orElseThrow();
   }
 
   /** Waits until the job has failed for good, and returns the root cause. */

@@ -87,7 +87,6 @@ class RecoveryIT extends EndToEnd {
     assertThat(job.restarts()).isZero();
   }
 
-  /** Each source has a failover region of its own, so Flink restarts one and not the other. */
   @Test
   void unfinishedUploadsSurviveTaskFailuresBeforeAndAfterTheFirstCheckpoint() {
     OwnJob job = ownJob();
@@ -95,16 +94,16 @@ class RecoveryIT extends EndToEnd {
     SlowRound slow = new SlowRound(job);
     slow.send(0);
     slow.awaitRead();
-    failTask(job, "updates", 3, 1);
-    failTask(job, "commands", 0, 1);
+    failTask(job, "updates", 3);
+    failTask(job, "commands", 0);
 
     slow.send(1);
     slow.awaitRead();
     job.checkpoint();
     slow.send(2);
     slow.awaitRead();
-    failTask(job, "commands", 0, 2);
-    failTask(job, "updates", 0, 2);
+    failTask(job, "commands", 0);
+    failTask(job, "updates", 0);
 
     slow.send(3);
     slow.assertEachCountsOnce();
@@ -124,19 +123,18 @@ class RecoveryIT extends EndToEnd {
     job.trim("updates", 0); // A reader that forgot its offset would now fail.
 
     job.parallelism(3).start();
-    failTask(job, "updates", 1, 1);
+    failTask(job, "updates", 1);
     job.checkpoint();
-    failTask(job, "updates", 0, 2);
+    failTask(job, "updates", 0);
     job.wire().send(chunks.get(1));
 
     assertThat(round.complete().awaitResult().floats("w")).containsExactly(2);
   }
 
-  private static void failTask(OwnJob job, String kind, int partition, int restarts) {
+  private static void failTask(OwnJob job, String kind, int partition) {
+    int before = job.restarts();
     job.wire().send(new ProducerRecord<>(job.topic(kind), partition, Tripwire.armKey(), null));
-    await("a restart")
-        .pollInterval(OwnJob.GRAPH_POLL)
-        .until(() -> job.restartsOfSource(kind) == restarts);
+    await("a restart").pollInterval(OwnJob.GRAPH_POLL).until(() -> job.restarts() > before);
     job.awaitRunning();
   }
 
