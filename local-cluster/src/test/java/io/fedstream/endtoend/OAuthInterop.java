@@ -72,7 +72,7 @@ class OAuthInterop {
       try (SettingsLog log =
           new SettingsLog(settings.submission(args[0], Path.of(args[2]), null))) {
         log.takeEffect(false, 1 << 20);
-        assertThat(log.find()).isPresent();
+        var unused = log.find().orElseThrow();
       }
     }
   }

@@ -81,20 +81,22 @@ class FlinkRunInterop {
 
   private static void assertBothShareTheWork(
       WorkShares shares, Coordinator coordinator, Sender sender) throws Exception {
-    var before = shares.readAfterCheckpoint(WorkShares.BYTES_OUT);
+    await("every operator", () -> shares.read(WorkShares.RECORDS_OUT).columnKeySet().size() == 2);
+    var before = shares.read(WorkShares.RECORDS_OUT);
     Model model = new Model(ELEMENTS);
     for (RuleRounds play :
         List.of(
             new RuleRounds(coordinator, sender, "median", model, 5, RuleRounds.MEDIAN),
-            new RuleRounds(coordinator, sender, "krum", new Model(200), 200, RuleRounds.KRUM),
+            new RuleRounds(coordinator, sender, "krum", new Model(20_000), 200, RuleRounds.KRUM),
             new RuleRounds(coordinator, sender, "adam", model, 2, RuleRounds.FED_ADAM))) {
       play.finish(play.fill(1));
     }
-    var after = shares.readAfterCheckpoint(WorkShares.BYTES_OUT);
     for (String operator : List.of("Measure", "Reduce", "Step")) {
-      assertThat(WorkShares.lesserShare(before, after, operator::equals))
-          .as(operator)
-          .isGreaterThan(0.4);
+      await(
+          "even shares of " + operator,
+          () ->
+              WorkShares.lesserShare(before, shares.read(WorkShares.RECORDS_OUT), operator::equals)
+                  > 0.4);
     }
   }
 

@@ -25,7 +25,7 @@ import java.util.function.Predicate;
 /** How a round's work falls to the two TaskManagers of a standalone cluster, by Flink's metrics. */
 public final class WorkShares {
   static final String BUSY = "accumulated-busy-time";
-  static final String BYTES_OUT = "write-bytes";
+  static final String RECORDS_OUT = "write-records";
 
   /** Flink's REST API shows metrics that are at most this old. */
   static final String FRESH_METRICS = "metrics.fetcher.update-interval: 50ms";
@@ -109,8 +109,10 @@ public final class WorkShares {
     }
   }
 
-  /** That takes long enough for the metrics to be fresh. */
+  /** A request only makes Flink fetch the metrics, and a later one shows them. */
   Table<String, String, Double> readAfterCheckpoint(String metric) throws Exception {
+    cluster.awaitLaterCheckpoint(job);
+    read(metric);
     cluster.awaitLaterCheckpoint(job);
     return read(metric);
   }
@@ -135,7 +137,7 @@ public final class WorkShares {
   }
 
   /** By operator and TaskManager. */
-  private Table<String, String, Double> read(String metric) throws Exception {
+  Table<String, String, Double> read(String metric) throws Exception {
     Table<String, String, Double> table = TreeBasedTable.create();
     for (JsonElement listed : cluster.rest("/jobs/" + job).getAsJsonArray("vertices")) {
       JsonObject vertex =
