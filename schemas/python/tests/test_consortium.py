@@ -16,7 +16,9 @@ TWO_CHUNKS = {"w": np.ones(300_000, np.float32)}
 
 
 def run(*command):
-    return subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
+    done = subprocess.run(command, capture_output=True, text=True, check=False, timeout=120)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
 
 
 def cause(client, task, model=MODEL, **options):
