@@ -242,7 +242,7 @@ final class Topology {
         subtask.keep(KafkaLog.forScatteredReads(kafka, kafka.name(Topic.UPDATES))),
         subtask.keep(KafkaLog.forScatteredReads(kafka, kafka.name(Topic.RESULTS))),
         deployment.noise(),
-        Sources.STEP_BYTES,
+        Lane.Source.STEP_BYTES,
         Runtime.getRuntime().maxMemory() / 5 / subtask.neighbours());
   }
 

@@ -64,6 +64,8 @@ public final class KafkaLog implements ResultLog, AutoCloseable {
     log.properties.put(ConsumerConfig.MAX_POLL_RECORDS_CONFIG, "1");
     log.properties.put(
         ConsumerConfig.MAX_PARTITION_FETCH_BYTES_CONFIG, Integer.toString(SCATTERED_FETCH_BYTES));
+    // Each change of partition would register its metrics with JMX anew.
+    log.properties.put(ConsumerConfig.METRIC_REPORTER_CLASSES_CONFIG, "");
     log.passableBytes = SCATTERED_FETCH_BYTES;
     return log;
   }

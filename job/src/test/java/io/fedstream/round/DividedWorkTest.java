@@ -150,7 +150,7 @@ class DividedWorkTest {
   private static Settings job(int parallelism, long windowBytes) {
     return new Settings(
         windowBytes,
-        windowBytes == 0 ? 300_000 : Sources.STEP_BYTES,
+        windowBytes == 0 ? 300_000 : 4 << 20,
         Encoding.PROTOBUF,
         parallelism);
   }

@@ -36,6 +36,9 @@ public final class ShardMachine implements Machine<Note> {
 
   private static final long TURN_POLL_MS = 20;
 
+  /** What another task's round may have to wait. Flink's timers idle for 1 ms after each step. */
+  private static final long STEP_MS = 15;
+
   private record Running(Shard shard, Pass pass) {}
 
   /** What a pass may keep in state: the slices that it was sent, and rows of partial sums. */
@@ -139,7 +142,8 @@ public final class ShardMachine implements Machine<Note> {
     }
     Pass pass = under != null ? under.pass() : passes.apply(shard, kept);
     running.put(key, new Running(shard, pass));
-    for (long spent = 0; spent < sources.stepBytes() && !pass.isDone(); ) {
+    long untilMs = out.nowMs() + STEP_MS;
+    for (long spent = 0; spent < sources.stepBytes() && out.nowMs() < untilMs && !pass.isDone(); ) {
       spent += pass.step();
       if (turns.size() > 1 && turns.contains(key) && pass.canPause() && !pass.isDone()) {
         running.remove(key);

@@ -9,7 +9,7 @@ import java.util.function.Function;
  * What a round's arithmetic may read and use. The sizes decide nothing.
  *
  * @param noise gives the stream for a round's context, from the noise secret
- * @param stepBytes about how much to read or compute before giving way
+ * @param stepBytes at most about how much to read or compute before giving way
  * @param windowBytes how much of the members' values a subtask may hold for one stage
  */
 public record Sources(
@@ -17,7 +17,4 @@ public record Sources(
     ResultLog results,
     Function<byte[], Noise> noise,
     long stepBytes,
-    long windowBytes) {
-  /** Some milliseconds of work, which is what another task's round may have to wait. */
-  public static final long STEP_BYTES = 4 << 20;
-}
+    long windowBytes) {}
