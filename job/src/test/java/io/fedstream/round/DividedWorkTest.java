@@ -14,7 +14,6 @@ import io.fedstream.round.machine.LogRecord;
 import io.fedstream.round.machine.Outbox;
 import io.fedstream.round.machine.Stage;
 import io.fedstream.round.proto.Note;
-import io.fedstream.round.shard.Sources;
 import io.fedstream.wire.Encoding;
 import io.fedstream.wire.EventTypes;
 import io.fedstream.wire.FormatVersion;
@@ -149,10 +148,7 @@ class DividedWorkTest {
 
   private static Settings job(int parallelism, long windowBytes) {
     return new Settings(
-        windowBytes,
-        windowBytes == 0 ? 300_000 : 4 << 20,
-        Encoding.PROTOBUF,
-        parallelism);
+        windowBytes, windowBytes == 0 ? 300_000 : 4 << 20, Encoding.PROTOBUF, parallelism);
   }
 
   private static Rig inFirstFormat(Rig rig) {
