@@ -3,7 +3,6 @@ package io.fedstream.aggregate;
 import io.fedstream.aggregate.rule.OrderStatistic;
 import io.fedstream.aggregate.rule.Reweighting;
 import io.fedstream.aggregate.rule.Rule;
-import io.fedstream.aggregate.rule.Selector;
 import io.fedstream.tensor.DType;
 import java.util.List;
 
@@ -13,11 +12,16 @@ import java.util.List;
  * @param plan its float inputs are float64 if updates are scaled
  * @param stored the dtypes in which the updates hold those inputs
  */
-public record Gathering(Plan plan, List<DType> stored, List<Rule> rules, boolean exactMeans) {
+public record Gathering(
+    Plan plan, List<DType> stored, List<Rule> rules, boolean comparesClients, boolean exactMeans) {
   /** Of outputs that are all sums and means. */
   public static Gathering of(Plan plan) {
     return new Gathering(
-        plan, dtypes(plan), plan.outputs().stream().<Rule>map(Plan.Output::rule).toList(), false);
+        plan,
+        dtypes(plan),
+        plan.outputs().stream().<Rule>map(Plan.Output::rule).toList(),
+        false,
+        false);
   }
 
   public static Gathering of(Recipe recipe) {
@@ -38,16 +42,12 @@ public record Gathering(Plan plan, List<DType> stored, List<Rule> rules, boolean
                             output.input(),
                             rules.get(output.input()) instanceof Reweighting ? Term.REWEIGHTED : 0))
                 .toList());
-    return new Gathering(plan, dtypes(plain), rules, recipe.exactMeans());
+    return new Gathering(plan, dtypes(plain), rules, recipe.comparesClients(), recipe.exactMeans());
   }
 
   /** Whether some element needs every member's value at once. */
   public boolean sorts() {
     return rules.stream().anyMatch(OrderStatistic.class::isInstance);
-  }
-
-  public boolean comparesClients() {
-    return sorts() || rules.stream().anyMatch(Selector.class::isInstance);
   }
 
   /** The bits of Krum's distances depend on the cuts staying as they are. */

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
+import io.fedstream.format.Specs;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.ExportOutcome;
 import io.fedstream.proto.Start;
@@ -60,9 +61,7 @@ public record ExportRoot(String root) implements Exports, Serializable {
   public ExportOutcome export(String task, long round, Start start, Map<String, Tensor> result) {
     ExportOutcome.Builder outcome = ExportOutcome.newBuilder();
     try {
-      Exporter exporter =
-          exporter(
-              start, result.entrySet().stream().map(e -> e.getValue().spec(e.getKey())).toList());
+      Exporter exporter = exporter(start, Specs.of(result));
       Exporter.Written written = exporter.write(result, root + "/" + folderOf(task), () -> round);
       outcome.setPath(written.path()).setMessage(written.caveat());
     } catch (FedstreamException e) {

@@ -9,6 +9,7 @@ import java.time.Duration;
 import java.util.Arrays;
 import java.util.UUID;
 import java.util.regex.Pattern;
+import org.apache.commons.io.function.IOConsumer;
 import org.apache.flink.core.fs.FileSystem;
 import org.apache.flink.core.fs.Path;
 
@@ -19,10 +20,6 @@ final class WholeFolder {
   private static final int COMPARED_BYTES = 1 << 16;
   private static final Duration ABANDONED_AFTER = Duration.ofDays(1);
 
-  interface Content {
-    void writeTo(Path newFolder) throws IOException;
-  }
-
   private WholeFolder() {}
 
   /**
@@ -31,13 +28,13 @@ final class WholeFolder {
    * @param staging a folder on the target's file system
    * @throws FedstreamException if the target is there with other content
    */
-  static void create(Path target, Path staging, Content content) throws IOException {
+  static void create(Path target, Path staging, IOConsumer<Path> content) throws IOException {
     FileSystem files = target.getFileSystem();
     files.mkdirs(staging);
     deleteAbandonedDrafts(staging);
     Path draft = new Path(staging, DRAFT + UUID.randomUUID());
     try {
-      content.writeTo(draft);
+      content.accept(draft);
       // Flink's local rename would replace the target.
       if (!files.exists(target)) {
         files.mkdirs(target.getParent());

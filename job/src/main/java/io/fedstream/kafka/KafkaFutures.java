@@ -6,10 +6,10 @@ import org.apache.kafka.common.KafkaException;
 import org.apache.kafka.common.errors.InterruptException;
 
 /** Waits for Kafka, and throws Kafka's own exception if it fails. */
-final class KafkaFutures {
+public final class KafkaFutures {
   private KafkaFutures() {}
 
-  static <T> T await(Future<T> future) {
+  public static <T> T await(Future<T> future) {
     try {
       return future.get();
     } catch (InterruptedException e) {

@@ -70,8 +70,8 @@ record Segments(KafkaAccess kafka, TopicAdmin admin) {
     List<Long> offsets = new ArrayList<>();
     try (KafkaOutputLog log = new KafkaOutputLog(kafka)) {
       for (int partition = 0; partition < partitions; partition++) {
-        log.append(filler.apply(partition));
-        offsets.add(Objects.requireNonNull(log.flush().get(topic)).getOffset());
+        offsets.add(
+            Objects.requireNonNull(log.write(filler.apply(partition)).get(topic)).getOffset());
       }
     }
     return offsets;

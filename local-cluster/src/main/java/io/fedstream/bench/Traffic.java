@@ -1,9 +1,12 @@
 package io.fedstream.bench;
 
+import static io.fedstream.kafka.KafkaFutures.await;
+
 import com.google.common.collect.Maps;
 import io.fedstream.client.Connection;
 import io.fedstream.client.broker.KafkaSettings;
 import io.fedstream.cluster.LocalCluster;
+import io.fedstream.kafka.KafkaFutures;
 import io.fedstream.wire.Topic;
 import java.io.File;
 import java.io.IOException;
@@ -16,8 +19,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.ExecutionException;
-import java.util.concurrent.Future;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
 import java.util.stream.Stream;
@@ -176,17 +177,7 @@ final class Traffic implements AutoCloseable {
       KafkaProducer<byte[], byte[]> through, List<ProducerRecord<byte[], byte[]>> records) {
     var acknowledgements = records.stream().map(through::send).toList();
     through.flush();
-    acknowledgements.forEach(Traffic::await);
-  }
-
-  private static <T> T await(Future<T> future) {
-    try {
-      return future.get();
-    } catch (InterruptedException e) {
-      throw new InterruptException(e);
-    } catch (ExecutionException e) {
-      throw new IllegalStateException("Kafka failed", e);
-    }
+    acknowledgements.forEach(KafkaFutures::await);
   }
 
   @Override

@@ -1,5 +1,6 @@
 package io.fedstream.trace;
 
+import com.google.common.base.Throwables;
 import com.google.protobuf.ByteString;
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
@@ -91,7 +92,10 @@ public final class TraceJob {
       if (stop.isDone()) {
         throw new FedstreamException(Code.CANCELLED, "the trace was stopped", e);
       }
-      throw new FedstreamException(Code.INTERNAL, "the trace failed: " + rootCause(e), e);
+      throw new FedstreamException(
+          Code.INTERNAL,
+          "the trace failed: " + Text.printable(Throwables.getRootCause(e).toString()),
+          e);
     }
   }
 
@@ -160,10 +164,5 @@ public final class TraceJob {
       throw new FedstreamException(
           Code.CANCELLED, "the job ended after " + done + " of " + modules.size() + " modules");
     }
-  }
-
-  private static String rootCause(Throwable failure) {
-    Throwable cause = failure.getCause();
-    return cause == null ? Text.printable(failure.toString()) : rootCause(cause);
   }
 }

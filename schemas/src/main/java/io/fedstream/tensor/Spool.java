@@ -8,12 +8,10 @@ import java.io.IOException;
 import java.io.RandomAccessFile;
 import java.nio.file.Files;
 import java.util.ArrayDeque;
-import java.util.Arrays;
 import java.util.Deque;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.concurrent.atomic.AtomicLong;
 import org.jspecify.annotations.Nullable;
 
@@ -33,8 +31,6 @@ public final class Spool implements AutoCloseable {
 
     /** The array must not be changed. */
     byte[] read();
-
-    byte[] read(int from, int length);
 
     /** Gives up the block's place, once. It must not be read afterwards. */
     void free();
@@ -175,11 +171,6 @@ public final class Spool implements AutoCloseable {
     }
 
     @Override
-    public byte[] read(int from, int length) {
-      return Arrays.copyOfRange(bytes, from, from + length);
-    }
-
-    @Override
     public void free() {}
   }
 
@@ -199,16 +190,10 @@ public final class Spool implements AutoCloseable {
 
     @Override
     public byte[] read() {
-      return read(0, length);
-    }
-
-    @Override
-    public byte[] read(int from, int count) {
-      Objects.checkFromIndexSize(from, count, length);
-      byte[] bytes = new byte[count];
+      byte[] bytes = new byte[length];
       synchronized (Spool.this) {
         try {
-          at(place + from).readFully(bytes);
+          at(place).readFully(bytes);
         } catch (IOException e) {
           throw failure(e);
         }

@@ -14,6 +14,7 @@ import java.io.UncheckedIOException;
 import java.util.List;
 import java.util.Map;
 import java.util.regex.Pattern;
+import org.apache.commons.io.function.IOConsumer;
 import org.apache.flink.core.fs.FSDataOutputStream;
 import org.apache.flink.core.fs.FileSystem;
 import org.apache.flink.core.fs.Path;
@@ -28,10 +29,6 @@ public final class Template {
   private static final String PREFIX = "variables/variables";
   private static final Pattern REWRITTEN =
       Pattern.compile("fingerprint\\.pb|variables/variables\\.(index|data-\\d{5}-of-\\d{5})");
-
-  private interface Content {
-    void writeTo(OutputStream out) throws IOException;
-  }
 
   private final Path folder;
   private final Bundle bundle;
@@ -134,9 +131,9 @@ public final class Template {
     }
   }
 
-  private static void create(Path path, Content content) throws IOException {
+  private static void create(Path path, IOConsumer<OutputStream> content) throws IOException {
     try (FSDataOutputStream file = open(path)) {
-      content.writeTo(file);
+      content.accept(file);
       file.sync();
     }
   }

@@ -14,7 +14,6 @@ import io.fedstream.proto.ResultSummary;
 import io.fedstream.round.machine.ChunkedFile;
 import io.fedstream.round.machine.Feedback;
 import io.fedstream.round.machine.Machine;
-import io.fedstream.round.machine.OutRecord;
 import io.fedstream.round.machine.Outbox;
 import io.fedstream.round.machine.OutputLog;
 import io.fedstream.round.machine.Reports;
@@ -90,7 +89,8 @@ public final class ExportMachine implements Machine<Note> {
               .objection(note.getTemplateCheck())
               .ifPresentOrElse(
                   why -> abort(note, why),
-                  () -> write(feedback.record(note.toBuilder().setTemplateSuits(true).build())));
+                  () ->
+                      log.write(feedback.record(note.toBuilder().setTemplateSuits(true).build())));
       case RENEWAL -> renew(note);
       case CANCEL_EXPORTS ->
           oldestFirst().stream()
@@ -108,7 +108,7 @@ public final class ExportMachine implements Machine<Note> {
   private void attempt(ExportOrder order) {
     ExportOutcome outcome = export(order);
     if (outcome.getCode() == Code.OK || order.getFailures() == 0) {
-      write(
+      log.write(
           reports.event(
               Event.newBuilder()
                   .setTask(order.getTask())
@@ -119,7 +119,7 @@ public final class ExportMachine implements Machine<Note> {
                   .setMessage(outcome.getMessage())
                   .setExport(outcome)
                   .build()));
-      write(
+      log.write(
           feedback.record(
               Stage.note(order.getTask(), order.getRound()).setExported(outcome).build()));
     }
@@ -172,7 +172,7 @@ public final class ExportMachine implements Machine<Note> {
         Abort.newBuilder()
             .setCode(Code.FAILED_PRECONDITION)
             .setMessage("the export's template does not suit the round: " + why);
-    write(
+    log.write(
         Reports.command(
             opened.getTask(), opened.getRound(), "template", Command.newBuilder().setAbort(abort)));
   }
@@ -191,7 +191,7 @@ public final class ExportMachine implements Machine<Note> {
             .appendResult(
                 log, note.getTask(), note.getRound(), renewal.getType(), summary.getFormat());
         Position copy = requireNonNull(log.flush().get(Topic.RESULTS));
-        write(
+        log.write(
             feedback.record(
                 note.toBuilder().setRenewed(renewal.toBuilder().setCopy(copy)).build()));
       }
@@ -206,10 +206,5 @@ public final class ExportMachine implements Machine<Note> {
 
   private void forget(ExportOrder order) {
     pending.remove(Long.toString(order.getRound()));
-  }
-
-  private void write(OutRecord record) {
-    log.append(record);
-    log.flush();
   }
 }

@@ -8,30 +8,27 @@ import io.fedstream.wire.Chunk;
 import io.fedstream.wire.Headers;
 import io.fedstream.wire.Sha256;
 import io.fedstream.wire.Topic;
-import java.io.IOException;
 import java.io.OutputStream;
-import java.io.UncheckedIOException;
 import java.security.DigestOutputStream;
 import java.security.MessageDigest;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import org.apache.commons.io.function.IOConsumer;
+import org.apache.commons.io.function.Uncheck;
 
 /**
  * A result or a manifest on its way to Kafka. Every chunk names the digest and the number of
  * chunks, so the content is written twice, first only to learn those, and is never held whole.
  */
 public final class ChunkedFile {
-  /** Writes the same bytes each time. */
-  public interface Content {
-    void writeTo(OutputStream out) throws IOException;
-  }
 
-  private final Content content;
+  private final IOConsumer<OutputStream> content;
   private final String sha256;
   private final long size;
 
-  public ChunkedFile(Content content) {
+  /** {@code content} writes the same bytes each time. */
+  public ChunkedFile(IOConsumer<OutputStream> content) {
     this.content = content;
     MessageDigest digest = Sha256.newDigest();
     var counted =
@@ -112,10 +109,6 @@ public final class ChunkedFile {
   }
 
   private void stream(OutputStream out) {
-    try {
-      content.writeTo(out);
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
-    }
+    Uncheck.accept(content, out);
   }
 }

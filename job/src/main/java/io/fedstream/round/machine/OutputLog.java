@@ -14,4 +14,10 @@ public interface OutputLog {
    * @return the position of each topic's first record since the last flush
    */
   Map<Topic, Position> flush();
+
+  /** One record, acknowledged. */
+  default Map<Topic, Position> write(OutRecord record) {
+    append(record);
+    return flush();
+  }
 }

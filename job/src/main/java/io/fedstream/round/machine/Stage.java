@@ -2,6 +2,7 @@ package io.fedstream.round.machine;
 
 import io.fedstream.round.proto.Address;
 import io.fedstream.round.proto.Note;
+import java.util.List;
 
 /** The stages that notes travel to, and the key under which each handles one. */
 public enum Stage {
@@ -52,6 +53,15 @@ public enum Stage {
 
   public static Note.Builder note(String task, long round) {
     return Note.newBuilder().setTask(task).setRound(round);
+  }
+
+  /** A reduced slice goes to the shards of Step that need it or, if there are none, to Publish. */
+  public static List<Note> toSteps(Note.Builder slice, List<Integer> shards, int parallelism) {
+    return shards.isEmpty()
+        ? List.of(slice.build())
+        : shards.stream()
+            .map(shard -> slice.setTo(STEP.address(shard, parallelism)).build())
+            .toList();
   }
 
   /** One of this stage's shards. */

@@ -5,14 +5,12 @@ import io.fedstream.Text;
 import io.fedstream.aggregate.kernel.Finite;
 import io.fedstream.format.Formats;
 import io.fedstream.proto.Code;
-import io.fedstream.proto.Start;
 import io.fedstream.proto.TaskState.EndedRound;
 import io.fedstream.round.proto.ModelFile;
 import io.fedstream.round.proto.Turn;
 import io.fedstream.round.proto.Work;
 import io.fedstream.round.shard.Shard;
 import io.fedstream.round.spec.ModelName;
-import io.fedstream.round.spec.Staleness;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.tensor.DType;
 import io.fedstream.tensor.Spool;
@@ -84,9 +82,8 @@ final class ModelCheck {
 
   /** What an asynchronous run's Start names holds only until the run has a result of its own. */
   private static boolean isOfThisRun(Shard shard, EndedRound ended) {
-    Start start = shard.manifest().getStart();
-    return start.hasAsync()
-        && ended.getRound() >= Staleness.of(start).firstRound().orElse(shard.manifest().getRound());
+    return ended.getRound()
+        >= shard.spec().schedule().firstRound(shard.manifest().getRound()).orElse(Long.MAX_VALUE);
   }
 
   /** Reads about one chunk. Returns whether there is more to do. */

@@ -100,7 +100,7 @@ final class PreparePass implements Pass {
           manifest,
           stage == Stage.STEP ? List.of() : origins,
           division,
-          part -> shard.send(shard.note().setTo(to).setWork(part.setSenders(1 + earlier))));
+          part -> shard.send(shard.note().setTo(to).setWork(part.setSenders(1 + earlier)).build()));
     }
   }
 

@@ -78,10 +78,8 @@ record Ending(OutputLog log, Reports reports) {
     if (ended.getRound() >= task.getOpen().getRound()) {
       task.clearOpen();
     }
-    log.append(reports.task(task.build(), ended.getRound(), "ended"));
-    log.flush();
-    log.append(reports.event(written.getEvent()));
-    log.flush();
+    log.write(reports.task(task.build(), ended.getRound(), "ended"));
+    log.write(reports.event(written.getEvent()));
     return task.build();
   }
 

@@ -121,7 +121,8 @@ public final class Publisher implements Machine<Note>, Holding, Measured {
         publish(TaskStates.merge(note.getRecovered(), task()), "recovered");
         followEnding();
       }
-      case STATUS_ANSWER -> write(links.reports().event(statuses.complete(note.getStatusAnswer())));
+      case STATUS_ANSWER ->
+          links.log().write(links.reports().event(statuses.complete(note.getStatusAnswer())));
       case EXPORTED -> takeExport(note.getRound(), note.getExported());
       case RENEWED ->
           NewestFiles.renewed(task(), note.getRenewed())
@@ -220,7 +221,7 @@ public final class Publisher implements Machine<Note>, Holding, Measured {
         publish(Deletions.withoutModels(task).setDeleted(!task.hasOpen()).build(), "deleted");
       }
       out.send(Stage.note(task.getTask(), answer.getRound()).setCancelExports(true).build());
-      write(links.reports().event(answer));
+      links.log().write(links.reports().event(answer));
     }
   }
 
@@ -234,7 +235,8 @@ public final class Publisher implements Machine<Note>, Holding, Measured {
     if (!assemblies.isWhole(manifest.getRound())) {
       assemblies
           .takeRequest(manifest.getRound())
-          .ifPresent(request -> write(links.feedback().record(turn(manifest, request))));
+          .ifPresent(
+              request -> links.log().write(links.feedback().record(turn(manifest, request))));
       return;
     }
     RoundSpec spec = RoundSpec.of(manifest.getStart());
@@ -336,11 +338,6 @@ public final class Publisher implements Machine<Note>, Holding, Measured {
 
   private void publish(TaskState task, String change) {
     taskState.set(task);
-    write(links.reports().task(task, TaskStates.lastStarted(task), change));
-  }
-
-  private void write(OutRecord record) {
-    links.log().append(record);
-    links.log().flush();
+    links.log().write(links.reports().task(task, TaskStates.lastStarted(task), change));
   }
 }

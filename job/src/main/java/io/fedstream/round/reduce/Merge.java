@@ -49,15 +49,7 @@ public final class Merge implements Machine<Note> {
       if (!isAborted) {
         Note.Builder result =
             Stage.note(note.getTask(), note.getRound()).setResultSlice(finish(given));
-        if (given.getStepShardsCount() == 0) {
-          out.send(result.build());
-        }
-        given
-            .getStepShardsList()
-            .forEach(
-                shard ->
-                    out.send(
-                        result.setTo(Stage.STEP.address(shard, given.getParallelism())).build()));
+        Stage.toSteps(result, given.getStepShardsList(), given.getParallelism()).forEach(out::send);
       }
       free(arrivals);
       verdict.clear();

@@ -117,13 +117,7 @@ public final class ReducePass implements Pass {
                     .addAllOverflowedOutputs(values.overflowedOutputs()));
     int length = values.bytes().remaining();
     List<Integer> steps = shard.division().stepShards(position, length);
-    if (steps.isEmpty()) {
-      shard.send(note);
-    }
-    steps.forEach(
-        step ->
-            shard.send(
-                note.setTo(Stage.STEP.address(step, shard.work().getShards().getParallelism()))));
+    Stage.toSteps(note, steps, shard.work().getShards().getParallelism()).forEach(shard::send);
     position += length;
     shard.moveCursor(shard.cursor() + 1);
   }

@@ -6,7 +6,6 @@ import io.fedstream.aggregate.Slice;
 import io.fedstream.aggregate.Term;
 import io.fedstream.aggregate.Window;
 import io.fedstream.proto.Member;
-import io.fedstream.proto.Start;
 import io.fedstream.round.ledger.Members;
 import io.fedstream.round.prepare.StartingPoint;
 import io.fedstream.round.proto.Norm;
@@ -84,11 +83,9 @@ final class Windows {
     if (shard.spec().aggregation().recipe().isEmpty()) {
       return Term.unscaled(Members.weights(member));
     }
-    Start start = shard.manifest().getStart();
+    Staleness staleness = shard.spec().staleness();
     double discount =
-        start.hasAsync()
-            ? Staleness.of(start).discount(shard.manifest().getRound(), member.getBase())
-            : 1;
+        staleness == null ? 1 : staleness.discount(shard.manifest().getRound(), member.getBase());
     return Term.of(
         shard.recipe(),
         member.getWeight(),

@@ -105,17 +105,17 @@ public final class Shard {
     return Stage.note(state.getTask(), state.getRound());
   }
 
-  public void send(Note.Builder note) {
-    out.send(note.build());
+  public void send(Note note) {
+    out.send(note);
   }
 
   public void toPublish(Work.Builder part) {
-    send(note().setWork(part));
+    send(note().setWork(part).build());
   }
 
   public void toReceivers(Work.Builder part) {
     Work built = part.build();
-    division.receivers(stage).forEach(to -> send(note().setTo(to).setWork(built)));
+    division.receivers(stage).forEach(to -> send(note().setTo(to).setWork(built).build()));
   }
 
   ShardState state() {

@@ -86,7 +86,8 @@ public final class StepPass implements Pass {
                     .setValues(output.values())
                     .addAllSlots(output.slots())
                     .addAllOverflowedOutputs(overflowed)
-                    .addAllSaturatedOutputs(output.saturated())));
+                    .addAllSaturatedOutputs(output.saturated()))
+            .build());
     overflowed.clear();
     shard.moveCursor(shard.cursor() + 1);
     long elements = slice.blocks().stream().mapToLong(StepSlice.Block::count).sum();

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
+import io.fedstream.format.Specs;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.tensor.Tensor;
 import io.fedstream.tensor.TensorSpec;
@@ -55,7 +56,7 @@ public final class TorchWriter {
    */
   public static void write(Map<String, Tensor> tensors, Map<String, String> ties, OutputStream out)
       throws IOException {
-    checkWritable(tensors.entrySet().stream().map(e -> e.getValue().spec(e.getKey())).toList());
+    checkWritable(Specs.of(tensors));
     Map<String, Integer> keys = new LinkedHashMap<>();
     List<Bytes> storages = new ArrayList<>();
     TorchWriter writer = new TorchWriter();
