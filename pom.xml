@@ -36,6 +36,7 @@
     <kafka.version>4.2.0</kafka.version>
     <protobuf.version>4.36.2</protobuf.version>
     <log4j.version>2.25.3</log4j.version>
+    <okhttp.version>5.5.1</okhttp.version>
     <jazzer.version>0.30.0</jazzer.version>
     <jmh.version>1.37</jmh.version>
     <errorprone.options>-Xplugin:ErrorProne -XepExcludedPaths:.*/target/generated-.*</errorprone.options>

@@ -100,6 +100,9 @@
               <artifactSet>
                 <excludes>
                   <exclude>org.slf4j:*</exclude>
+                  <!-- The job never talks to a gateway. -->
+                  <exclude>com.squareup.*:*</exclude>
+                  <exclude>org.jetbrains*:*</exclude>
                 </excludes>
               </artifactSet>
               <filters>

@@ -45,6 +45,17 @@
       <artifactId>kafka-clients</artifactId>
       <version>${kafka.version}</version>
     </dependency>
+    <!-- For the gateway. Java's own client cannot time a stalled transfer, or log in to a proxy. -->
+    <dependency>
+      <groupId>com.squareup.okhttp3</groupId>
+      <artifactId>okhttp-jvm</artifactId>
+      <version>${okhttp.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>com.squareup.okhttp3</groupId>
+      <artifactId>okhttp-tls</artifactId>
+      <version>${okhttp.version}</version>
+    </dependency>
     <!-- kafka-clients needs these two for SASL/OAUTHBEARER, and declares neither. -->
     <dependency>
       <groupId>org.bitbucket.b_c</groupId>
