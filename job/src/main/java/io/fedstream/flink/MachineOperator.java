@@ -150,7 +150,8 @@ class MachineOperator<K, I> extends AbstractStreamOperator<OutRecord>
   @Override
   public void close() throws Exception {
     super.close();
-    IOUtils.closeAll(resources);
+    // A failure while Flink cleans up after another would end the whole TaskManager.
+    IOUtils.closeAllQuietly(resources);
   }
 
   private void forEachKeyWith(String cell, Runnable action) {

@@ -58,6 +58,15 @@ record EmbeddedFlink(MiniCluster cluster, int slots, Optional<Integer> metricsPo
     }
   }
 
+  /** Flink ends a TaskManager after a fatal error, and here nothing starts another. */
+  boolean hasLostWorker() {
+    return cluster
+        .requestClusterOverview()
+        .thenApply(all -> all.getNumTaskManagersConnected() == 0)
+        .exceptionally(unknown -> false)
+        .join();
+  }
+
   URI dashboard() {
     return URI.create("http://" + LOOPBACK + ":" + cluster.getRestAddress().join().getPort());
   }

@@ -14,9 +14,9 @@ import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Supplier;
+import org.apache.kafka.clients.ClientRequest;
 import org.apache.kafka.clients.ClientResponse;
 import org.apache.kafka.clients.KafkaClient;
-import org.apache.kafka.clients.RequestCompletionHandler;
 import org.apache.kafka.clients.consumer.CloseOptions;
 import org.apache.kafka.clients.consumer.ConsumerConfig;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
@@ -99,10 +99,16 @@ public final class BatchConsumer {
     return proxy(
         KafkaClient.class,
         (self, method, args) -> {
-          if (method.getName().equals("newClientRequest")
-              && args[args.length - 1] instanceof RequestCompletionHandler consumers) {
-            args[args.length - 1] =
-                (RequestCompletionHandler) response -> consumers.onComplete(sealed(response));
+          // Not sooner: while a request is unsent, the consumer casts its handler to its own class.
+          if (method.getName().equals("send") && args[0] instanceof ClientRequest request) {
+            args[0] =
+                client.newClientRequest(
+                    request.destination(),
+                    request.requestBuilder(),
+                    request.createdTimeMs(),
+                    request.expectResponse(),
+                    request.requestTimeoutMs(),
+                    response -> request.callback().onComplete(sealed(response)));
           }
           return method.invoke(client, args);
         });
