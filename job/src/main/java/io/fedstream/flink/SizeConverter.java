@@ -5,7 +5,7 @@ import org.apache.flink.configuration.MemorySize;
 import picocli.CommandLine;
 
 /** Reads a size as Flink's configuration spells it. */
-final class SizeConverter implements CommandLine.ITypeConverter<Long> {
+public final class SizeConverter implements CommandLine.ITypeConverter<Long> {
   @Override
   public Long convert(String text) {
     try {

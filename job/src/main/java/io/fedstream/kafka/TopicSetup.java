@@ -3,15 +3,16 @@ package io.fedstream.kafka;
 import io.fedstream.FedstreamException;
 import io.fedstream.proto.Code;
 import io.fedstream.wire.Topic;
+import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
-import java.util.stream.Stream;
 import org.apache.kafka.clients.admin.ConfigEntry;
 import org.apache.kafka.clients.admin.NewTopic;
+import org.apache.kafka.common.KafkaException;
 import org.apache.kafka.common.config.TopicConfig;
 import org.apache.kafka.common.errors.ApiException;
 import org.apache.kafka.common.errors.AuthorizationException;
@@ -23,7 +24,7 @@ import org.slf4j.LoggerFactory;
  * Creates the topics that are missing, makes all durable, and refuses those on which the promises
  * would not hold.
  */
-record TopicSetup(KafkaAccess kafka, TopicAdmin admin) {
+public record TopicSetup(KafkaAccess kafka, TopicAdmin admin) {
   private static final int DEFAULT_PARTITIONS = 2;
   private static final String BROKER_TIME = "LogAppendTime";
   private static final String TIMESTAMPS = TopicConfig.MESSAGE_TIMESTAMP_TYPE_CONFIG;
@@ -35,7 +36,7 @@ record TopicSetup(KafkaAccess kafka, TopicAdmin admin) {
   /** Changes nothing. With {@code mayGrow}, the updates topic may have too few partitions. */
   void check(@Nullable Integer partitions, boolean mayGrow) {
     Set<String> present = admin.names();
-    for (Topic topic : Topic.values()) {
+    for (Topic topic : Topic.OF_JOB) {
       if (present.contains(kafka.name(topic))) {
         check(topic, partitions, mayGrow);
       } else {
@@ -75,13 +76,13 @@ record TopicSetup(KafkaAccess kafka, TopicAdmin admin) {
     Set<String> present = admin.names();
     int wanted = Objects.requireNonNullElse(partitions, DEFAULT_PARTITIONS);
     List<NewTopic> missing =
-        Stream.of(Topic.values())
+        Topic.OF_JOB.stream()
             .filter(topic -> !present.contains(kafka.name(topic)))
             .map(topic -> newTopic(topic, topic == Topic.UPDATES ? wanted : 1))
             .toList();
     Replication replication = new Replication(admin);
     admin.create(replication.forNew(missing));
-    for (Topic topic : Topic.values()) {
+    for (Topic topic : Topic.OF_JOB) {
       int count = check(topic, partitions, mayGrow);
       if (topic == Topic.UPDATES && partitions != null && count < partitions) {
         admin.grow(kafka.name(topic), partitions);
@@ -90,7 +91,29 @@ record TopicSetup(KafkaAccess kafka, TopicAdmin admin) {
       admin.endOffsets(kafka.name(topic), count);
       replaceDefaults(topic);
     }
-    replication.raise(Stream.of(Topic.values()).map(kafka::name).toList());
+    replication.raise(Topic.OF_JOB.stream().map(kafka::name).toList());
+  }
+
+  /** Creates those of a gateway's topics that are missing. The job must have created its own. */
+  public static void prepareForGateway(KafkaAccess kafka, List<Topic> topics) {
+    try (TopicAdmin admin = new TopicAdmin(kafka)) {
+      new TopicSetup(kafka, admin).createMissing(topics);
+    } catch (KafkaException e) {
+      throw kafka.explain("create the gateway's topics", e);
+    }
+  }
+
+  private void createMissing(List<Topic> topics) {
+    Set<String> present = admin.names();
+    List<Topic> missing =
+        topics.stream().filter(topic -> !present.contains(kafka.name(topic))).toList();
+    if (!missing.isEmpty()) {
+      Replication replication = new Replication(admin);
+      admin.create(replication.forNew(missing.stream().map(topic -> newTopic(topic, 1)).toList()));
+      missing.forEach(topic -> admin.endOffsets(kafka.name(topic), 1));
+      replication.raise(missing.stream().map(kafka::name).toList());
+    }
+    topics.forEach(topic -> checkSettings(topic, kafka.name(topic)));
   }
 
   /** A topic that is missing has no partitions. */
@@ -114,7 +137,7 @@ record TopicSetup(KafkaAccess kafka, TopicAdmin admin) {
 
   private NewTopic newTopic(Topic topic, int partitions) {
     Map<String, String> settings = new HashMap<>(safeSettings(topic));
-    settings.put(TopicConfig.CLEANUP_POLICY_CONFIG, topic == Topic.TASKS ? "compact" : "delete");
+    settings.put(TopicConfig.CLEANUP_POLICY_CONFIG, isTable(topic) ? "compact" : "delete");
     if (topic == Topic.UPDATES || topic == Topic.COMMANDS) {
       settings.put(TIMESTAMPS, BROKER_TIME);
     }
@@ -134,8 +157,28 @@ record TopicSetup(KafkaAccess kafka, TopicAdmin admin) {
       case RESULTS -> Map.of(bytes, UNLIMITED, TIMESTAMPS, BROKER_TIME);
       case COMMANDS, MANIFESTS -> Map.of(bytes, UNLIMITED, time, UNLIMITED);
       case TASKS -> Map.of(bytes, UNLIMITED, time, UNLIMITED, TIMESTAMPS, BROKER_TIME);
+      case ACCESS -> Map.of(bytes, UNLIMITED, time, UNLIMITED, TIMESTAMPS, BROKER_TIME);
+      // An upload lasts a day. Its records hold bytes of an update, so none outlives two.
+      case UPLOADS ->
+          Map.of(
+              bytes,
+              UNLIMITED,
+              time,
+              hours(30),
+              TopicConfig.SEGMENT_MS_CONFIG,
+              hours(12),
+              TIMESTAMPS,
+              BROKER_TIME);
       case RECEIPTS, EVENTS -> Map.of();
     };
+  }
+
+  private static String hours(int count) {
+    return Long.toString(Duration.ofHours(count).toMillis());
+  }
+
+  private static boolean isTable(Topic topic) {
+    return topic == Topic.TASKS || topic == Topic.ACCESS;
   }
 
   /** For topics of an earlier release, or of an operator, whose own settings stay. */
@@ -163,9 +206,14 @@ record TopicSetup(KafkaAccess kafka, TopicAdmin admin) {
       throw unfit(
           name + " needs message.timestamp.type=LogAppendTime, or clients would set the time");
     }
-    if (topic != Topic.TASKS
+    if (!isTable(topic)
         && admin.setting(name, TopicConfig.CLEANUP_POLICY_CONFIG).contains("compact")) {
       throw unfit(name + " is compacted, which would drop records that share a key");
+    }
+    if (topic == Topic.ACCESS
+        && admin.setting(name, TopicConfig.CLEANUP_POLICY_CONFIG).contains("delete")
+        && admin.retentionMs(name) >= 0) {
+      throw unfit(name + " needs cleanup.policy=compact, or Kafka would delete the invitations");
     }
     long limit = Long.parseLong(admin.setting(name, TopicConfig.MAX_MESSAGE_BYTES_CONFIG));
     if (limit < MIN_RECORD_BYTES) {

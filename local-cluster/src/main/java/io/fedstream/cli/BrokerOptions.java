@@ -1,7 +1,10 @@
 package io.fedstream.cli;
 
+import io.fedstream.FedstreamException;
 import io.fedstream.client.Connection;
 import io.fedstream.client.broker.KafkaConfigFile;
+import io.fedstream.client.gateway.GatewayLogin;
+import io.fedstream.kafka.KafkaAccess;
 import io.fedstream.wire.Topic;
 import java.nio.file.Path;
 import org.jspecify.annotations.Nullable;
@@ -41,7 +44,15 @@ public final class BrokerOptions {
     return bootstrap.equals(EMBEDDED);
   }
 
+  public KafkaAccess access() {
+    return KafkaAccess.of(connection().bootstrap(), prefix, kafkaConfig);
+  }
+
   public Connection connection() {
+    if (GatewayLogin.isUrl(bootstrap.strip())) {
+      throw FedstreamException.invalid(
+          "--bootstrap takes Kafka's HOST:PORT, and a gateway's address goes after --url");
+    }
     Connection plain = Connection.to(bootstrap).withPrefix(prefix);
     return kafkaConfig == null
         ? plain

@@ -5,6 +5,10 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
 import io.fedstream.Version;
+import io.fedstream.cli.access.GatewayCommand;
+import io.fedstream.cli.access.InviteCommand;
+import io.fedstream.cli.access.InvitesCommand;
+import io.fedstream.cli.access.RevokeCommand;
 import io.fedstream.cli.admin.ArchiveCommand;
 import io.fedstream.cli.admin.KeygenCommand;
 import io.fedstream.cli.admin.PruneCommand;
@@ -19,6 +23,7 @@ import io.fedstream.cli.model.ExportCommand;
 import io.fedstream.cli.model.InspectCommand;
 import io.fedstream.cli.model.ModelCommand;
 import io.fedstream.cli.render.Terminal;
+import io.fedstream.cli.round.HistoryCommand;
 import io.fedstream.cli.round.ResultCommand;
 import io.fedstream.cli.round.RoundCommand;
 import io.fedstream.cli.round.SendCommand;
@@ -48,12 +53,17 @@ import picocli.CommandLine.ScopeType;
     subcommands = {
       DemoCommand.class,
       UpCommand.class,
+      GatewayCommand.class,
+      InviteCommand.class,
+      InvitesCommand.class,
+      RevokeCommand.class,
       AggregateCommand.class,
       RoundCommand.class,
       ModelCommand.class,
       SendCommand.class,
       ResultCommand.class,
       WatchCommand.class,
+      HistoryCommand.class,
       VerifyCommand.class,
       ArchiveCommand.class,
       KeygenCommand.class,

@@ -134,6 +134,11 @@ public final class LocalCluster implements AutoCloseable {
     return folder.kafka();
   }
 
+  /** For files that need not outlive the cluster. */
+  public Path scratch() {
+    return folder.scratch();
+  }
+
   /** The job's signing secret. */
   public Path secretFile() {
     return secretFile;
@@ -160,6 +165,11 @@ public final class LocalCluster implements AutoCloseable {
                 // A thread that died for lack of memory does not come back.
                 if (guard != null && guard.wasHeapFull()) {
                   guard.haltOfFullHeap();
+                }
+                if (flink.hasLostWorker()) {
+                  throw new FedstreamException(
+                      Code.INTERNAL,
+                      "Flink's TaskManager has ended after a fatal error, so start again");
                 }
                 notes.accept(sentence);
               });

@@ -207,7 +207,7 @@ paths:
       summary: Send a command, and get the job's answer
       description: |
         `task` may be left out. A Start's `base` and `state` must be models of this task. A request may be
-        repeated if it has a `commandId`. A refusal is a problem with `"refused": true`, and the job's `code`.
+        repeated if it has a `commandId`. A refusal is a problem of the `type` `refused`, with the fields of the job's answer.
         504 if Kafka has the command, and the job has not answered in time.
       x-roles: [coordinator]
       parameters: [{name: wait, in: query, schema: {type: number, minimum: 0, default: 30}}]
@@ -367,7 +367,6 @@ components:
         detail: {type: string, description: One sentence that names the cause.}
         code: {type: string, description: The name of a gRPC status code.}
         cause: {type: string, description: Of a rejected update.}
-        refused: {type: boolean, description: The job refused a command.}
     Invitation:
       type: object
       required: [task, client, role, expires]

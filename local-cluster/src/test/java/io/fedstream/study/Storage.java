@@ -78,7 +78,7 @@ final class Storage implements AutoCloseable {
   Footprint measure() {
     Map<String, Footprint.Usage> topics = new TreeMap<>();
     List<String> names = new ArrayList<>(List.of(OFFSETS));
-    Stream.of(Topic.values()).map(Storage::name).forEach(names::add);
+    Topic.OF_JOB.stream().map(Storage::name).forEach(names::add);
     names.forEach(name -> topics.put(name, usage(name)));
     File newest = newestCheckpoint().orElseThrow();
     long checkpoint = bytes(newest);

@@ -180,7 +180,7 @@ class DataFolderWriter {
       var forEver =
           List.of(
               new AlterConfigOp(new ConfigEntry("retention.ms", "-1"), AlterConfigOp.OpType.SET));
-      for (Topic topic : Topic.values()) {
+      for (Topic topic : Topic.OF_JOB) {
         admin
             .incrementalAlterConfigs(
                 Map.of(

@@ -3,6 +3,7 @@ package io.fedstream.client;
 import io.fedstream.FedstreamException;
 import io.fedstream.InternalApi;
 import io.fedstream.PublicApi;
+import io.fedstream.client.gateway.GatewayLogin;
 import io.fedstream.wire.Topic;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -21,13 +22,16 @@ public final class Connection {
   private final Map<String, String> kafkaProperties;
   private final Duration timeout;
   private final @Nullable Path journalFolder;
+  private final @Nullable GatewayLogin gateway;
 
   private Connection(
       String bootstrap,
       String prefix,
       Map<String, String> kafkaProperties,
       Duration timeout,
-      @Nullable Path journalFolder) {
+      @Nullable Path journalFolder,
+      @Nullable GatewayLogin gateway) {
+    this.gateway = gateway;
     this.bootstrap = bootstrap;
     this.prefix = prefix;
     this.kafkaProperties = kafkaProperties;
@@ -35,19 +39,52 @@ public final class Connection {
     this.journalFolder = journalFolder;
   }
 
-  /** To the brokers at {@code host:port,host:port}, with the prefix {@code fedstream}. */
-  public static Connection to(String bootstrap) {
-    return new Connection(bootstrap.strip(), Topic.DEFAULT_PREFIX, Map.of(), DEFAULT_TIMEOUT, null);
+  /**
+   * To the brokers at {@code host:port,host:port}, with the prefix {@code fedstream}, or to the
+   * gateway at {@code https://host}.
+   */
+  public static Connection to(String address) {
+    String bare = address.strip();
+    return new Connection(
+        bare,
+        Topic.DEFAULT_PREFIX,
+        Map.of(),
+        DEFAULT_TIMEOUT,
+        null,
+        GatewayLogin.isUrl(bare) ? GatewayLogin.at(bare) : null);
+  }
+
+  /** What {@code fedstream invite} printed. It names the task and the client. */
+  public Connection withToken(String token) {
+    return new Connection(
+        bootstrap,
+        prefix,
+        kafkaProperties,
+        timeout,
+        journalFolder,
+        requireGateway("a token").withToken(token));
+  }
+
+  /** Trusts the certificates in this PEM file, in place of Java's, to vouch for the gateway. */
+  public Connection withCertificateAuthority(Path pemFile) {
+    return new Connection(
+        bootstrap,
+        prefix,
+        kafkaProperties,
+        timeout,
+        journalFolder,
+        requireGateway("a CA file").withAuthority(pemFile));
   }
 
   public Connection withPrefix(String prefix) {
     return new Connection(
-        bootstrap, Topic.checkPrefix(prefix), kafkaProperties, timeout, journalFolder);
+        bootstrap, Topic.checkPrefix(prefix), kafkaProperties, timeout, journalFolder, gateway);
   }
 
   /** Settings for every Kafka client. They override our tuning, but not our guarantees. */
   public Connection withKafkaProperties(Map<String, String> properties) {
-    return new Connection(bootstrap, prefix, Map.copyOf(properties), timeout, journalFolder);
+    return new Connection(
+        bootstrap, prefix, Map.copyOf(properties), timeout, journalFolder, gateway);
   }
 
   /** How long to wait for one answer, receipt or outcome. 60 seconds by default. */
@@ -55,7 +92,7 @@ public final class Connection {
     if (timeout.isNegative() || timeout.isZero() || timeout.compareTo(MAX_TIMEOUT) > 0) {
       throw FedstreamException.invalid("the timeout must be above 0 and at most 365 days");
     }
-    return new Connection(bootstrap, prefix, kafkaProperties, timeout, journalFolder);
+    return new Connection(bootstrap, prefix, kafkaProperties, timeout, journalFolder, gateway);
   }
 
   /**
@@ -63,7 +100,7 @@ public final class Connection {
    * them after an interruption, even in another process. If it cannot write there, it sends all.
    */
   public Connection withJournal(Path folder) {
-    return new Connection(bootstrap, prefix, kafkaProperties, timeout, folder);
+    return new Connection(bootstrap, prefix, kafkaProperties, timeout, folder, gateway);
   }
 
   public String bootstrap() {
@@ -85,5 +122,19 @@ public final class Connection {
   @InternalApi
   public Map<String, String> kafkaProperties() {
     return kafkaProperties;
+  }
+
+  /** Empty for a connection straight to Kafka. */
+  @InternalApi
+  public Optional<GatewayLogin> gateway() {
+    return Optional.ofNullable(gateway);
+  }
+
+  private GatewayLogin requireGateway(String what) {
+    return gateway()
+        .orElseThrow(
+            () ->
+                FedstreamException.invalid(
+                    what + " is for a gateway, whose address starts with https://"));
   }
 }

@@ -3,13 +3,12 @@ package io.fedstream.client;
 import io.fedstream.FedstreamException;
 import io.fedstream.PublicApi;
 import io.fedstream.Text;
-import io.fedstream.client.broker.Broker;
 import io.fedstream.client.broker.Deadline;
-import io.fedstream.client.broker.TopicReader;
-import io.fedstream.client.rounds.Bases;
-import io.fedstream.client.rounds.Commands;
+import io.fedstream.client.gateway.GatewayTransport;
+import io.fedstream.client.rounds.KafkaTransport;
+import io.fedstream.client.rounds.ModelChoice;
 import io.fedstream.client.rounds.RoundId;
-import io.fedstream.proto.Async;
+import io.fedstream.client.rounds.Transport;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.Command;
 import io.fedstream.proto.DeleteTask;
@@ -20,7 +19,6 @@ import io.fedstream.tensor.Bytes;
 import io.fedstream.wire.Ids;
 import io.fedstream.wire.PackedTensors;
 import io.fedstream.wire.TaskStates;
-import io.fedstream.wire.Topic;
 import java.time.Duration;
 import java.util.List;
 import java.util.Locale;
@@ -33,9 +31,7 @@ import java.util.function.Consumer;
  */
 @PublicApi
 public final class Coordinator implements AutoCloseable {
-  private final Broker broker;
-  private final Commands commands;
-  private final Outcomes outcomes;
+  private final Transport transport;
   private final Duration timeout;
   private final Consumer<String> notes;
 
@@ -46,23 +42,24 @@ public final class Coordinator implements AutoCloseable {
   /** {@code notes} gets what the job remarks on a Start, such as tensors that get no noise. */
   public Coordinator(Connection connection, Consumer<String> notes) {
     this.notes = notes;
-    this.broker = new Broker(connection);
-    this.commands = new Commands(broker);
-    this.outcomes = new Outcomes(broker);
+    this.transport =
+        connection.gateway().isPresent()
+            ? new GatewayTransport(connection)
+            : new KafkaTransport(connection);
     this.timeout = connection.timeout();
   }
 
   /** Opens a round, and returns once it takes updates. Harmless to repeat. See {@link Starts}. */
   public Round start(String task, long number, Start start) {
     RoundId id = new RoundId(task, number);
-    Event answer = commands.ask(id, Command.newBuilder().setStart(PackedTensors.pack(start)));
+    Event answer = transport.ask(id, Command.newBuilder().setStart(PackedTensors.pack(start)));
     if (!answer.getMessage().isEmpty()) {
       notes.accept(Text.printable(answer.getMessage()));
     }
     // So that whoever asks for the open round next is told of this one.
     Deadline deadline = new Deadline(timeout);
     TaskState.EndedRound ended =
-        outcomes
+        transport
             .awaitState(task, s -> TaskStates.lastStarted(s) >= number, deadline)
             .orElseThrow(
                 () -> deadline.missed(id + " has started, but the job did not announce it"))
@@ -77,7 +74,7 @@ public final class Coordinator implements AutoCloseable {
 
   /** A handle on a round that anyone has started, or will start. Sends nothing. */
   public Round round(String task, long number) {
-    return new Round(new RoundId(task, number), broker, commands, outcomes);
+    return new Round(new RoundId(task, number), transport);
   }
 
   /** The task's open round with its Start, the last that ended, and the last with a result. */
@@ -85,9 +82,11 @@ public final class Coordinator implements AutoCloseable {
     return unpacked(packedState(task));
   }
 
-  /** The tasks that have started and are not deleted, by name. */
+  /**
+   * The tasks that have started and are not deleted, by name. A gateway tells of the token's alone.
+   */
   public List<TaskState> tasks() {
-    return outcomes.states().stream()
+    return transport.states().stream()
         .filter(state -> !state.getDeleted())
         .map(Coordinator::unpacked)
         .toList();
@@ -98,7 +97,7 @@ public final class Coordinator implements AutoCloseable {
    * account go on if it starts again, and its manifests stay. Harmless to repeat.
    */
   public void deleteTask(String task) {
-    commands.ask(
+    transport.ask(
         Command.newBuilder()
             .setTask(Ids.check("the task name", task))
             .setDeleteTask(DeleteTask.getDefaultInstance()));
@@ -109,7 +108,7 @@ public final class Coordinator implements AutoCloseable {
    * job's newest checkpoint needs. Nothing is deleted until {@link Pruning#deleteUpdates}.
    */
   public Pruning planPruning() {
-    return Pruning.plan(broker);
+    return Pruning.plan(transport.broker());
   }
 
   public Optional<Round> openRound(String task) {
@@ -129,62 +128,63 @@ public final class Coordinator implements AutoCloseable {
 
   /** Uploads a checkpoint for a Start to name as its base or state. Returns its SHA-256. */
   public String putModel(String task, Bytes model) {
-    return new Bases(broker).put(Ids.check("the task name", task), model);
+    return putModel(task, model, Progress.NONE);
+  }
+
+  public String putModel(String task, Bytes model, Progress upload) {
+    return transport.putModel(Ids.check("the task name", task), model, upload);
   }
 
   /** Any uploaded model, result or optimiser state that Kafka still holds. */
   public Bytes model(String sha256) {
-    return new Bases(broker).get(sha256.strip().toLowerCase(Locale.ROOT));
+    return model(sha256, Progress.NONE);
+  }
+
+  public Bytes model(String sha256, Progress download) {
+    return transport.model(sha256.strip().toLowerCase(Locale.ROOT), download);
   }
 
   /** What to train from: the base that the open round names, or else the newest result. */
   public Optional<Model> newestModel(String task) {
-    TaskState state = packedState(task);
-    TaskState.OpenRound open = state.getOpen();
-    Async async = open.getStart().getAsync();
-    long firstRound = async.hasFirstRound() ? async.getFirstRound() : open.getRound();
-    TaskState.EndedRound newest = state.getNewestResult();
-    String named = open.getStart().getBase().strip().toLowerCase(Locale.ROOT);
-    boolean hasOwnResult = state.hasNewestResult() && newest.getRound() >= firstRound;
-    if (!hasOwnResult && !named.isEmpty() && !named.equals(newest.getResult().getSha256())) {
-      return named.equals("none")
-          ? Optional.empty()
-          : Optional.of(new Model(firstRound - 1, named, model(named)));
-    }
-    if (!state.hasNewestResult()) {
-      return Optional.empty();
-    }
-    Result result = round(task, newest.getRound()).awaitResult();
-    return Optional.of(
-        new Model(Math.max(result.round(), firstRound - 1), result.sha256(), result.bytes()));
+    return newestModel(task, Progress.NONE);
   }
 
-  /** The events of all tasks from now on. */
+  public Optional<Model> newestModel(String task, Progress download) {
+    TaskState state = packedState(task);
+    Round newest = round(task, state.getNewestResult().getRound());
+    return ModelChoice.of(state)
+        .map(
+            choice ->
+                new Model(
+                    choice.version(),
+                    choice.sha256(),
+                    choice.isResult()
+                        ? newest.awaitResult(download).bytes()
+                        : model(choice.sha256(), download)));
+  }
+
+  /** Each round that has ended, oldest first. */
+  public List<HistoryEntry> history(String task) {
+    return transport.history(Ids.check("the task name", task));
+  }
+
+  /** The events of all tasks, or through a gateway of the token's, from now on. */
   public EventStream watch() {
-    TopicReader reader = TopicReader.following(broker, Topic.EVENTS);
-    try {
-      reader.seekToEnd();
-    } catch (RuntimeException e) {
-      reader.close();
-      throw e;
-    }
-    return new EventStream(reader);
+    return new EventStream(transport.eventsFromNow());
   }
 
   /** The events that Kafka still holds, and then new ones. */
   public EventStream watchFromStart() {
-    return new EventStream(TopicReader.following(broker, Topic.EVENTS));
+    return new EventStream(transport.eventsFromStart());
   }
 
   @Override
   public void close() {
-    commands.close();
-    outcomes.close();
-    broker.close();
+    transport.close();
   }
 
   private TaskState packedState(String task) {
-    return outcomes.state(Ids.check("the task name", task));
+    return transport.state(Ids.check("the task name", task));
   }
 
   // Only for the caller, since a Start of many tensors is far larger as objects.

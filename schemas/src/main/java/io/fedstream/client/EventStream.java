@@ -1,9 +1,7 @@
 package io.fedstream.client;
 
 import io.fedstream.PublicApi;
-import io.fedstream.client.broker.Deadline;
-import io.fedstream.client.broker.Records;
-import io.fedstream.client.broker.TopicReader;
+import io.fedstream.client.rounds.Transport;
 import io.fedstream.proto.Event;
 import java.time.Duration;
 import java.util.Optional;
@@ -14,20 +12,19 @@ import java.util.Optional;
  */
 @PublicApi
 public final class EventStream implements AutoCloseable {
-  private final TopicReader reader;
+  private final Transport.Events events;
 
-  EventStream(TopicReader reader) {
-    this.reader = reader;
+  EventStream(Transport.Events events) {
+    this.events = events;
   }
 
   /** Empty if no event comes in time. */
   public Optional<Event> next(Duration patience) {
-    return reader.await(
-        record -> Records.decode(record, Event.getDefaultInstance()), new Deadline(patience));
+    return events.next(patience);
   }
 
   @Override
   public void close() {
-    reader.close();
+    events.close();
   }
 }

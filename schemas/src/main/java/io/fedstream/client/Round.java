@@ -2,12 +2,12 @@ package io.fedstream.client;
 
 import io.fedstream.FedstreamException;
 import io.fedstream.PublicApi;
-import io.fedstream.client.broker.Broker;
+import io.fedstream.Text;
 import io.fedstream.client.broker.Deadline;
 import io.fedstream.client.broker.OpenTransactions;
-import io.fedstream.client.rounds.Commands;
 import io.fedstream.client.rounds.Holdups;
 import io.fedstream.client.rounds.RoundId;
+import io.fedstream.client.rounds.Transport;
 import io.fedstream.client.rounds.Verdicts;
 import io.fedstream.proto.Abort;
 import io.fedstream.proto.AddClients;
@@ -26,8 +26,10 @@ import io.fedstream.proto.RoundStatus;
 import io.fedstream.proto.TaskState;
 import io.fedstream.proto.TaskState.EndedRound;
 import io.fedstream.tensor.Bytes;
+import io.fedstream.tensor.Spool;
 import io.fedstream.wire.EventTypes;
 import io.fedstream.wire.Ids;
+import io.fedstream.wire.PackedTensors;
 import io.fedstream.wire.TaskStates;
 import io.fedstream.wire.WrittenDuration;
 import java.time.Duration;
@@ -41,17 +43,13 @@ import java.util.Optional;
 @PublicApi
 public final class Round {
   private final RoundId id;
-  private final Broker broker;
-  private final Commands commands;
-  private final Outcomes outcomes;
+  private final Transport transport;
   private final Duration timeout;
 
-  Round(RoundId id, Broker broker, Commands commands, Outcomes outcomes) {
+  Round(RoundId id, Transport transport) {
     this.id = id;
-    this.commands = commands;
-    this.outcomes = outcomes;
-    this.broker = broker;
-    this.timeout = broker.connection().timeout();
+    this.transport = transport;
+    this.timeout = transport.connection().timeout();
   }
 
   public String task() {
@@ -70,13 +68,13 @@ public final class Round {
   /** Admits the next ids, in a round that was started with a number of clients. */
   public ClientRange addClients(long count) {
     var add = AddClients.newBuilder().setCount(count);
-    return commands.ask(id, Command.newBuilder().setAddClients(add)).getClients();
+    return transport.ask(id, Command.newBuilder().setAddClients(add)).getClients();
   }
 
   /** Closes a client that has not been judged yet: discarded if the code is OK, else failed. */
   public void closeClient(String client, Code code, String message) {
     var close = CloseClient.newBuilder().setClient(client).setCode(code).setMessage(message);
-    commands.ask(id, Command.newBuilder().setCloseClient(close));
+    transport.ask(id, Command.newBuilder().setCloseClient(close));
   }
 
   /**
@@ -107,7 +105,7 @@ public final class Round {
   public Instant extend(Duration by) {
     var extend = Extend.newBuilder().setBy(WrittenDuration.toProto(by));
     return Instant.ofEpochMilli(
-        commands.ask(id, Command.newBuilder().setExtend(extend)).getStatus().getDeadlineMs());
+        transport.ask(id, Command.newBuilder().setExtend(extend)).getStatus().getDeadlineMs());
   }
 
   /**
@@ -115,7 +113,7 @@ public final class Round {
    * comes from receipts, and is empty if the client has none.
    */
   public Optional<Receipt> verdict(String client) {
-    Verdicts verdicts = new Verdicts(broker, id, Ids.check("the client id", client));
+    Verdicts verdicts = new Verdicts(transport, id, Ids.check("the client id", client));
     return isOpen() ? verdicts.open() : verdicts.ended(awaitManifest());
   }
 
@@ -127,7 +125,7 @@ public final class Round {
 
   /** Closes the round, and returns once the job has answered. Harmless to repeat. */
   public void requestCompletion() {
-    commands.ask(id, Command.newBuilder().setComplete(Complete.getDefaultInstance()));
+    transport.ask(id, Command.newBuilder().setComplete(Complete.getDefaultInstance()));
   }
 
   /**
@@ -135,22 +133,22 @@ public final class Round {
    */
   public Round endRun() {
     Event answer =
-        commands.ask(id, Command.newBuilder().setComplete(Complete.newBuilder().setLast(true)));
-    return new Round(new RoundId(task(), answer.getRound()), broker, commands, outcomes);
+        transport.ask(id, Command.newBuilder().setComplete(Complete.newBuilder().setLast(true)));
+    return new Round(new RoundId(task(), answer.getRound()), transport);
   }
 
   /**
    * Waits until the round has ended. Empty unless it has an export and the task's newest result.
    */
   public Optional<ExportOutcome> awaitExport() {
-    return Outcomes.pointer(awaitEnd(), id)
+    return TaskStates.outcome(awaitEnd(), number())
         .filter(EndedRound::hasExport)
         .map(EndedRound::getExport);
   }
 
   /** Ends the round without a result, and returns its manifest. */
   public Manifest abort(String message) {
-    commands.ask(id, Command.newBuilder().setAbort(Abort.newBuilder().setMessage(message)));
+    transport.ask(id, Command.newBuilder().setAbort(Abort.newBuilder().setMessage(message)));
     return awaitManifest();
   }
 
@@ -161,13 +159,27 @@ public final class Round {
 
   public Result awaitResult(Progress download) {
     TaskState state = awaitEnd();
-    EndedRound ended = Outcomes.pointer(state, id).orElseGet(() -> outcomeOf(manifest(state)));
-    return outcomes.result(id, ended, download);
+    EndedRound ended =
+        TaskStates.outcome(state, number()).orElseGet(() -> TaskStates.outcome(manifest(state)));
+    if (ended.getCode() != Code.OK) {
+      String cause = ended.getMessage().isEmpty() ? "" : ": " + Text.printable(ended.getMessage());
+      throw new FedstreamException(ended.getCode(), id + " was aborted" + cause);
+    }
+    Spool spool = Spool.suiting(ended.getResult().getSize());
+    try {
+      return new Result(id, ended.getResult(), transport.result(id, ended, spool, download), spool);
+    } catch (RuntimeException e) {
+      spool.close();
+      throw e;
+    }
   }
 
   /** Waits until the round has ended. A round that aborted has a manifest too. */
   public Manifest awaitManifest() {
-    return manifest(awaitEnd());
+    Manifest manifest = manifest(awaitEnd());
+    return manifest.hasStart()
+        ? manifest.toBuilder().setStart(PackedTensors.unpack(manifest.getStart())).build()
+        : manifest;
   }
 
   @Override
@@ -189,7 +201,7 @@ public final class Round {
 
   private TaskState awaitEnd() {
     Deadline deadline = new Deadline(timeout);
-    return outcomes
+    return transport
         .awaitState(task(), state -> TaskStates.lastEnded(state) >= number(), deadline)
         .orElseThrow(() -> unended(deadline));
   }
@@ -197,7 +209,7 @@ public final class Round {
   private FedstreamException unended(Deadline deadline) {
     FedstreamException missed = deadline.missed(id + " did not end");
     return OpenTransactions.explain(
-        broker.connection(),
+        transport.connection(),
         waitingFor()
             .map(
                 holdups ->
@@ -208,7 +220,7 @@ public final class Round {
   /** A round that was skipped has none, nor has one that --from-now left behind. */
   private Manifest manifest(TaskState state) {
     String why = " has not been started, or Kafka has no manifest of it";
-    return outcomes
+    return transport
         .findManifest(state, id)
         .orElseThrow(() -> new FedstreamException(Code.NOT_FOUND, id + why));
   }
@@ -220,7 +232,7 @@ public final class Round {
 
   private Event ask(GetStatus.Builder question) {
     try {
-      return commands.ask(id, Command.newBuilder().setStatus(question));
+      return transport.ask(id, Command.newBuilder().setStatus(question));
     } catch (FedstreamException refusal) {
       if (refusal.code() != Code.NOT_FOUND) {
         throw refusal;
@@ -242,14 +254,6 @@ public final class Round {
   }
 
   private Optional<Manifest> findManifest() {
-    return outcomes.findManifest(outcomes.state(task()), id);
-  }
-
-  private static EndedRound outcomeOf(Manifest manifest) {
-    return EndedRound.newBuilder()
-        .setCode(manifest.getCode())
-        .setMessage(manifest.getMessage())
-        .setResult(manifest.getResult())
-        .build();
+    return transport.findManifest(transport.state(task()), id);
   }
 }

@@ -98,6 +98,10 @@ public final class Update {
     return new Update(round, client, content, weight, format, moreHeaders, key);
   }
 
+  Update sentAs(String other) {
+    return new Update(round, other, content, weight, format, moreHeaders, key);
+  }
+
   @Nullable SigningKey key() {
     return key;
   }

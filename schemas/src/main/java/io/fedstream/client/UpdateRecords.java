@@ -15,7 +15,9 @@ import java.util.AbstractList;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.Objects;
+import java.util.stream.Collectors;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.common.header.Header;
 
@@ -72,6 +74,12 @@ public final class UpdateRecords extends AbstractList<ProducerRecord<byte[], byt
   @Override
   public int size() {
     return count;
+  }
+
+  /** What each record carries besides its place in the upload. */
+  Map<String, String> headers() {
+    return headers.stream()
+        .collect(Collectors.toMap(Header::key, header -> new String(header.value(), UTF_8)));
   }
 
   /** Empty for an update that fits one record. */

@@ -7,6 +7,7 @@ import java.io.File;
 import java.io.IOException;
 import java.io.RandomAccessFile;
 import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.HashMap;
@@ -45,7 +46,9 @@ public final class Spool implements AutoCloseable {
     }
   }
 
-  private final boolean usesFile;
+  /** Null on the heap. */
+  private final @Nullable Path folder;
+
   private final AtomicLong blocksAdded = new AtomicLong();
   private final Map<Long, Deque<Long>> freePlacesBySize = new HashMap<>();
   private @Nullable RandomAccessFile file;
@@ -53,21 +56,25 @@ public final class Spool implements AutoCloseable {
   private long end;
   private boolean isClosed;
 
-  private Spool(boolean usesFile) {
-    this.usesFile = usesFile;
+  private Spool(@Nullable Path folder) {
+    this.folder = folder;
   }
 
   public static Spool onHeap() {
-    return new Spool(false);
+    return new Spool(null);
   }
 
   public static Spool inFile() {
-    return new Spool(true);
+    return inFolder(Path.of(System.getProperty("java.io.tmpdir")));
+  }
+
+  public static Spool inFolder(Path folder) {
+    return new Spool(folder);
   }
 
   /** On the heap, if that many bytes take at most an eighth of it. */
   public static Spool suiting(long bytes) {
-    return new Spool(bytes > Runtime.getRuntime().maxMemory() / 8);
+    return bytes > Runtime.getRuntime().maxMemory() / 8 ? inFile() : onHeap();
   }
 
   /** The blocks, end to end. */
@@ -77,7 +84,7 @@ public final class Spool implements AutoCloseable {
   }
 
   public boolean usesFile() {
-    return usesFile;
+    return folder != null;
   }
 
   public long blocksAdded() {
@@ -87,7 +94,7 @@ public final class Spool implements AutoCloseable {
   /** May keep the array. */
   public Block add(byte[] bytes) {
     blocksAdded.incrementAndGet();
-    return usesFile ? write(bytes) : new OnHeap(bytes);
+    return usesFile() ? write(bytes) : new OnHeap(bytes);
   }
 
   @Override
@@ -133,7 +140,7 @@ public final class Spool implements AutoCloseable {
       throw new FedstreamException(Code.FAILED_PRECONDITION, "the bytes were read after close");
     }
     if (file == null) {
-      File path = Files.createTempFile("fedstream-", ".spool").toFile();
+      File path = Files.createTempFile(folder, "fedstream-", ".spool").toFile();
       file = new RandomAccessFile(path, "rw");
       if (!path.delete()) {
         path.deleteOnExit();
@@ -144,11 +151,13 @@ public final class Spool implements AutoCloseable {
     return file;
   }
 
-  private static FedstreamException failure(IOException e) {
+  private FedstreamException failure(IOException e) {
+    String place = String.valueOf(folder);
+    boolean isDefault = Path.of(place).equals(Path.of(System.getProperty("java.io.tmpdir")));
     return new Failure(
         "cannot keep a temporary file in "
-            + Text.quote(System.getProperty("java.io.tmpdir"))
-            + ", which -Djava.io.tmpdir sets: "
+            + Text.quote(place)
+            + (isDefault ? ", which -Djava.io.tmpdir sets: " : ": ")
             + Text.printable(e.toString()),
         e);
   }

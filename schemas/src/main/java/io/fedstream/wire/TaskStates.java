@@ -1,6 +1,8 @@
 package io.fedstream.wire;
 
+import io.fedstream.proto.Manifest;
 import io.fedstream.proto.TaskState;
+import java.util.Optional;
 
 /** Reads the records of the tasks topic. */
 public final class TaskStates {
@@ -14,6 +16,26 @@ public final class TaskStates {
   /** The highest round that has started, or -1. */
   public static long lastStarted(TaskState state) {
     return Math.max(state.hasOpen() ? state.getOpen().getRound() : -1, lastEnded(state));
+  }
+
+  /** Where the state says that the round's outcome lies, if it is one of the two that it knows. */
+  public static Optional<TaskState.EndedRound> outcome(TaskState state, long round) {
+    if (lastEnded(state) == round) {
+      return Optional.of(state.getLastEnded());
+    }
+    return state.hasNewestResult() && state.getNewestResult().getRound() == round
+        ? Optional.of(state.getNewestResult())
+        : Optional.empty();
+  }
+
+  /** The same from a manifest, without the positions. */
+  public static TaskState.EndedRound outcome(Manifest manifest) {
+    return TaskState.EndedRound.newBuilder()
+        .setRound(manifest.getRound())
+        .setCode(manifest.getCode())
+        .setMessage(manifest.getMessage())
+        .setResult(manifest.getResult())
+        .build();
   }
 
   /** After a crash the job repeats older records, so each part keeps the highest round seen. */

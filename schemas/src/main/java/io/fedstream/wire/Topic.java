@@ -2,10 +2,11 @@ package io.fedstream.wire;
 
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
+import java.util.List;
 import java.util.Locale;
 import java.util.regex.Pattern;
 
-/** The seven topics. Their names are a prefix, a dot and the constant in lower case. */
+/** The topics. Their names are a prefix, a dot and the constant in lower case. */
 public enum Topic {
   UPDATES,
   COMMANDS,
@@ -13,7 +14,13 @@ public enum Topic {
   MANIFESTS,
   RECEIPTS,
   EVENTS,
-  TASKS;
+  TASKS,
+  ACCESS,
+  UPLOADS;
+
+  /** A gateway creates the others when it first needs them. */
+  public static final List<Topic> OF_JOB =
+      List.of(UPDATES, COMMANDS, RESULTS, MANIFESTS, RECEIPTS, EVENTS, TASKS);
 
   public static final String DEFAULT_PREFIX = "fedstream";
 

@@ -27,7 +27,7 @@ import java.util.List;
 import java.util.regex.Pattern;
 
 /** Reads a record of the commands topic, and checks all that does not depend on the task's past. */
-final class CommandReader {
+public final class CommandReader {
 
   /** As it was written, with white space. Compression lets more than 1 MB past a broker. */
   private static final int MAX_RECORD_BYTES = 8 << 20;
@@ -44,7 +44,7 @@ final class CommandReader {
    *
    * @throws FedstreamException naming what is wrong with the record
    */
-  static Command read(LogRecord record, int version) {
+  public static Command read(LogRecord record, int version) {
     if (record.isOversize()) {
       throw invalid(Oversize.MESSAGE);
     }

@@ -23,7 +23,7 @@ public final class MemoryBroker {
   private long failingJobWrite = -1;
 
   public MemoryBroker(int updatePartitions) {
-    for (Topic topic : Topic.values()) {
+    for (Topic topic : Topic.OF_JOB) {
       int partitions = topic == Topic.UPDATES ? updatePartitions : 1;
       topics.put(topic, IntStream.range(0, partitions).mapToObj(MemoryPartition::new).toList());
     }

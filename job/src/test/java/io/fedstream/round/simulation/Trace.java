@@ -35,7 +35,7 @@ final class Trace {
             record.header(Headers.TASK) == null ? text(Marker.newBuilder()) + headers() : update();
         case RECEIPTS -> text(Receipt.newBuilder());
         case EVENTS -> text(Event.newBuilder());
-        case RESULTS, MANIFESTS, TASKS -> headers();
+        case RESULTS, MANIFESTS, TASKS, ACCESS, UPLOADS -> headers();
       };
     }
 

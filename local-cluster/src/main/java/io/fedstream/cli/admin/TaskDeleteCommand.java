@@ -1,7 +1,7 @@
 package io.fedstream.cli.admin;
 
 import io.fedstream.Text;
-import io.fedstream.cli.ClusterCommand;
+import io.fedstream.cli.RemoteCommand;
 import io.fedstream.client.Coordinator;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
@@ -11,7 +11,7 @@ import picocli.CommandLine.Option;
     description =
         "Free a task's state. The next prune erases its updates and results. Manifests, round"
             + " numbers and spent privacy stay.")
-final class TaskDeleteCommand extends ClusterCommand {
+final class TaskDeleteCommand extends RemoteCommand {
   @Option(names = "--task", required = true, paramLabel = "NAME", description = "The task.")
   String task = "";
 

@@ -1,7 +1,7 @@
 package io.fedstream.cli.admin;
 
 import io.fedstream.Text;
-import io.fedstream.cli.ClusterCommand;
+import io.fedstream.cli.RemoteCommand;
 import io.fedstream.cli.render.Reports;
 import io.fedstream.client.Coordinator;
 import io.fedstream.proto.Code;
@@ -14,7 +14,7 @@ import picocli.CommandLine.Option;
 @Command(
     name = "list",
     description = "Show each task's open round, newest result and privacy spent.")
-final class TaskListCommand extends ClusterCommand {
+final class TaskListCommand extends RemoteCommand {
   @Option(names = "--json", description = "Print each task's state as a line of JSON.")
   boolean json;
 

@@ -5,13 +5,21 @@ import static io.fedstream.cli.ClusterCommand.KAFKA_PORT;
 import io.fedstream.FedstreamException;
 import io.fedstream.cli.Embedded;
 import io.fedstream.cli.Subcommand;
+import io.fedstream.cli.access.GatewayCommand;
 import io.fedstream.cli.render.Terminal;
 import io.fedstream.cluster.LocalCluster;
 import io.fedstream.cluster.StateBackend;
 import io.fedstream.flink.JobSettings;
+import io.fedstream.gateway.Gateway;
+import io.fedstream.gateway.GatewaySettings;
+import io.fedstream.kafka.KafkaAccess;
+import io.fedstream.proto.Code;
 import java.nio.file.Path;
+import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.Map;
+import java.util.Objects;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
@@ -21,7 +29,8 @@ import picocli.CommandLine.Option;
     name = "up",
     sortOptions = false,
     abbreviateSynopsis = true,
-    description = "Run Kafka, Flink, its dashboard and the job on this machine, until Ctrl-C.")
+    description =
+        "Run Kafka, Flink, its dashboard, the job and a gateway on this machine, until Ctrl-C.")
 public final class UpCommand extends Subcommand {
 
   private static final int WEB_PORT = 8081;
@@ -80,6 +89,21 @@ public final class UpCommand extends Subcommand {
       description = "A Flink setting, as in -D execution.checkpointing.interval=30s.")
   Map<String, String> flinkSettings = new LinkedHashMap<>();
 
+  @Option(
+      names = "--gateway-port",
+      paramLabel = "PORT",
+      description = "Default: 8080, or a free one if that is taken.")
+  @Nullable Integer gatewayPort;
+
+  @Option(
+      names = "--gateway-host",
+      paramLabel = "HOST",
+      description =
+          "Where the gateway listens, such as 0.0.0.0. All else stays on loopback. Default:"
+              + " ${DEFAULT-VALUE}.")
+  String gatewayHost = GatewayCommand.HOST;
+
+  @Mixin GatewaySettings gatewaySettings = new GatewaySettings();
   @Mixin JobSettings settings = new JobSettings();
 
   @Override
@@ -99,7 +123,24 @@ public final class UpCommand extends Subcommand {
       builder.webPort(webPort);
     }
 
-    Embedded.run(terminal, builder, this::serve);
+    builder.check();
+    try (Gateway gateway = bindGateway()) {
+      Embedded.run(terminal, builder, cluster -> serve(cluster, gateway));
+    }
+  }
+
+  private Gateway bindGateway() {
+    if (gatewayPort == null
+        && !Arrays.asList(kafkaPort, webPort, metricsPort).contains(GatewayCommand.PORT)) {
+      try {
+        return new Gateway(gatewaySettings, gatewayHost, GatewayCommand.PORT);
+      } catch (FedstreamException e) {
+        if (e.code() != Code.UNAVAILABLE) {
+          throw e;
+        }
+      }
+    }
+    return new Gateway(gatewaySettings, gatewayHost, Objects.requireNonNullElse(gatewayPort, 0));
   }
 
   private void chooseBroker(LocalCluster.Builder builder) {
@@ -118,15 +159,17 @@ public final class UpCommand extends Subcommand {
         .whenBrokerIsAway(why -> terminal.note(why.getMessage() + "; trying again"));
   }
 
-  private LocalCluster serve(LocalCluster cluster) {
-    terminal.note("logging to " + Terminal.logFile() + "; press Ctrl-C to stop");
-    terminal.print(
-        "ready: bootstrap "
-            + cluster.bootstrap()
-            + " dashboard "
-            + cluster.dashboard()
-            + cluster.metrics().map(address -> " metrics " + address).orElse(""));
-    try {
+  private LocalCluster serve(LocalCluster cluster, Gateway gateway) {
+    try (gateway) { // It closes first, so that it never sees its broker vanish.
+      boolean hasGateway = start(gateway, cluster);
+      terminal.note("logging to " + Terminal.logFile() + "; press Ctrl-C to stop");
+      terminal.print(
+          "ready: bootstrap "
+              + cluster.bootstrap()
+              + " dashboard "
+              + cluster.dashboard()
+              + cluster.metrics().map(address -> " metrics " + address).orElse("")
+              + (hasGateway ? " gateway " + gateway.url() : ""));
       cluster.watch(terminal::note);
     } catch (InterruptedException stopped) {
       if (cluster.failure().isDone()) {
@@ -138,6 +181,27 @@ public final class UpCommand extends Subcommand {
       saveState(cluster);
     }
     return cluster;
+  }
+
+  /** A job may have no right to create the gateway's topics on brokers that are not its own. */
+  private boolean start(Gateway gateway, LocalCluster cluster) {
+    try {
+      gateway.serve(
+          KafkaAccess.of(cluster.bootstrap(), settings.prefix(), settings.kafkaConfig()),
+          cluster.scratch(),
+          why -> terminal.note(why.getMessage() + "; trying again"));
+      return true;
+    } catch (FedstreamException e) {
+      boolean isWanted =
+          Stream.of("--gateway-port", "--gateway-host", "--tls-cert")
+              .anyMatch(spec.commandLine().getParseResult()::hasMatchedOption);
+      if (bootstrap == null || isWanted || Thread.currentThread().isInterrupted()) {
+        throw e;
+      }
+      gateway.close();
+      terminal.note("running without a gateway: " + e.getMessage());
+      return false;
+    }
   }
 
   // Only spares the next start some work: the topics hold all that the job has seen.

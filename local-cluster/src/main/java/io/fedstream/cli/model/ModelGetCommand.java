@@ -2,16 +2,19 @@ package io.fedstream.cli.model;
 
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
-import io.fedstream.cli.ClusterCommand;
+import io.fedstream.cli.RemoteCommand;
 import io.fedstream.cli.files.OutputFile;
+import io.fedstream.cli.render.TransferBar;
 import io.fedstream.client.Coordinator;
 import io.fedstream.client.Model;
+import io.fedstream.client.Progress;
 import io.fedstream.format.Formats;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.Start;
 import io.fedstream.proto.TaskState;
 import io.fedstream.tensor.Bytes;
 import java.nio.file.Path;
+import java.util.function.Function;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -20,7 +23,7 @@ import picocli.CommandLine.Option;
 @Command(
     name = "get",
     description = "Fetch the model to train from, and print what to give send as --base.")
-final class ModelGetCommand extends ClusterCommand {
+final class ModelGetCommand extends RemoteCommand {
   @Option(names = "--task", paramLabel = "NAME", description = "The task.")
   @Nullable String task;
 
@@ -45,7 +48,7 @@ final class ModelGetCommand extends ClusterCommand {
     OutputFile target = new OutputFile(path);
     try (Coordinator coordinator = new Coordinator(connection())) {
       if (sha256 != null) {
-        write(coordinator.model(sha256), target, () -> newestStart(coordinator));
+        write(fetch(bar -> coordinator.model(sha256, bar)), target, () -> newestStart(coordinator));
       } else if (task != null) {
         getNewest(coordinator, task, target);
       }
@@ -54,8 +57,7 @@ final class ModelGetCommand extends ClusterCommand {
 
   private void getNewest(Coordinator coordinator, String name, OutputFile target) {
     Model model =
-        coordinator
-            .newestModel(name)
+        fetch(bar -> coordinator.newestModel(name, bar))
             .orElseThrow(
                 () ->
                     new FedstreamException(
@@ -68,6 +70,12 @@ final class ModelGetCommand extends ClusterCommand {
         coordinator.state(name).getOpen().getStart().hasAsync()
             ? Long.toString(model.version())
             : model.sha256());
+  }
+
+  private <T> T fetch(Function<Progress, T> download) {
+    try (TransferBar bar = terminal.bar("fetching")) {
+      return download.apply(bar);
+    }
   }
 
   private Start newestStart(Coordinator coordinator) {

@@ -4,7 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
-import io.fedstream.cli.ClusterCommand;
+import io.fedstream.cli.RemoteCommand;
 import io.fedstream.cli.files.OutputFile;
 import io.fedstream.cli.render.Reports;
 import io.fedstream.cli.render.TransferBar;
@@ -28,7 +28,7 @@ import picocli.CommandLine.Option;
     name = "result",
     sortOptions = false,
     description = "Fetch a round's result or manifest. Waits if the round is still open.")
-public final class ResultCommand extends ClusterCommand {
+public final class ResultCommand extends RemoteCommand {
   @Option(names = "--task", required = true, paramLabel = "NAME", description = "The task.")
   String task = "";
 

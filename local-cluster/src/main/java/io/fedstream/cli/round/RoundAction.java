@@ -2,7 +2,7 @@ package io.fedstream.cli.round;
 
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
-import io.fedstream.cli.ClusterCommand;
+import io.fedstream.cli.RemoteCommand;
 import io.fedstream.client.Coordinator;
 import io.fedstream.client.Round;
 import io.fedstream.proto.Code;
@@ -12,7 +12,7 @@ import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
 
 /** A subcommand that acts on a round that has been started. */
-abstract class RoundAction extends ClusterCommand {
+abstract class RoundAction extends RemoteCommand {
   @Option(names = "--task", required = true, paramLabel = "NAME", description = "The task.")
   String task = "";
 

@@ -2,7 +2,7 @@ package io.fedstream.cli.round;
 
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
-import io.fedstream.cli.ClusterCommand;
+import io.fedstream.cli.RemoteCommand;
 import io.fedstream.cli.files.InputFile;
 import io.fedstream.cli.render.Reports;
 import io.fedstream.cli.render.TransferBar;
@@ -35,7 +35,7 @@ import picocli.CommandLine.Parameters;
     name = "send",
     sortOptions = false,
     description = "Send one client's update, and print the job's receipt.")
-public final class SendCommand extends ClusterCommand {
+public final class SendCommand extends RemoteCommand {
   // How long to listen for a receipt that may well not come.
   private static final Duration BRIEFLY = Duration.ofSeconds(2);
 
@@ -61,7 +61,10 @@ public final class SendCommand extends ClusterCommand {
       description = "What the client trained from, as model get prints it.")
   @Nullable String base;
 
-  @Option(names = "--client", paramLabel = "ID", description = "Default: FILE, as it is typed.")
+  @Option(
+      names = "--client",
+      paramLabel = "ID",
+      description = "Default: FILE, as it is typed. Through a gateway, the token names it.")
   @Nullable String client;
 
   @Option(

@@ -2,7 +2,7 @@ package io.fedstream.cli.round;
 
 import com.google.gson.JsonObject;
 import io.fedstream.FedstreamException;
-import io.fedstream.cli.ClusterCommand;
+import io.fedstream.cli.RemoteCommand;
 import io.fedstream.cli.files.Declarations;
 import io.fedstream.cli.files.InputFile;
 import io.fedstream.client.Coordinator;
@@ -32,7 +32,7 @@ import picocli.CommandLine.Parameters;
     sortOptions = false,
     abbreviateSynopsis = true,
     description = "Open a round. Its tensors come from --like, --config or a JSON file.")
-final class StartCommand extends ClusterCommand {
+final class StartCommand extends RemoteCommand {
   @Parameters(
       arity = "0..1",
       paramLabel = "START.json",

@@ -1,7 +1,7 @@
 package io.fedstream.cli.round;
 
 import io.fedstream.FedstreamException;
-import io.fedstream.cli.ClusterCommand;
+import io.fedstream.cli.RemoteCommand;
 import io.fedstream.cli.render.LiveLines;
 import io.fedstream.cli.render.Outlook;
 import io.fedstream.cli.render.Outlooks;
@@ -32,7 +32,7 @@ import picocli.CommandLine.Option;
       "The live view needs --task and a terminal. Otherwise each event, past and new, is a line.",
       "It ends with the round that --round names, at a --timeout that is given, or on Ctrl-C."
     })
-public final class WatchCommand extends ClusterCommand {
+public final class WatchCommand extends RemoteCommand {
   private static final Duration TICK = Duration.ofMillis(200);
   private static final Duration FOR_EVER = Duration.ofDays(36_500);
 

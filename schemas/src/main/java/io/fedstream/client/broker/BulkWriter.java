@@ -41,6 +41,10 @@ public final class BulkWriter implements AutoCloseable {
     return broker.call(() -> usable().send(record, callback));
   }
 
+  public Future<RecordMetadata> send(ProducerRecord<byte[], byte[]> record) {
+    return send(record, (written, failure) -> {});
+  }
+
   public void flush() {
     broker.call(
         () -> {

@@ -14,7 +14,7 @@ public final class Deadline {
     this.allowed = allowed;
   }
 
-  Duration remaining() {
+  public Duration remaining() {
     Duration remaining = allowed.minusNanos(System.nanoTime() - startNanos);
     return remaining.isNegative() ? Duration.ZERO : remaining;
   }

@@ -50,6 +50,9 @@ public final class OpenTransactions implements AutoCloseable {
 
   /** One sentence for each, which says how to end it, in the topics that users write to. */
   public static List<String> of(Connection connection) {
+    if (connection.gateway().isPresent()) {
+      return List.of();
+    }
     return of(
         () -> Admin.create(KafkaSettings.admin(connection)),
         Stream.of(Topic.COMMANDS, Topic.UPDATES, Topic.RESULTS)

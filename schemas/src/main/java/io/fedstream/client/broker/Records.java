@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.google.protobuf.Message;
 import io.fedstream.FedstreamException;
+import io.fedstream.proto.Position;
 import io.fedstream.wire.Encoding;
 import io.fedstream.wire.Headers;
 import java.util.Arrays;
@@ -24,6 +25,17 @@ public final class Records {
   public static String header(ConsumerRecord<byte[], byte[]> record, String name) {
     Header header = record.headers().lastHeader(name);
     return header == null || header.value() == null ? "" : new String(header.value(), UTF_8);
+  }
+
+  public static String key(ConsumerRecord<byte[], byte[]> record) {
+    return record.key() == null ? "" : new String(record.key(), UTF_8);
+  }
+
+  public static Position position(ConsumerRecord<byte[], byte[]> record) {
+    return Position.newBuilder()
+        .setPartition(record.partition())
+        .setOffset(record.offset())
+        .build();
   }
 
   public static boolean hasKey(ConsumerRecord<byte[], byte[]> record, String key) {

@@ -10,6 +10,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.Function;
+import java.util.stream.Collectors;
 import org.apache.kafka.clients.consumer.CloseOptions;
 import org.apache.kafka.clients.consumer.Consumer;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
@@ -70,6 +71,25 @@ public final class TopicReader implements AutoCloseable {
     consumer.seek(partition, from);
   }
 
+  /** Goes on from {@link #positions}. */
+  public void seekTo(Map<TopicPartition, Long> positions) {
+    reassign(partitions);
+    positions.forEach(consumer::seek);
+  }
+
+  /** The next offset in each partition, after a {@link #poll}. */
+  public Map<TopicPartition, Long> positions() {
+    return consumer.assignment().stream()
+        .collect(Collectors.toMap(p -> p, p -> broker.call(() -> consumer.position(p))));
+  }
+
+  /** Gives every record of one fetch. */
+  public void poll(
+      Duration patience, java.util.function.Consumer<ConsumerRecord<byte[], byte[]>> action) {
+    fetch(patience);
+    searchFetched(all(action));
+  }
+
   /** Searches on, waiting for new records. Empty once the deadline has passed. */
   public <T> Optional<T> await(Search<T> search, Deadline deadline) {
     Optional<T> found = searchFetched(search);
@@ -102,11 +122,15 @@ public final class TopicReader implements AutoCloseable {
 
   /** As {@link #scan}, to the end. */
   public void forEach(java.util.function.Consumer<ConsumerRecord<byte[], byte[]>> action) {
-    scan(
-        record -> {
-          action.accept(record);
-          return Optional.empty();
-        });
+    scan(all(action));
+  }
+
+  private static Search<Object> all(
+      java.util.function.Consumer<ConsumerRecord<byte[], byte[]>> action) {
+    return record -> {
+      action.accept(record);
+      return Optional.empty();
+    };
   }
 
   @Override

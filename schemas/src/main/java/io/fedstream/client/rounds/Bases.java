@@ -2,15 +2,13 @@ package io.fedstream.client.rounds;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import io.fedstream.FedstreamException;
-import io.fedstream.Text;
+import io.fedstream.client.Progress;
 import io.fedstream.client.broker.Broker;
 import io.fedstream.client.broker.BulkWriter;
 import io.fedstream.client.broker.Records;
 import io.fedstream.client.broker.TopicReader;
 import io.fedstream.format.Format;
 import io.fedstream.format.Formats;
-import io.fedstream.proto.Code;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.tensor.Limits;
 import io.fedstream.tensor.Spool;
@@ -19,13 +17,16 @@ import io.fedstream.wire.Headers;
 import io.fedstream.wire.Sha256;
 import io.fedstream.wire.Topic;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Predicate;
+import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.jspecify.annotations.Nullable;
 
 /** Writes models into the results topic, and finds them there by their digests. */
 public record Bases(Broker broker) {
-  public String put(String task, Bytes model) {
+  public String put(String task, Bytes model, Progress progress) {
     Format format = Formats.detect(model);
     format.layout(model);
     Limits.check("the size of a model", model.size(), (long) Chunk.BYTES * Chunk.MAX_COUNT);
@@ -49,7 +50,13 @@ public record Bases(Broker broker) {
                     Records.newHeader(Headers.CHUNK, new Chunk(index, count)),
                     Records.newHeader(Headers.SHA256, sha256),
                     Records.newHeader(Headers.ID, "base/" + index + "/" + sha256 + "/" + task)));
-        var unused = writer.send(record, (written, cause) -> failed.compareAndSet(null, cause));
+        var unused =
+            writer.send(
+                record,
+                (written, cause) -> {
+                  failed.compareAndSet(null, cause);
+                  progress.report(Math.min(model.size(), from + Chunk.BYTES), model.size());
+                });
       }
       writer.flush();
       Exception failure = failed.get();
@@ -60,20 +67,14 @@ public record Bases(Broker broker) {
     return sha256;
   }
 
-  /** Scans the topic. The size is not known beforehand, so the model goes into a temporary file. */
-  public Bytes get(String sha256) {
+  /** Scans the records that {@code among} admits. */
+  public Optional<Bytes> find(
+      String sha256, Predicate<ConsumerRecord<byte[], byte[]>> among, Spool spool) {
     ChunkJoiner joiner =
         new ChunkJoiner(
-            record -> Records.header(record, Headers.SHA256).equals(sha256), Spool.inFile());
+            among.and(record -> Records.header(record, Headers.SHA256).equals(sha256)), spool);
     try (TopicReader reader = TopicReader.seeking(broker, Topic.RESULTS)) {
-      return reader
-          .scan(joiner::add)
-          .map(ChunkJoiner.Whole::bytes)
-          .orElseThrow(
-              () ->
-                  new FedstreamException(
-                      Code.NOT_FOUND,
-                      "the results topic holds no model with sha256 " + Text.quote(sha256)));
+      return reader.scan(joiner::add).map(ChunkJoiner.Whole::bytes);
     }
   }
 }

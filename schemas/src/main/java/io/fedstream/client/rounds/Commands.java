@@ -2,18 +2,14 @@ package io.fedstream.client.rounds;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import io.fedstream.FedstreamException;
-import io.fedstream.Text;
 import io.fedstream.client.broker.Broker;
 import io.fedstream.client.broker.Deadline;
 import io.fedstream.client.broker.KafkaSettings;
-import io.fedstream.client.broker.OpenTransactions;
 import io.fedstream.client.broker.Pool;
 import io.fedstream.client.broker.Records;
 import io.fedstream.client.broker.TopicReader;
 import io.fedstream.proto.Command;
 import io.fedstream.proto.Event;
-import io.fedstream.wire.EventTypes;
 import io.fedstream.wire.Topic;
 import java.time.Duration;
 import java.util.Optional;
@@ -25,29 +21,33 @@ import org.apache.kafka.clients.producer.ProducerRecord;
 
 /** Sends commands to the job, and waits for their answers. */
 public final class Commands implements AutoCloseable {
+  public static final String UNANSWERED = "Kafka has the command, but the job did not answer";
+
   private final Broker broker;
   private final Pool<Producer<byte[], byte[]>> producers;
   private final Pool<TopicReader> events;
 
-  public Commands(Broker broker) {
+  Commands(Broker broker) {
     this.broker = broker;
     this.producers = new Pool<>(this::newProducer, producer -> producer.close(Duration.ZERO));
     this.events = new Pool<>(() -> TopicReader.following(broker, Topic.EVENTS), TopicReader::close);
   }
 
-  /** Returns the answer, and throws a refusal with the job's code and words. */
-  public Event ask(RoundId round, Command.Builder kind) {
-    return ask(kind.setTask(round.task()).setRound(round.number()));
+  /**
+   * The answer may be a refusal. Empty if none comes in time. If a command asks for a report, one
+   * that says why the answer is held up will do.
+   */
+  public Optional<Event> exchange(Command.Builder addressed, Duration patience) {
+    Command command = identified(addressed);
+    return events.use(reader -> exchange(command, reader, patience));
   }
 
-  /** If a command asks for a report, one that says why the answer is held up will do. */
-  public Event ask(Command.Builder addressed) {
-    Command command = addressed.setCommandId(UUID.randomUUID().toString()).build();
-    Event answer = events.use(reader -> exchange(command, reader));
-    if (answer.getType().equals(EventTypes.REFUSED)) {
-      throw new FedstreamException(answer.getCode(), Text.printable(answer.getMessage()));
-    }
-    return answer;
+  /** The answer carries the id, and a command that is sent again with it takes effect once. */
+  public static Command identified(Command.Builder command) {
+    return (command.getCommandId().isEmpty()
+            ? command.setCommandId(UUID.randomUUID().toString())
+            : command)
+        .build();
   }
 
   @Override
@@ -56,20 +56,13 @@ public final class Commands implements AutoCloseable {
     events.close();
   }
 
-  private Event exchange(Command command, TopicReader reader) {
+  private Optional<Event> exchange(Command command, TopicReader reader, Duration patience) {
     reader.seekToEnd();
     String topic = Topic.COMMANDS.named(broker.connection().prefix());
     var record =
         new ProducerRecord<>(topic, command.getTask().getBytes(UTF_8), command.toByteArray());
     broker.await(producers.use(producer -> broker.call(() -> producer.send(record))));
-    Deadline deadline = new Deadline(broker.connection().timeout());
-    return reader
-        .await(event -> answerTo(command, event), deadline)
-        .orElseThrow(
-            () ->
-                OpenTransactions.explain(
-                    broker.connection(),
-                    deadline.missed("Kafka has the command, but the job did not answer")));
+    return reader.await(event -> answerTo(command, event), new Deadline(patience));
   }
 
   private static Optional<Event> answerTo(Command command, ConsumerRecord<byte[], byte[]> record) {

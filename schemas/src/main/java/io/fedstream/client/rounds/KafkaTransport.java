@@ -1,101 +1,116 @@
-package io.fedstream.client;
+package io.fedstream.client.rounds;
 
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
+import io.fedstream.client.Connection;
+import io.fedstream.client.HistoryEntry;
+import io.fedstream.client.Progress;
 import io.fedstream.client.broker.Broker;
 import io.fedstream.client.broker.Deadline;
+import io.fedstream.client.broker.OpenTransactions;
 import io.fedstream.client.broker.Pool;
 import io.fedstream.client.broker.Records;
 import io.fedstream.client.broker.TopicReader;
-import io.fedstream.client.rounds.ChunkJoiner;
-import io.fedstream.client.rounds.RoundId;
-import io.fedstream.client.rounds.TaskTable;
 import io.fedstream.proto.Code;
+import io.fedstream.proto.Command;
+import io.fedstream.proto.Event;
 import io.fedstream.proto.Manifest;
+import io.fedstream.proto.Receipt;
 import io.fedstream.proto.ResultSummary;
 import io.fedstream.proto.TaskState;
-import io.fedstream.proto.TaskState.EndedRound;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.tensor.Spool;
+import io.fedstream.wire.EventTypes;
 import io.fedstream.wire.Headers;
-import io.fedstream.wire.PackedTensors;
-import io.fedstream.wire.TaskStates;
 import io.fedstream.wire.Topic;
+import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Predicate;
 
-/**
- * Reads what the job published about rounds. The job ends a task's rounds in order, and writes
- * chunks before the task state that points to them. So once a state names a round, that round and
- * all before it can be read without waiting.
- */
-final class Outcomes implements AutoCloseable {
-  private final Pool<TaskTable> tasks;
+/** Reaches the job through its topics. A gateway answers from one of these too. */
+public final class KafkaTransport implements Transport {
+  private final Broker broker;
+  private final Commands commands;
+  private final TaskTable tasks;
+  private final ReceiptTable receipts;
+  private final ManifestTable manifests;
   private final Pool<TopicReader> results;
-  private final Pool<TopicReader> manifests;
 
-  Outcomes(Broker broker) {
-    tasks = new Pool<>(() -> new TaskTable(broker), TaskTable::close);
+  public KafkaTransport(Connection connection) {
+    broker = new Broker(connection);
+    commands = new Commands(broker);
+    tasks = new TaskTable(broker);
+    receipts = new ReceiptTable(broker);
+    manifests = new ManifestTable(broker);
     results = new Pool<>(() -> TopicReader.seeking(broker, Topic.RESULTS), TopicReader::close);
-    manifests = new Pool<>(() -> TopicReader.seeking(broker, Topic.MANIFESTS), TopicReader::close);
   }
 
-  TaskState state(String task) {
-    return tasks.use(table -> table.current(task));
+  public Commands commands() {
+    return commands;
   }
 
-  List<TaskState> states() {
-    return tasks.use(TaskTable::all);
+  public TaskTable taskTable() {
+    return tasks;
   }
 
-  Optional<TaskState> awaitState(String task, Predicate<TaskState> condition, Deadline deadline) {
-    return tasks.use(table -> table.await(task, condition, deadline));
+  public ReceiptTable receiptTable() {
+    return receipts;
   }
 
-  /** Where the state says that the round's outcome lies, if it is one of the two it knows. */
-  static Optional<EndedRound> pointer(TaskState state, RoundId round) {
-    if (TaskStates.lastEnded(state) == round.number()) {
-      return Optional.of(state.getLastEnded());
+  public ManifestTable manifestTable() {
+    return manifests;
+  }
+
+  @Override
+  public Connection connection() {
+    return broker.connection();
+  }
+
+  @Override
+  public Broker broker() {
+    return broker;
+  }
+
+  @Override
+  public Event ask(Command.Builder addressed) {
+    Deadline deadline = new Deadline(connection().timeout());
+    Event answer =
+        commands
+            .exchange(addressed, connection().timeout())
+            .orElseThrow(
+                () -> OpenTransactions.explain(connection(), deadline.missed(Commands.UNANSWERED)));
+    if (answer.getType().equals(EventTypes.REFUSED)) {
+      throw new FedstreamException(answer.getCode(), Text.printable(answer.getMessage()));
     }
-    if (state.hasNewestResult() && state.getNewestResult().getRound() == round.number()) {
-      return Optional.of(state.getNewestResult());
-    }
-    return Optional.empty();
+    return answer;
   }
 
-  /** Does not wait. Scans the topic only for a round that is older than the state's pointers. */
-  Optional<Manifest> findManifest(TaskState state, RoundId round) {
-    if (TaskStates.lastEnded(state) < round.number()) {
-      return Optional.empty();
-    }
-    Optional<EndedRound> pointer = pointer(state, round);
-    return manifests.use(
-        reader -> {
-          pointer.ifPresentOrElse(
-              ended -> reader.seekTo(ended.getManifestPosition()), reader::seekToStart);
-          return reader.scan(new ChunkJoiner(round)::add).map(Outcomes::manifestOf);
-        });
+  @Override
+  public TaskState state(String task) {
+    return tasks.current(task);
   }
 
-  /** Throws the cause if the round aborted. Scans the topic if the position is not known. */
-  Result result(RoundId round, EndedRound ended, Progress progress) {
-    if (ended.getCode() != Code.OK) {
-      String cause = ended.getMessage().isEmpty() ? "" : ": " + Text.printable(ended.getMessage());
-      throw new FedstreamException(ended.getCode(), round + " was aborted" + cause);
-    }
-    Spool spool = Spool.suiting(ended.getResult().getSize());
-    try {
-      var search = modelSearch(new ChunkJoiner(round, spool), ended.getResult(), progress);
-      return new Result(round, ended.getResult(), download(round, ended, search), spool);
-    } catch (RuntimeException e) {
-      spool.close();
-      throw e;
-    }
+  @Override
+  public List<TaskState> states() {
+    return tasks.all();
   }
 
-  private Bytes download(
-      RoundId round, EndedRound ended, TopicReader.Search<ChunkJoiner.Whole> search) {
+  @Override
+  public Optional<TaskState> awaitState(
+      String task, Predicate<TaskState> condition, Deadline deadline) {
+    return tasks.await(task, condition, deadline);
+  }
+
+  @Override
+  public Optional<Manifest> findManifest(TaskState state, RoundId round) {
+    return manifests.find(state, round);
+  }
+
+  /** Scans the topic if the position is not known. */
+  @Override
+  public Bytes result(RoundId round, TaskState.EndedRound ended, Spool spool, Progress progress) {
+    var search = modelSearch(new ChunkJoiner(round, spool), ended.getResult(), progress);
     return results
         .use(
             reader -> {
@@ -115,10 +130,59 @@ final class Outcomes implements AutoCloseable {
   }
 
   @Override
+  public String putModel(String task, Bytes model, Progress progress) {
+    return new Bases(broker).put(task, model, progress);
+  }
+
+  /**
+   * The size is not known beforehand, so the model goes into a temporary file, with no progress.
+   */
+  @Override
+  public Bytes model(String sha256, Progress progress) {
+    return new Bases(broker)
+        .find(sha256, record -> true, Spool.inFile())
+        .orElseThrow(
+            () ->
+                new FedstreamException(
+                    Code.NOT_FOUND,
+                    "the results topic holds no model with sha256 " + Text.quote(sha256)));
+  }
+
+  @Override
+  public List<Receipt> receipts(RoundId round, String client) {
+    return receipts.of(round, client);
+  }
+
+  @Override
+  public List<HistoryEntry> history(String task) {
+    TaskState state = state(task);
+    return manifests.rounds(task).stream()
+        .flatMap(round -> manifests.find(state, new RoundId(task, round)).stream())
+        .map(HistoryEntry::of)
+        .toList();
+  }
+
+  @Override
+  public Events eventsFromStart() {
+    return new TopicEvents(TopicReader.following(broker, Topic.EVENTS));
+  }
+
+  @Override
+  public Events eventsFromNow() {
+    var ends = broker.endOffsets(Topic.EVENTS);
+    TopicReader reader = TopicReader.following(broker, Topic.EVENTS);
+    reader.seekTo(ends);
+    return new TopicEvents(reader);
+  }
+
+  @Override
   public void close() {
-    tasks.close();
-    results.close();
+    commands.close();
+    tasks.view().close();
+    receipts.view().close();
     manifests.close();
+    results.close();
+    broker.close();
   }
 
   private static TopicReader.Search<ChunkJoiner.Whole> modelSearch(
@@ -133,12 +197,16 @@ final class Outcomes implements AutoCloseable {
     };
   }
 
-  private static Manifest manifestOf(ChunkJoiner.Whole whole) {
-    byte[] value = whole.bytes().toArray();
-    Manifest.Builder manifest = whole.encoding().decode(value, Manifest.newBuilder());
-    if (manifest.hasStart()) {
-      manifest.setStart(PackedTensors.unpack(manifest.getStart()));
+  private record TopicEvents(TopicReader reader) implements Events {
+    @Override
+    public Optional<Event> next(Duration patience) {
+      return reader.await(
+          record -> Records.decode(record, Event.getDefaultInstance()), new Deadline(patience));
     }
-    return manifest.build();
+
+    @Override
+    public void close() {
+      reader.close();
+    }
   }
 }

@@ -3,71 +3,64 @@ package io.fedstream.client.rounds;
 import io.fedstream.client.broker.Broker;
 import io.fedstream.client.broker.Deadline;
 import io.fedstream.client.broker.Records;
-import io.fedstream.client.broker.TopicReader;
+import io.fedstream.client.broker.TopicView;
 import io.fedstream.proto.TaskState;
 import io.fedstream.wire.TaskStates;
 import io.fedstream.wire.Topic;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.TreeMap;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Predicate;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 
-/** What the tasks topic says about each task. For one thread at a time. */
-public final class TaskTable implements AutoCloseable {
-  private final TopicReader reader;
-  private final Map<String, TaskState> states = new HashMap<>();
-  private boolean loaded;
+/** What the tasks topic says about each task. Safe for many threads. */
+public final class TaskTable {
+  /** The version changes with the state, and is the same for every reader of the topic. */
+  public record Versioned(TaskState state, long version) {}
 
-  public TaskTable(Broker broker) {
-    this.reader = TopicReader.following(broker, Topic.TASKS);
+  private final TopicView view;
+  private final Map<String, Versioned> states = new ConcurrentHashMap<>();
+
+  TaskTable(Broker broker) {
+    this.view = TopicView.fromStart(broker, Topic.TASKS);
+    view.listen(this::apply);
+  }
+
+  public TopicView view() {
+    return view;
+  }
+
+  /** As far as the view has read. */
+  public Versioned known(String task) {
+    Versioned known = states.get(task);
+    return known == null ? new Versioned(TaskState.newBuilder().setTask(task).build(), -1) : known;
   }
 
   /** Covers every record that was written before the call. */
-  public TaskState current(String task) {
-    load();
-    return known(task);
+  TaskState current(String task) {
+    view.catchUp();
+    return known(task).state();
   }
 
   /** As {@link #current}, by name. */
-  public List<TaskState> all() {
-    load();
-    return List.copyOf(new TreeMap<>(states).values());
-  }
-
-  private void load() {
-    reader.forEach(this::apply);
-    loaded = true;
+  List<TaskState> all() {
+    view.catchUp();
+    return new TreeMap<>(states).values().stream().map(Versioned::state).toList();
   }
 
   /** Empty if the condition still fails at the deadline. */
-  public Optional<TaskState> await(String task, Predicate<TaskState> condition, Deadline deadline) {
-    TaskState state = loaded ? known(task) : current(task);
-    if (condition.test(state)) {
-      return Optional.of(state);
+  Optional<TaskState> await(String task, Predicate<TaskState> condition, Deadline deadline) {
+    if (!states.containsKey(task) || !condition.test(known(task).state())) {
+      view.catchUp();
     }
-    return reader.await(
-        record -> {
-          apply(record);
-          return Optional.of(known(task)).filter(condition);
-        },
-        deadline);
-  }
-
-  @Override
-  public void close() {
-    reader.close();
-  }
-
-  private TaskState known(String task) {
-    return states.getOrDefault(task, TaskState.newBuilder().setTask(task).build());
+    return view.await(() -> Optional.of(known(task).state()).filter(condition), deadline);
   }
 
   private void apply(ConsumerRecord<byte[], byte[]> record) {
     Records.decode(record, TaskState.getDefaultInstance())
-        .ifPresent(
-            next -> states.put(next.getTask(), TaskStates.merge(known(next.getTask()), next)));
+        .map(next -> TaskStates.merge(known(next.getTask()).state(), next))
+        .ifPresent(state -> states.put(state.getTask(), new Versioned(state, record.offset())));
   }
 }

@@ -1,22 +1,14 @@
 package io.fedstream.client.rounds;
 
-import io.fedstream.client.broker.Broker;
-import io.fedstream.client.broker.Records;
-import io.fedstream.client.broker.TopicReader;
 import io.fedstream.proto.Cause;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.Manifest;
-import io.fedstream.proto.Position;
 import io.fedstream.proto.Receipt;
-import io.fedstream.wire.Topic;
-import java.util.ArrayList;
-import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 
 /** Finds out what became of one client in one round. */
-public record Verdicts(Broker broker, RoundId round, String client) {
+public record Verdicts(Transport transport, RoundId round, String client) {
   /** Final. Receipts fill in only what the manifest does not list. */
   public Optional<Receipt> ended(Manifest manifest) {
     Receipt.Builder receipt =
@@ -45,27 +37,15 @@ public record Verdicts(Broker broker, RoundId round, String client) {
   }
 
   /** The receipt that closed the client, or else the last. */
-  private static Optional<Receipt> mostTelling(List<Receipt> receipts) {
+  public static Optional<Receipt> mostTelling(List<Receipt> receipts) {
     return receipts.stream()
         .filter(receipt -> receipt.getClosesClient() && receipt.getCause() != Cause.NO_UPDATE)
         .findFirst()
         .or(() -> receipts.stream().reduce((earlier, later) -> later));
   }
 
-  /** The last one for each record, since a second corrects the first. */
   private List<Receipt> receipts() {
-    Map<Position, Receipt> byRecord = new LinkedHashMap<>();
-    try (TopicReader reader = TopicReader.seeking(broker, Topic.RECEIPTS)) {
-      reader.forEach(
-          record -> {
-            if (Records.hasKey(record, client)) {
-              Records.decode(record, Receipt.getDefaultInstance())
-                  .filter(this::isMine)
-                  .ifPresent(receipt -> byRecord.put(receipt.getPosition(), receipt));
-            }
-          });
-    }
-    return new ArrayList<>(byRecord.values());
+    return transport.receipts(round, client);
   }
 
   private boolean isMine(Receipt receipt) {

@@ -1,0 +1,55 @@
+package io.fedstream.gateway.access;
+
+import com.google.gson.JsonObject;
+import io.fedstream.gateway.proto.Grant;
+import java.time.Instant;
+import java.util.Optional;
+
+/** What a token stands for. Only its hash is known. */
+public record Invitation(
+    String tokenHash,
+    String task,
+    String client,
+    Role role,
+    Instant created,
+    Instant expires,
+    boolean revoked) {
+
+  public boolean isValid(Instant now) {
+    return !revoked && now.isBefore(expires);
+  }
+
+  /** Without the hash. */
+  public JsonObject toJson() {
+    JsonObject json = new JsonObject();
+    json.addProperty("task", task);
+    json.addProperty("client", client);
+    json.addProperty("role", role.toString());
+    json.addProperty("expires", expires.toString());
+    return json;
+  }
+
+  static Optional<Invitation> of(String tokenHash, Grant grant) {
+    return Role.named(grant.getRole())
+        .map(
+            role ->
+                new Invitation(
+                    tokenHash,
+                    grant.getTask(),
+                    grant.getClient(),
+                    role,
+                    Instant.ofEpochMilli(grant.getCreatedMs()),
+                    Instant.ofEpochMilli(grant.getExpiresMs()),
+                    grant.getRevoked()));
+  }
+
+  Grant.Builder toGrant() {
+    return Grant.newBuilder()
+        .setTask(task)
+        .setClient(client)
+        .setRole(role.toString())
+        .setCreatedMs(created.toEpochMilli())
+        .setExpiresMs(expires.toEpochMilli())
+        .setRevoked(revoked);
+  }
+}
