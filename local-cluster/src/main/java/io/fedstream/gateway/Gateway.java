@@ -70,6 +70,7 @@ public final class Gateway implements AutoCloseable {
   private final Waiters waiters;
   private final List<AutoCloseable> parts = new ArrayList<>();
   private final List<Thread> threads = new ArrayList<>();
+  private List<Route> routes = List.of();
   private volatile boolean isReady;
 
   /** Checks the settings, and binds the port. 0 picks a free one. */
@@ -82,6 +83,10 @@ public final class Gateway implements AutoCloseable {
 
   public URI url() {
     return listener.url();
+  }
+
+  List<Route> routes() {
+    return routes;
   }
 
   /** How many requests wait for a round or a receipt. */
@@ -112,9 +117,8 @@ public final class Gateway implements AutoCloseable {
 
     Map<String, Supplier<Reply>> pages =
         Map.of("/openapi.yaml", Gateway::openApi, "/health", () -> health(invitations));
-    listener.serve(
-        new Router(
-            pages, routes(kafka, feed, writer, models), invitations, settings.quotas(), waiters));
+    routes = newRoutes(kafka, feed, writer, models);
+    listener.serve(new Router(pages, routes, invitations, settings.quotas(), waiters));
 
     connect(kafka.broker(), access, whileAway);
     List<TopicView> views = new ArrayList<>(feed.views());
@@ -147,7 +151,7 @@ public final class Gateway implements AutoCloseable {
     }
   }
 
-  private List<Route> routes(
+  private List<Route> newRoutes(
       KafkaTransport kafka, TaskFeed feed, UpdateWriter writer, ModelFiles models) {
     ManifestRoutes manifests = new ManifestRoutes(kafka, feed);
     ReceiptRoutes receipts = new ReceiptRoutes(kafka, writer.log(), manifests, waiters);

@@ -24,7 +24,8 @@ public final class Child implements AutoCloseable {
       List.of("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms256m", "-Xmx1g");
 
   private static final Duration PATIENCE = Duration.ofMinutes(10);
-  private static final Pattern READY = Pattern.compile("(?m)^ready: bootstrap (\\S+)\\s");
+  private static final Pattern READY =
+      Pattern.compile("(?m)^ready: (?:bootstrap|gateway) (\\S+)\\s");
 
   private final Process process;
   private final Path output;
@@ -71,7 +72,7 @@ public final class Child implements AutoCloseable {
     }
   }
 
-  /** Returns the broker's address. */
+  /** Returns the address of the broker, or of a gateway that runs alone. */
   public String awaitReady() {
     await().atMost(PATIENCE).pollInterval(Duration.ofMillis(20)).until(this::isReady);
     return ready().orElseThrow().group(1);

@@ -3,6 +3,7 @@ package io.fedstream.client.gateway;
 import com.google.gson.Gson;
 import com.google.gson.JsonElement;
 import com.google.gson.JsonObject;
+import com.google.protobuf.util.JsonFormat;
 import io.fedstream.FedstreamException;
 import io.fedstream.client.Connection;
 import io.fedstream.client.HistoryEntry;
@@ -35,6 +36,7 @@ import okhttp3.HttpUrl;
 import okhttp3.MediaType;
 import okhttp3.Request;
 import okhttp3.RequestBody;
+import org.apache.commons.io.function.Uncheck;
 
 /** Reaches the job through a gateway, which keeps it to the token's task. */
 public final class GatewayTransport implements Transport {
@@ -66,9 +68,10 @@ public final class GatewayTransport implements Transport {
     Duration patience = Collections.min(List.of(connection.timeout(), LONGEST_COMMAND));
     HttpUrl url =
         GatewayHttp.waiting(http.url("tasks", command.getTask(), "commands"), patience).build();
-    RequestBody body =
-        RequestBody.create(
-            Encoding.JSON.encode(command), MediaType.get(Encoding.JSON.contentType()));
+    // Without defaults, since an empty roster would be taken for a mistake.
+    String json =
+        Uncheck.get(() -> JsonFormat.printer().omittingInsignificantWhitespace().print(command));
+    RequestBody body = RequestBody.create(json, MediaType.get(Encoding.JSON.contentType()));
     return GatewayHttp.decode(
             http.send(new Request.Builder().url(url).post(body), GatewayHttp::json),
             Event.newBuilder())
