@@ -67,7 +67,7 @@ public record Figure(
             clients,
             subject,
             seconds);
-    if (!Set.of("latency", "recovery").contains(measure)) {
+    if (!Set.of("latency", "recovery", "waiting").contains(measure)) {
       double speed = bytes / 1e6 / seconds.median();
       line +=
           String.format(

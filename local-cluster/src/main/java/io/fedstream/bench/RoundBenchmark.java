@@ -143,6 +143,11 @@ public final class RoundBenchmark implements AutoCloseable {
         Figure.of(measure, workload, Figure.DROPPER, costs.get(0)));
   }
 
+  /** Leaves the broker as it would be with no earlier run. */
+  void settle() {
+    traffic.settle();
+  }
+
   private void sendOneByOne(Workload workload) {
     Round round = open(workload);
     var plain = plain(workload);
@@ -186,7 +191,7 @@ public final class RoundBenchmark implements AutoCloseable {
     return cost;
   }
 
-  private static Cost timeToResult(Round round, Workload workload, Runnable first) {
+  static Cost timeToResult(Round round, Workload workload, Runnable first) {
     List<Result> read = new ArrayList<>();
     Cost cost =
         Cost.of(

@@ -118,6 +118,11 @@ public record Workload(
     return tensor.doubleAt(tensor.shape().elements() - 1);
   }
 
+  Update update(String task, long round, int client) {
+    return Update.of(task, round, "client-" + client, files.get(client % DISTINCT))
+        .withWeight(weight(client));
+  }
+
   private static double weight(int client) {
     return 100 + client % DISTINCT;
   }

@@ -68,6 +68,13 @@ public final class GatewaySettings {
       description = "More wait until one closes. Default: ${DEFAULT-VALUE}.")
   int connections = 10_000;
 
+  public static GatewaySettings withTls(Path certificateFile, Path keyFile) {
+    GatewaySettings settings = new GatewaySettings();
+    settings.certificateFile = certificateFile;
+    settings.keyFile = keyFile;
+    return settings;
+  }
+
   /** Checks every option, and binds the port. */
   Listener listen(String host, int port, @Nullable Certificate certificate) {
     requirePositive("--token-requests", requestsPerSecond);

@@ -33,7 +33,7 @@ import org.junit.jupiter.api.io.TempDir;
 /** A gateway with a heap of 256 MB in a process of its own, which is killed, as is its broker. */
 class OutagesInterop {
   private static final String TASK = "t";
-  private static final int ELEMENTS = 270_000_000;
+  private static final int ELEMENTS = 135_000_000;
 
   @TempDir Path folder;
   private int children;
@@ -50,6 +50,7 @@ class OutagesInterop {
             "--kafka-port=0",
             "--web-port=0",
             "--gateway-port=0",
+            "--partitions=1",
             "--data-dir=" + folder.resolve("data"))) {
       String bootstrap = up.awaitReady();
       Api site;
@@ -57,9 +58,9 @@ class OutagesInterop {
       long acknowledged;
       try (Child first = gateway(bootstrap)) {
         URI url = URI.create(first.awaitReady());
-        // Each byte is its own maximum, and the result needs no sums of twice its size.
+
         new Api(url, invite(bootstrap, "coordinator"))
-            .command(TASK, start(1, 4L * ELEMENTS, ", 'rule': 'max'").replace("float32", "uint8"))
+            .command(TASK, start(1, ELEMENTS, "").replace("float32", "float64"))
             .is(200);
         site = new Api(url, invite(bootstrap, "site"));
         upload = site.begin(length, "task", TASK, "round", 1, "sha256", Sha256.of(update));
@@ -203,8 +204,8 @@ class OutagesInterop {
   /** No two pages are alike, so a part in the wrong place would show. */
   private static Bytes largeUpdate() {
     String header =
-        "{\"w\":{\"dtype\":\"U8\",\"shape\":[%d],\"data_offsets\":[0,%<d]}}"
-            .formatted(4L * ELEMENTS);
+        "{\"w\":{\"dtype\":\"F64\",\"shape\":[%d],\"data_offsets\":[0,%d]}}"
+            .formatted(ELEMENTS, 8L * ELEMENTS);
     byte[] padded = (header + " ".repeat(-header.length() & 7)).getBytes(UTF_8);
     byte[] size =
         ByteBuffer.allocate(Long.BYTES)
@@ -216,8 +217,15 @@ class OutagesInterop {
             Bytes.wrap(size),
             Bytes.wrap(padded),
             Bytes.computed(
-                4L * ELEMENTS,
+                8L * ELEMENTS,
                 1 << 18,
-                (page, index) -> new SplittableRandom(index).nextBytes(page))));
+                (page, index) ->
+                    ByteBuffer.wrap(page)
+                        .order(ByteOrder.LITTLE_ENDIAN)
+                        .asDoubleBuffer()
+                        .put(
+                            new SplittableRandom(index)
+                                .doubles(page.length / Double.BYTES)
+                                .toArray()))));
   }
 }

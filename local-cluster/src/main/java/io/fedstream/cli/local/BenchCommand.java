@@ -4,6 +4,7 @@ import com.google.gson.Gson;
 import io.fedstream.FedstreamException;
 import io.fedstream.bench.Figure;
 import io.fedstream.bench.FoldBenchmark;
+import io.fedstream.bench.GatewayBenchmark;
 import io.fedstream.bench.RecoveryBenchmark;
 import io.fedstream.bench.RoundBenchmark;
 import io.fedstream.bench.Workload;
@@ -38,6 +39,7 @@ public final class BenchCommand extends Subcommand {
     LATENCY,
     SCALING,
     MEMORY,
+    GATEWAY,
     RECOVERY
   }
 
@@ -50,7 +52,8 @@ public final class BenchCommand extends Subcommand {
 
   @Parameters(
       paramLabel = "MEASURE",
-      description = "fold, round, drain, latency, scaling, memory or recovery. Default: all.")
+      description =
+          "fold, round, drain, latency, scaling, memory, gateway or recovery. Default: all.")
   List<Measure> measures = List.of(Measure.values());
 
   @Option(
@@ -128,11 +131,21 @@ public final class BenchCommand extends Subcommand {
           case LATENCY -> report(List.of(benchmark.latency()));
           case SCALING -> benchmark.scaling().forEach(this::compareTime);
           case MEMORY -> benchmark.memory().forEach(this::report);
+          case GATEWAY -> measureGateway(cluster, benchmark, Workload.large(format));
           case FOLD, RECOVERY -> {}
         }
       }
     }
     return true;
+  }
+
+  private void measureGateway(LocalCluster cluster, RoundBenchmark rounds, Workload large) {
+    try (GatewayBenchmark benchmark = new GatewayBenchmark(cluster, rounds, runs)) {
+      compare(
+          benchmark.round(clients == null ? large : large.withClients(clients)),
+          "the gateway has %.2f of that speed");
+      report(List.of(benchmark.waiting(large)));
+    }
   }
 
   private Stream<Workload> workloads(Format format) {

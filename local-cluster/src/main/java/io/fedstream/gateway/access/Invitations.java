@@ -7,6 +7,7 @@ import io.fedstream.Text;
 import io.fedstream.client.Connection;
 import io.fedstream.client.broker.Broker;
 import io.fedstream.client.broker.BulkWriter;
+import io.fedstream.client.broker.Pool;
 import io.fedstream.client.broker.Records;
 import io.fedstream.client.broker.TopicView;
 import io.fedstream.gateway.proto.Grant;
@@ -34,10 +35,12 @@ public final class Invitations implements AutoCloseable {
 
   private final Broker broker;
   private final TopicView view;
+  private final Pool<BulkWriter> writers;
   private final Map<String, Invitation> byHash = new ConcurrentHashMap<>();
 
   public Invitations(Connection connection) {
     broker = new Broker(connection);
+    writers = new Pool<>(() -> new BulkWriter(broker), BulkWriter::close);
     view = TopicView.fromStart(broker, Topic.ACCESS);
     view.listen(this::apply);
   }
@@ -110,22 +113,26 @@ public final class Invitations implements AutoCloseable {
   @Override
   public void close() {
     view.close();
+    writers.close();
     broker.close();
   }
 
   private void write(Map<String, Grant> grants) {
     broker.requireTopic(Topic.ACCESS);
     String topic = Topic.ACCESS.named(broker.connection().prefix());
-    try (BulkWriter writer = new BulkWriter(broker)) {
-      grants.entrySet().stream()
-          .map(
-              grant ->
-                  new ProducerRecord<>(
-                      topic, grant.getKey().getBytes(UTF_8), grant.getValue().toByteArray()))
-          .map(writer::send)
-          .toList()
-          .forEach(broker::await);
-    }
+    writers
+        .use(
+            writer ->
+                grants.entrySet().stream()
+                    .map(
+                        grant ->
+                            new ProducerRecord<>(
+                                topic,
+                                grant.getKey().getBytes(UTF_8),
+                                grant.getValue().toByteArray()))
+                    .map(writer::send)
+                    .toList())
+        .forEach(broker::await);
   }
 
   private void apply(ConsumerRecord<byte[], byte[]> record) {
