@@ -9,8 +9,11 @@ import static org.awaitility.Awaitility.await;
 import io.fedstream.client.Connection;
 import io.fedstream.client.broker.Broker;
 import io.fedstream.client.broker.BulkWriter;
+import io.fedstream.client.rounds.ReceiptTable;
+import io.fedstream.client.rounds.RoundId;
 import io.fedstream.cluster.SharedCluster;
 import io.fedstream.format.Formats;
+import io.fedstream.proto.Receipt;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.tensor.Shape;
 import io.fedstream.tensor.Tensor;
@@ -175,6 +178,27 @@ class HttpRoundsIT {
     gateway.coordinator(task).command(task, start(1, 1, ", 'goal': 1")).is(200);
     site.get(path + "/rounds/1/result").is(200);
     site.get(path + "/rounds/1/receipt").is(200);
+  }
+
+  @Test
+  void aReceiptThatTheIndexHasDroppedIsReadAgain(Connection kafka) {
+    gateway.coordinator(task).command(task, start(1, 1, "")).is(200);
+    Api site = gateway.site(task, "a");
+    site.put(path + "/rounds/1/update", model(1, 1)).is(200);
+    // More than the index keeps of one client.
+    for (int i = 0; i < 40; i++) {
+      site.put(path + "/rounds/1/update", model(1, 1)).is(422);
+    }
+    site.get(path + "/rounds/1/receipt").is(200);
+    try (Broker broker = new Broker(kafka)) {
+      ReceiptTable tiny = new ReceiptTable(broker, 1_000);
+      assertThat(tiny.of(new RoundId(task, 1), "a"))
+          .hasSize(41)
+          .first()
+          .matches(Receipt::getAccepted);
+      assertThat(tiny.known(task, "a")).hasSizeLessThan(3);
+      tiny.view().close();
+    }
   }
 
   @Test

@@ -60,7 +60,7 @@ class OutagesInterop {
         URI url = URI.create(first.awaitReady());
 
         new Api(url, invite(bootstrap, "coordinator"))
-            .command(TASK, start(1, ELEMENTS, "").replace("float32", "float64"))
+            .command(TASK, start(1, ELEMENTS, ", 'rule': 'sum'").replace("float32", "float64"))
             .is(200);
         site = new Api(url, invite(bootstrap, "site"));
         upload = site.begin(length, "task", TASK, "round", 1, "sha256", Sha256.of(update));
