@@ -24,7 +24,7 @@ import org.junit.jupiter.api.io.TempDir;
 @Timeout(value = 3, unit = MINUTES, threadMode = Timeout.ThreadMode.SEPARATE_THREAD)
 class LauncherInterop {
   private static final Pattern READY =
-      Pattern.compile("ready: bootstrap (\\S+) dashboard http:\\S+");
+      Pattern.compile("ready: bootstrap (\\S+) dashboard http:\\S+ gateway http:\\S+");
 
   private final List<Process> started = new ArrayList<>();
   @TempDir Path folder;
@@ -43,7 +43,7 @@ class LauncherInterop {
 
   @Test
   void upServesUntilASignalAndLeavesNothingBehind() throws Exception {
-    Process up = launch("up --kafka-port 0 --web-port 0");
+    Process up = launch("up --kafka-port 0 --web-port 0 --gateway-port 0");
     String line = up.inputReader(UTF_8).readLine();
     Matcher ready = READY.matcher(String.valueOf(line));
     assertThat(ready.matches()).as("%s after: %s", line, stderr()).isTrue();
@@ -62,7 +62,7 @@ class LauncherInterop {
 
   @Test
   void aSignalWhileStartingLeavesNothingBehindEither() throws Exception {
-    Process up = launch("up --kafka-port 0 --web-port 0");
+    Process up = launch("up --kafka-port 0 --web-port 0 --gateway-port 0");
     await().atMost(1, MINUTES).untilAsserted(() -> assertThat(temporary).isNotEmptyDirectory());
 
     up.toHandle().destroy();

@@ -29,7 +29,13 @@ class UpFailuresInterop {
     Path disk = Files.createDirectory(folder.resolve("disk"));
     assumeTrue(succeeds("mount", "-t", "tmpfs", "-o", "size=64m", "tmpfs", disk), "cannot mount");
     Path model = Models.write(folder.resolve("a.safetensors"), Models.model(3));
-    String[] up = {"up", "--kafka-port=0", "--web-port=0", "--data-dir=" + disk.resolve("data")};
+    String[] up = {
+      "up",
+      "--kafka-port=0",
+      "--web-port=0",
+      "--gateway-port=0",
+      "--data-dir=" + disk.resolve("data")
+    };
     try {
       try (Child running = Child.fedstream(folder.resolve("running"), QUICK, up)) {
         String bootstrap = running.awaitReady();
@@ -87,7 +93,7 @@ class UpFailuresInterop {
               });
       leak.setDaemon(true);
       leak.start();
-      ChildMain.main(new String[] {"up", "--kafka-port=0", "--web-port=0"});
+      ChildMain.main(new String[] {"up", "--kafka-port=0", "--web-port=0", "--gateway-port=0"});
     }
   }
 

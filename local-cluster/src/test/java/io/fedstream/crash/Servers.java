@@ -143,6 +143,7 @@ final class Servers implements AutoCloseable {
       "--data-dir=" + data(),
       layout == Layout.APART ? "--bootstrap=" + bootstrap() : "--kafka-port=" + port,
       "--web-port=0",
+      "--gateway-port=0",
       "--parallelism=" + random.nextInt(1, 4),
       "--state-backend=" + backend,
       "-Dexecution.checkpointing.interval=" + interval,

@@ -220,7 +220,9 @@ class SmallHeapInterop {
   }
 
   private void startUp(String... options) {
-    List<String> args = new ArrayList<>(List.of("up", "--kafka-port", "0", "--web-port", "0"));
+    List<String> args =
+        new ArrayList<>(
+            List.of("up", "--kafka-port", "0", "--web-port", "0", "--gateway-port", "0"));
     args.addAll(List.of("--data-dir", folder.resolve("data").toString()));
     args.addAll(List.of(options));
     List<String> jvm =

@@ -282,7 +282,8 @@ public final class Workloads {
 
     Cluster(String bootstrap, String backend) {
       this.bootstrap = bootstrap;
-      List<Object> args = new ArrayList<>(List.of("--bootstrap", bootstrap, "--web-port", 0));
+      List<Object> args =
+          new ArrayList<>(List.of("--bootstrap", bootstrap, "--web-port", 0, "--gateway-port", 0));
       args.addAll(List.of("--data-dir", folder.resolve("data"), "--state-backend", backend));
       this.job = new Measured(folder, "job", jobHeap, words("up", args));
       job.child().awaitReady();

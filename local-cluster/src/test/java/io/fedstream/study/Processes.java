@@ -36,6 +36,7 @@ final class Processes implements AutoCloseable {
             "--bootstrap=" + bootstrap,
             "--data-dir=" + folder.jobData(),
             "--web-port=0",
+            "--gateway-port=0",
             "--parallelism=2",
             "--partitions=" + Storage.PARTITIONS,
             "-Dexecution.checkpointing.interval=300ms",
