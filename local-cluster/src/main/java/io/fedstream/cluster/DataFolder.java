@@ -46,19 +46,29 @@ final class DataFolder implements AutoCloseable {
   private final Path root;
   private final FileChannel lock;
   private final Path scratch;
-  private final Path deletedOnClose;
+  private final boolean temporary;
 
   private DataFolder(Path root, FileChannel lock, boolean temporary) throws IOException {
     this.root = root;
     this.lock = lock;
     this.scratch = newScratch(root);
-    this.deletedOnClose = temporary ? root : scratch;
+    this.temporary = temporary;
     if (isFull()) {
       close();
       throw full();
     }
     createOnce(secret());
     createOnce(noiseSecret());
+    if (!temporary) {
+      // A copy from a backup, or the last steps of a killed process, may be only in memory yet.
+      Files.createDirectories(checkpoints());
+      Disk.syncTree(checkpoints());
+      for (Path small : List.of(secret(), noiseSecret(), backendFile(), root)) {
+        if (Files.exists(small)) {
+          Disk.sync(small);
+        }
+      }
+    }
   }
 
   /** A new folder, which {@link #close} deletes. */
@@ -73,10 +83,24 @@ final class DataFolder implements AutoCloseable {
 
   static DataFolder at(Path folder) {
     try {
-      Path existing = Files.isDirectory(folder) ? folder : Files.createDirectories(folder);
-      return open(existing.toRealPath(), false);
+      create(folder.toAbsolutePath());
+      return open(folder.toRealPath(), false);
     } catch (IOException e) {
       throw unusable(folder, e);
+    }
+  }
+
+  /** Whether it must outlast a power cut. */
+  boolean isKept() {
+    return !temporary;
+  }
+
+  /** Kafka syncs what a partition's folder holds, but not the name of a new one. */
+  void syncTopicNames() {
+    try {
+      Disk.sync(kafka());
+    } catch (IOException e) {
+      throw unusable(root, e);
     }
   }
 
@@ -132,7 +156,7 @@ final class DataFolder implements AutoCloseable {
    * @param wanted null if any will do
    */
   StateBackend settleBackend(@Nullable StateBackend wanted) {
-    Path file = root.resolve("state-backend");
+    Path file = backendFile();
     try {
       StateBackend last =
           Files.exists(file) ? StateBackend.named(Files.readString(file)) : StateBackend.HEAP;
@@ -164,11 +188,26 @@ final class DataFolder implements AutoCloseable {
   public void close() {
     try (lock) {
       delete(scratch);
-      delete(deletedOnClose);
+      if (temporary) {
+        delete(root);
+      }
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     } finally {
       OPEN.remove(root);
+    }
+  }
+
+  private Path backendFile() {
+    return root.resolve("state-backend");
+  }
+
+  private static void create(Path folder) throws IOException {
+    Path parent = folder.getParent();
+    if (parent != null && !Files.isDirectory(folder)) {
+      create(parent);
+      Files.createDirectories(folder);
+      Disk.sync(parent);
     }
   }
 
@@ -215,6 +254,7 @@ final class DataFolder implements AutoCloseable {
     Path draft = Files.createTempFile(root, "draft", null); // Only its owner may read it.
     Files.writeString(draft, text, WRITE, SYNC);
     Files.move(draft, file, ATOMIC_MOVE);
+    Disk.sync(root);
   }
 
   private List<Path> allCheckpoints() {

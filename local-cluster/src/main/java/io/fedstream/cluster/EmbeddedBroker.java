@@ -42,11 +42,15 @@ public final class EmbeddedBroker implements AutoCloseable {
   /** {@code overrides} are broker settings. The listeners are named PLAINTEXT and CONTROLLER. */
   public static EmbeddedBroker start(Path folder, int port, Map<String, String> overrides) {
     Path logs = folder.toAbsolutePath();
+    format(logs);
+    return startFormatted(logs, port, overrides);
+  }
+
+  private static EmbeddedBroker startFormatted(Path logs, int port, Map<String, String> overrides) {
     int brokerPort;
     int controllerPort;
     try (ServerSocket broker = Ports.reserve(port, "Kafka");
         ServerSocket controller = Ports.reserve(0, "Kafka's controller")) {
-      format(logs);
       brokerPort = broker.getLocalPort();
       controllerPort = controller.getLocalPort();
     } catch (IOException e) {
@@ -55,6 +59,22 @@ public final class EmbeddedBroker implements AutoCloseable {
     Properties settings = settings(logs, brokerPort, controllerPort);
     settings.putAll(overrides);
     return new EmbeddedBroker(run(settings), brokerPort);
+  }
+
+  /**
+   * Also syncs each batch before it acknowledges it or shows it to a reader. Kafka does that under
+   * the log's lock, which raising the high watermark needs too, and syncs a new segment's name.
+   */
+  static EmbeddedBroker startFlushing(Path folder, int port) {
+    Path logs = folder.toAbsolutePath();
+    format(logs);
+    try {
+      // Kafka leaves bootstrap.checkpoint unsynced, and serves what a killed broker never synced.
+      Disk.syncTree(logs);
+    } catch (IOException e) {
+      throw notStarted(e);
+    }
+    return startFormatted(logs, port, Map.of("log.flush.interval.messages", "1"));
   }
 
   public String bootstrap() {
@@ -82,10 +102,13 @@ public final class EmbeddedBroker implements AutoCloseable {
   }
 
   private static void format(Path logs) {
-    if (Files.exists(logs.resolve("meta.properties"))) {
+    Path identity = logs.resolve("meta.properties");
+    // Until a broker has run there, a power cut may have left the formatting half done.
+    if (Files.exists(identity) && Files.exists(logs.resolve("__cluster_metadata-0"))) {
       return;
     }
     try {
+      Files.deleteIfExists(identity);
       new Formatter()
           .setPrintStream(new PrintStream(OutputStream.nullOutputStream(), false, UTF_8))
           .setNodeId(NODE)

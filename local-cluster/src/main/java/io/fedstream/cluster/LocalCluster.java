@@ -94,6 +94,7 @@ public final class LocalCluster implements AutoCloseable {
       flink = join(startingFlink);
       requireStillWanted();
       run(graph);
+      syncTopicNames();
       if (settings.fromNow()) {
         checkpoint(); // Or else a restart would begin at a later "now".
       }
@@ -132,6 +133,13 @@ public final class LocalCluster implements AutoCloseable {
 
   public Path brokerFolder() {
     return folder.kafka();
+  }
+
+  /** Makes the topics that were created so far outlast a power cut. Their records always do. */
+  public void syncTopicNames() {
+    if (ownsBroker && folder.isKept()) {
+      folder.syncTopicNames();
+    }
   }
 
   /** For files that need not outlive the cluster. */
@@ -248,7 +256,10 @@ public final class LocalCluster implements AutoCloseable {
   }
 
   private String startBroker(int port) {
-    EmbeddedBroker broker = EmbeddedBroker.start(folder.kafka(), port);
+    EmbeddedBroker broker =
+        folder.isKept()
+            ? EmbeddedBroker.startFlushing(folder.kafka(), port)
+            : EmbeddedBroker.start(folder.kafka(), port);
     closers.push(broker::close);
     return broker.bootstrap();
   }
@@ -321,7 +332,10 @@ public final class LocalCluster implements AutoCloseable {
   private Configuration defaults() {
     Configuration defaults = new Configuration();
     defaults.set(PipelineOptions.NAME, FedstreamJob.NAME);
-
+    if (folder.isKept()) {
+      defaults.set(
+          CheckpointingOptions.CHECKPOINT_STORAGE, SyncedCheckpoints.Factory.class.getName());
+    }
     defaults.set(CheckpointingOptions.INCREMENTAL_CHECKPOINTS, backend == StateBackend.ROCKSDB);
     defaults.set(RESTART_STRATEGY_EXPONENTIAL_DELAY_RESET_BACKOFF_THRESHOLD, HEALTHY_AFTER);
     if (ownsBroker) {
@@ -406,7 +420,10 @@ public final class LocalCluster implements AutoCloseable {
 
     private Builder() {}
 
-    /** Keeps topics, checkpoints and the secret there, and resumes from them. */
+    /**
+     * Keeps topics, checkpoints and the secret there, and resumes from them, also after a power
+     * cut.
+     */
     public Builder dataDir(@Nullable Path dataDir) {
       this.dataDir = dataDir;
       return this;

@@ -38,7 +38,9 @@ public final class UpCommand extends Subcommand {
   @Option(
       names = "--data-dir",
       paramLabel = "DIR",
-      description = "Keep topics and state here, and resume from them. Default: keep nothing.")
+      description =
+          "Keep topics and state here, safe from a power cut, and resume from them. Default: keep"
+              + " nothing.")
   @Nullable Path dataDir;
 
   @Option(
@@ -162,6 +164,7 @@ public final class UpCommand extends Subcommand {
   private LocalCluster serve(LocalCluster cluster, Gateway gateway) {
     try (gateway) { // It closes first, so that it never sees its broker vanish.
       boolean hasGateway = start(gateway, cluster);
+      cluster.syncTopicNames();
       terminal.note("logging to " + Terminal.logFile() + "; press Ctrl-C to stop");
       terminal.print(
           "ready: bootstrap "
