@@ -12,6 +12,7 @@ import java.lang.management.ManagementFactory;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.Function;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.apache.kafka.clients.producer.ProducerRecord;
@@ -106,6 +107,48 @@ public final class RoundBenchmark implements AutoCloseable {
             Workload.of("2 MB", 1000, Shapes.even(4, 2_000_000), format), Workload.small(format))
         .map(many -> List.of(memory(many.withClients(many.clients() / 10)), memory(many)))
         .toList();
+  }
+
+  /**
+   * Whole rounds here and on a cluster that flushes, in turn: a large one, many small updates in
+   * batches and then one at a time, and a tiny one from its Start on.
+   */
+  public List<List<Figure>> besideFlushing(RoundBenchmark flushing) {
+    Workload large = Workload.large(format).withClients(10);
+    Workload small = Workload.small(format);
+    Workload singles = small.withClients(1_000);
+    Workload tiny = small.withClients(4);
+    return List.of(
+        besideFlushing(flushing, "flush", large, turns, on -> on.timeRound(large)),
+        besideFlushing(flushing, "flush", small, turns, on -> on.timeRound(small)),
+        besideFlushing(
+            flushing, "flush, one by one", singles, turns, on -> on.timeOneByOne(singles)),
+        besideFlushing(
+            flushing,
+            "latency",
+            tiny,
+            new Turns(LATENCY_ROUNDS),
+            on -> Cost.of(() -> on.timeOneByOne(tiny))));
+  }
+
+  private List<Figure> besideFlushing(
+      RoundBenchmark flushing,
+      String measure,
+      Workload workload,
+      Turns order,
+      Function<RoundBenchmark, Cost> round) {
+    List<List<Cost>> costs =
+        order.of(List.of(() -> round.apply(this), () -> round.apply(flushing)));
+    return List.of(
+        Figure.of(measure, workload, "temporary folder", costs.get(0)),
+        Figure.of(measure, workload, "data folder", costs.get(1)));
+  }
+
+  private Cost timeOneByOne(Workload workload) {
+    Round round = open(workload);
+    var records = updates(workload);
+    return timeToResult(
+        round, workload, () -> records.forEach(record -> traffic.send(List.of(record))));
   }
 
   private Figure memory(Workload workload) {

@@ -40,6 +40,7 @@ public final class BenchCommand extends Subcommand {
     SCALING,
     MEMORY,
     GATEWAY,
+    FLUSH,
     RECOVERY
   }
 
@@ -53,7 +54,7 @@ public final class BenchCommand extends Subcommand {
   @Parameters(
       paramLabel = "MEASURE",
       description =
-          "fold, round, drain, latency, scaling, memory, gateway or recovery. Default: all.")
+          "fold, round, drain, latency, scaling, memory, gateway, flush or recovery. Default: all.")
   List<Measure> measures = List.of(Measure.values());
 
   @Option(
@@ -132,6 +133,7 @@ public final class BenchCommand extends Subcommand {
           case SCALING -> benchmark.scaling().forEach(this::compareTime);
           case MEMORY -> benchmark.memory().forEach(this::report);
           case GATEWAY -> measureGateway(cluster, benchmark, Workload.large(format));
+          case FLUSH -> compareWithFlushing(benchmark, cluster.scratch(), format);
           case FOLD, RECOVERY -> {}
         }
       }
@@ -145,6 +147,13 @@ public final class BenchCommand extends Subcommand {
           benchmark.round(clients == null ? large : large.withClients(clients)),
           "the gateway has %.2f of that speed");
       report(List.of(benchmark.waiting(large)));
+    }
+  }
+
+  private void compareWithFlushing(RoundBenchmark plain, Path scratch, Format format) {
+    try (LocalCluster kept = LocalCluster.builder().dataDir(scratch.resolve("kept")).start();
+        RoundBenchmark flushing = new RoundBenchmark(kept, format, runs)) {
+      plain.besideFlushing(flushing).forEach(this::compareTime);
     }
   }
 
