@@ -70,10 +70,10 @@ public final class PowerCut {
     assertResult(2, 6);
     start(3);
     send("a", 3, 1);
-    // From here on the log alone is not enough.
+    // Kafka writes this once a minute. From then on the log alone is not enough.
     Path starts = disk.resolve("data/kafka/log-start-offset-checkpoint");
     await()
-        .atMost(Duration.ofMinutes(1))
+        .atMost(Duration.ofMinutes(3))
         .until(
             () -> {
               local("prune", "--commands");
