@@ -10,6 +10,7 @@ from fedstream._pruning import PruneRange, Pruning
 from fedstream._reports import (
     EndedRound,
     ExportOutcome,
+    HistoryEntry,
     Manifest,
     Member,
     MissingClient,
@@ -38,6 +39,7 @@ __all__ = [
     "EndedRound",
     "ExportOutcome",
     "FedstreamError",
+    "HistoryEntry",
     "Manifest",
     "Member",
     "MissingClient",

@@ -5,8 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future, wait
 from contextlib import suppress
-from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, TypeVar
 
 from confluent_kafka import (
@@ -23,10 +22,8 @@ from confluent_kafka import (
 )
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 
-from fedstream import _durations
 from fedstream._connection import Connection
 from fedstream._deadline import Deadline
-from fedstream._durations import Duration
 from fedstream._errors import FedstreamError, invalid
 from fedstream._pool import Pool
 from fedstream._record import Position, Record
@@ -46,7 +43,6 @@ _WRITTEN_TOPICS = ("commands", "results", "updates")
 _POLL_SECONDS = 0.1  # Ctrl-C is noticed between polls.
 _FIRST_ATTEMPT_SECONDS = 1.0
 _LONGEST_ATTEMPT_SECONDS = 8.0
-_IMPATIENT_SECONDS = 5.0  # The job names the lanes that are behind after two.
 _MISSING_TOPIC_SECONDS = 10.0  # A broker that is starting denies its topics for a moment.
 
 # Failures that waiting does not cure. Any other may be a broker that restarts.
@@ -89,14 +85,8 @@ class Broker:
             lambda: self._new(AdminClient, admin_settings(connection)), lambda _: None
         )
 
-    @cached_property
-    def impatient(self) -> "Broker":
-        """For questions that only add to a message."""
-        return Broker(replace(self._connection, timeout=_IMPATIENT_SECONDS))
-
-    def deadline(self, timeout: Duration | None = None) -> Deadline:
-        given = self._connection.timeout if timeout is None else timeout
-        return Deadline(_durations.seconds("a timeout", given))
+    def deadline(self) -> Deadline:
+        return Deadline(self._connection.timeout)
 
     def start_of(self, topic: str) -> Cursor:
         # A new consumer would take 0.5 s to look up OFFSET_BEGINNING. If offset 0 has been deleted,
@@ -232,8 +222,6 @@ class Broker:
         for consumers in (self._askers, self._scanners, *self._waiters.values()):
             consumers.close()
         self._admins.close()
-        if "impatient" in vars(self):
-            self.impatient.close()
 
     def named(self, topic: str) -> str:
         return f"{self._connection.prefix}.{topic}"

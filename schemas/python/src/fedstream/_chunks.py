@@ -11,7 +11,7 @@ from fedstream._ids import RoundId
 from fedstream._record import Record
 
 CHUNK_BYTES = 900_000
-_MAX_CHUNKS = 100_000
+MAX_BYTES = 100_000 * CHUNK_BYTES
 _CHUNK = re.compile(r"([0-9]{1,9})/([0-9]{1,9})")
 
 Content = Callable[[], Iterable[memoryview]]
@@ -19,14 +19,18 @@ Content = Callable[[], Iterable[memoryview]]
 
 
 def measure(what: str, content: Content) -> tuple[str, int]:
-    """The SHA-256, and the number of chunks."""
+    """The SHA-256, and the size."""
     digest, size = hashlib.sha256(), 0
     for piece in content():
         digest.update(piece)
         size += len(piece)
-    if size > (limit := _MAX_CHUNKS * CHUNK_BYTES):
-        raise invalid(f"{what} has {size} bytes, and the limit is {limit}")
-    return digest.hexdigest(), max(1, -(-size // CHUNK_BYTES))
+    if size > MAX_BYTES:
+        raise invalid(f"{what} has {size} bytes, and the limit is {MAX_BYTES}")
+    return digest.hexdigest(), size
+
+
+def chunks_in(size: int) -> int:
+    return max(1, -(-size // CHUNK_BYTES))
 
 
 def split(content: Content) -> Iterator[bytes]:
@@ -69,6 +73,10 @@ class ChunkJoiner:
         self._key = None if round is None else round.task.encode()
         self._headers = dict(headers) if round is None else {**headers, "round": str(round.number)}
         self._copies: dict[tuple[str, int], _Copy] = defaultdict(_Copy)
+
+    @property
+    def joined_bytes(self) -> int:
+        return max((len(copy.data) for copy in self._copies.values()), default=0)
 
     def add(self, record: Record) -> Whole | None:
         """Answers once a copy is whole and matches its digest."""

@@ -1,44 +1,65 @@
 """A site's side of a round: sending an update, and waiting for what follows."""
 
+import logging
 from collections.abc import Mapping
-from pathlib import Path
+from functools import cached_property
 from typing import Literal, SupportsFloat
 
 from fedstream import _files
-from fedstream._broker import Broker, Cursor
 from fedstream._checkpoint import CurrentModel
 from fedstream._connection import Connection
 from fedstream._durations import Duration
-from fedstream._errors import FedstreamError, invalid
+from fedstream._errors import invalid
 from fedstream._from_proto import open_round_of
 from fedstream._ids import RoundId, checked_id, checked_task
-from fedstream._journal import Journal
 from fedstream._keys import FilePath, SigningKey
+from fedstream._login import is_url
 from fedstream._outcomes import Outcomes
 from fedstream._reports import OpenRound
 from fedstream._result import Result
 from fedstream._sent import Sent
 from fedstream._tasks import round_in
 from fedstream._tensors import Model
+from fedstream._transports import transport_for
 from fedstream._upload import Base, Upload
+
+_LOG = logging.getLogger("fedstream")
 
 
 class Client:
     """Safe for many threads. Keep one for many rounds: it connects on first use and stays warm.
 
     A `timeout` replaces the connection's for one wait. `math.inf` waits for good.
-    `key`, or the file that holds it, signs each update.
+    `key`, or the file that holds it, signs each update. Through a gateway the token names the
+    client, so `client_id` may be left out.
     """
 
     def __init__(
-        self, connection: Connection, client_id: str, *, key: SigningKey | FilePath | None = None
+        self,
+        connection: Connection,
+        client_id: str | None = None,
+        *,
+        key: SigningKey | FilePath | None = None,
     ) -> None:
-        self.client_id = checked_id("the client id", client_id)
+        if client_id is None and not is_url(connection.bootstrap):
+            raise invalid("a client needs an id, unless it has a gateway's token")
+        self._given_id = "" if client_id is None else checked_id("the client id", client_id)
         self._key = key if key is None or isinstance(key, SigningKey) else SigningKey.read(key)
-        self._journal_folder = connection.journal
-        self._broker = Broker(connection)
-        self._outcomes = Outcomes(self._broker, commands=None)
-        self._may_read_receipts = True
+        self._transport = transport_for(connection)
+        self._outcomes = Outcomes(self._transport, commands=None)
+
+    @cached_property
+    def client_id(self) -> str:
+        """The id that its updates carry. A gateway is asked for it once."""
+        if (invited := self._transport.invitation()) is None:
+            return self._given_id
+        if self._given_id not in ("", invited.client):
+            _LOG.warning(
+                "fedstream: sending as client %r, which the token names, and not as %r",
+                invited.client,
+                self._given_id,
+            )
+        return invited.client
 
     def send(
         self,
@@ -61,7 +82,7 @@ class Client:
         upload = Upload(
             task, round, self.client_id, content, format, weight, metrics, base, self._key
         )
-        return self._send(upload)
+        return Sent(self._transport, upload)
 
     def send_bytes(
         self,
@@ -79,7 +100,8 @@ class Client:
             view = memoryview(data).cast("B")
         except TypeError:
             raise invalid(f"data must be contiguous bytes, not a {type(data).__name__}") from None
-        return self._send(
+        return Sent(
+            self._transport,
             Upload(
                 task,
                 round,
@@ -90,7 +112,7 @@ class Client:
                 metrics,
                 base,
                 self._key,
-            )
+            ),
         )
 
     def next_round(
@@ -101,7 +123,7 @@ class Client:
         state = self._outcomes.wait_for_state(
             checked_task(task),
             lambda state: round_in(state, "open") > floor,
-            self._broker.deadline(timeout),
+            self._transport.deadline(timeout),
             f"task {task!r} has no open round" + ("" if after is None else f" after {after}"),
         )
         return open_round_of(state)
@@ -116,38 +138,16 @@ class Client:
 
     def wait_for_model(self, task: str, round: int, *, timeout: Duration | None = None) -> Result:
         """Waits until that round has ended. Raises `RoundAborted` if it has no result."""
-        return self._outcomes.result(RoundId.checked(task, round), self._broker.deadline(timeout))
+        return self._outcomes.result(
+            RoundId.checked(task, round), self._transport.deadline(timeout)
+        )
 
     def close(self) -> None:
         """Drops the connections. A later call opens new ones."""
-        self._broker.close()
+        self._transport.close()
 
     def __enter__(self) -> "Client":
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    def _send(self, upload: Upload) -> Sent:
-        receipts_from = self._end_of_receipts()
-        if self._journal_folder is None or upload.chunks == 1:
-            positions = self._broker.write("updates", upload.records(range(upload.chunks)))
-        else:
-            identity = [self._broker.id_of("updates"), *upload.identity()]
-            journal = Journal(Path(self._journal_folder), identity, upload.chunks)
-            missing = [i for i in range(upload.chunks) if i not in journal.acknowledged]
-            positions = self._broker.write(
-                "updates", upload.records(missing), lambda place: journal.add(missing[place])
-            )
-        return Sent(self._broker, upload, positions, receipts_from)
-
-    def _end_of_receipts(self) -> Cursor | None:
-        """None for a site that may only write updates."""
-        if self._may_read_receipts:
-            try:
-                return self._broker.end_of("receipts")
-            except FedstreamError as error:
-                if error.code != "PERMISSION_DENIED":
-                    raise
-                self._may_read_receipts = False
-        return None

@@ -4,22 +4,22 @@ import logging
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from fedstream import _bases, _start
-from fedstream._broker import Broker
+from fedstream import _files, _start
 from fedstream._checkpoint import Checkpoint, CurrentModel
 from fedstream._commands import Commands
 from fedstream._connection import Connection
 from fedstream._declarations import Like
 from fedstream._durations import Duration, seconds
 from fedstream._from_proto import state_of
-from fedstream._ids import RoundId, checked_task
+from fedstream._ids import RoundId, checked_digest, checked_task
 from fedstream._outcomes import Outcomes, raise_if_aborted
 from fedstream._pruning import Pruning
-from fedstream._reports import TaskState, TaskStates
+from fedstream._reports import HistoryEntry, TaskState, TaskStates
 from fedstream._result import Result
 from fedstream._round import Round
 from fedstream._tasks import last_started, round_in
 from fedstream._tensors import Model
+from fedstream._transports import transport_for
 
 _LOG = logging.getLogger("fedstream")
 _MAX_LOGGED = 10
@@ -29,9 +29,9 @@ class Coordinator:
     """Safe for many threads. Keep one for many rounds: it connects on first use and stays warm."""
 
     def __init__(self, connection: Connection) -> None:
-        self._broker = Broker(connection)
-        self._commands = Commands(self._broker)
-        self._outcomes = Outcomes(self._broker, self._commands)
+        self._transport = transport_for(connection)
+        self._commands = Commands(self._transport)
+        self._outcomes = Outcomes(self._transport, self._commands)
 
     def start(
         self,
@@ -115,17 +115,17 @@ class Coordinator:
         announced = self._outcomes.wait_for_state(
             task,
             lambda seen: last_started(seen) >= round,
-            self._broker.deadline(),
+            self._transport.deadline(),
             f"{id} has started, but the job has not announced it",
         )
         # A round whose template does not fit is aborted without ever being announced as open.
         if export is not None and round_in(announced, "last_ended") == round:
             raise_if_aborted(id, announced.last_ended)
-        return Round(id, self._broker, self._commands, self._outcomes, kept)
+        return Round(id, self._transport, self._commands, self._outcomes, kept)
 
     def round(self, task: str, round: int) -> Round:
         """A handle on a round that anyone has started, or will start. Sends nothing."""
-        return Round(RoundId.checked(task, round), self._broker, self._commands, self._outcomes)
+        return Round(RoundId.checked(task, round), self._transport, self._commands, self._outcomes)
 
     def open_round(self, task: str) -> Round | None:
         opened = self.state(task).open
@@ -133,11 +133,20 @@ class Coordinator:
 
     def state(self, task: str) -> TaskState:
         """The task's open round, the last that ended, newest result and state, and privacy."""
-        return state_of(self._outcomes.state(checked_task(task)))
+        return state_of(self._transport.state(checked_task(task)))
 
     def tasks(self) -> TaskStates:
-        """The tasks that have started and are not deleted. A name serves as an index too."""
-        return TaskStates(state_of(state) for state in self._outcomes.states() if not state.deleted)
+        """The tasks that have started and are not deleted. A name serves as an index too.
+
+        A gateway shows only the token's task.
+        """
+        return TaskStates(
+            state_of(state) for state in self._transport.states() if not state.deleted
+        )
+
+    def history(self, task: str) -> list[HistoryEntry]:
+        """Each round that has ended, oldest first."""
+        return self._transport.history(checked_task(task))
 
     def delete_task(self, task: str) -> None:
         """Frees what the job holds for a task that has no open round. Harmless to repeat.
@@ -148,7 +157,7 @@ class Coordinator:
 
     def plan_pruning(self) -> Pruning:
         """What neither an open round nor the job's newest checkpoint needs. Deletes nothing yet."""
-        return Pruning(self._broker)
+        return Pruning(self._transport.broker())
 
     def newest_model(self, task: str) -> Result | None:
         """None if no round of the task has completed."""
@@ -160,15 +169,19 @@ class Coordinator:
 
     def put_model(self, task: str, model: Model | Checkpoint) -> str:
         """Uploads a model for a Start to name as its base or state. Returns its SHA-256."""
-        return _bases.put(self._broker, checked_task(task), model)
+        if isinstance(model, Checkpoint):
+            data = memoryview(model.data)
+            return self._transport.put_model(checked_task(task), lambda: [data], model.format)
+        format, content = _files.encode(model)
+        return self._transport.put_model(checked_task(task), content, format)
 
     def model(self, sha256: str) -> Checkpoint:
         """Any uploaded model, result or optimiser state that Kafka still holds."""
-        return _bases.get(self._broker, _bases.checked_digest("a model's name", sha256))
+        return self._transport.model(checked_digest("a model's name", sha256))
 
     def close(self) -> None:
         """Drops the connections. A later call opens new ones."""
-        self._broker.close()
+        self._transport.close()
 
     def __enter__(self) -> "Coordinator":
         return self

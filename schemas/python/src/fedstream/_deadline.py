@@ -3,6 +3,9 @@
 import math
 import time
 
+from fedstream import _durations
+from fedstream._connection import Connection
+from fedstream._durations import Duration
 from fedstream._errors import Timeout, invalid
 
 _LONGEST_PAUSE_SECONDS = 600  # A quota that is too small for one record never ends its pauses.
@@ -14,6 +17,14 @@ class Deadline:
             raise invalid(f"a timeout must be 0 or more seconds, but is {seconds}")
         self._seconds = seconds
         self.renew()
+
+    @classmethod
+    def of(cls, connection: Connection, timeout: Duration | None) -> "Deadline":
+        given = connection.timeout if timeout is None else timeout
+        return cls(_durations.seconds("a timeout", given))
+
+    def remaining(self) -> float:
+        return max(0.0, self._end - time.monotonic())
 
     def renew(self) -> None:
         self._end = time.monotonic() + self._seconds

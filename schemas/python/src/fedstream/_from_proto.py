@@ -8,6 +8,7 @@ from fedstream._protos import Proto, enum_name, to_dict
 from fedstream._reports import (
     EndedRound,
     ExportOutcome,
+    HistoryEntry,
     Manifest,
     Member,
     MissingClient,
@@ -74,7 +75,7 @@ def manifest_of(manifest: Proto) -> Manifest:
         members=tuple(map(_member, manifest.members)),
         total_weight=manifest.total_weight,
         rejections=tuple(receipt_of(receipt) for receipt in manifest.rejected),
-        metrics={name: _floats(value) for name, value in to_dict(manifest.metrics).items()},
+        metrics=_metrics(manifest),
         wrapped_tensors=tuple(manifest.wrapped_tensors),
         config=_whole_numbers(to_dict(start.config)),
         start=to_dict(start),
@@ -90,6 +91,11 @@ def manifest_of(manifest: Proto) -> Manifest:
         kept_tensors=tuple(manifest.kept_tensors),
         tensors=specs_of(start),
     )
+
+
+def history_entry_of(manifest: Proto) -> HistoryEntry:
+    code = enum_name(manifest, "code")
+    return HistoryEntry(manifest.round, code, len(manifest.members), _metrics(manifest), {}, False)
 
 
 def open_round_of(state: Proto) -> OpenRound:
@@ -204,6 +210,10 @@ def _optional(message: Proto, field: str) -> Any:  # noqa: ANN401
 
 def time_of(milliseconds: int) -> datetime:
     return datetime.fromtimestamp(milliseconds / 1000, timezone.utc)
+
+
+def _metrics(manifest: Proto) -> dict[str, Any]:
+    return {name: _floats(value) for name, value in to_dict(manifest.metrics).items()}
 
 
 def _floats(value: Any) -> float | list[float]:  # noqa: ANN401

@@ -1,6 +1,7 @@
 """The names of tasks, rounds and clients."""
 
 import operator
+import re
 from dataclasses import dataclass
 
 from fedstream._errors import invalid
@@ -22,6 +23,13 @@ def checked_id(what: str, text: str) -> str:
 
 def checked_task(task: str) -> str:
     return checked_id("the task name", task)
+
+
+def checked_digest(what: str, text: str) -> str:
+    digest = text.strip().lower() if isinstance(text, str) else ""
+    if not re.fullmatch("[0-9a-f]{64}", digest):
+        raise invalid(f"{what} must be a SHA-256 of 64 hex digits, but is {text!r}")
+    return digest
 
 
 @dataclass(frozen=True)

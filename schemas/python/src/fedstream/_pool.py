@@ -1,4 +1,4 @@
-"""Keeps Kafka clients warm, and lends each to one thread at a time."""
+"""Keeps clients of Kafka or HTTP warm, and lends each to one thread at a time."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

@@ -154,6 +154,21 @@ class Manifest:
 
 
 @dataclass(frozen=True)
+class HistoryEntry:
+    """A round that has ended. `code` is `OK` if it has a result, and `members` is a count.
+
+    `metrics` are the weighted means of its updates' metrics, and `scores` of its result's scores.
+    """
+
+    round: int
+    code: str
+    members: int
+    metrics: dict[str, Any]
+    scores: dict[str, Any]
+    best: bool
+
+
+@dataclass(frozen=True)
 class OpenRound:
     """A round that takes updates. `start` is its whole Start, as proto3 JSON."""
 

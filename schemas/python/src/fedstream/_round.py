@@ -2,7 +2,6 @@
 
 from datetime import datetime
 
-from fedstream._broker import Broker
 from fedstream._commands import Commands
 from fedstream._durations import Duration
 from fedstream._errors import Refused
@@ -11,6 +10,7 @@ from fedstream._ids import RoundId, checked_id
 from fedstream._outcomes import Outcomes
 from fedstream._reports import Manifest, RoundReport, RoundStatus
 from fedstream._result import Result
+from fedstream._transport import Transport
 
 
 class Round:
@@ -25,14 +25,14 @@ class Round:
     def __init__(
         self,
         id: RoundId,
-        broker: Broker,
+        transport: Transport,
         commands: Commands,
         outcomes: Outcomes,
         kept_tensors: tuple[str, ...] = (),
     ) -> None:
         self.kept_tensors = kept_tensors
         self._id = id
-        self._broker = broker
+        self._transport = transport
         self._commands = commands
         self._outcomes = outcomes
 
@@ -58,15 +58,15 @@ class Round:
         """Ends the asynchronous run of this round. Closes its open round, and returns that."""
         answer = self._commands.ask(self._id, "complete", {"last": True})
         last = RoundId(self.task, answer.round)
-        return Round(last, self._broker, self._commands, self._outcomes)
+        return Round(last, self._transport, self._commands, self._outcomes)
 
     def result(self, *, timeout: Duration | None = None) -> Result:
         """Waits until the round has ended. Raises `RoundAborted` if it has no result."""
-        return self._outcomes.result(self._id, self._broker.deadline(timeout))
+        return self._outcomes.result(self._id, self._transport.deadline(timeout))
 
     def manifest(self, *, timeout: Duration | None = None) -> Manifest:
         """Waits until the round has ended. A round that aborted has a manifest too."""
-        return manifest_of(self._outcomes.manifest(self._id, self._broker.deadline(timeout)))
+        return manifest_of(self._outcomes.manifest(self._id, self._transport.deadline(timeout)))
 
     def status(self) -> RoundStatus:
         """Covers every update that Kafka had before the call. Final once the round is closed."""

@@ -3,23 +3,19 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from fedstream._broker import Broker
 from fedstream._errors import FedstreamError, Timeout
 from fedstream._reports import MissingClient, RoundReport
+from fedstream._transport import Transport
 
 _MAX_NAMED = 20
 
 
-def explained(timeout: Timeout, broker: Broker, report: RoundReport | None = None) -> Timeout:
+def explained(timeout: Timeout, transport: Transport, report: RoundReport | None = None) -> Timeout:
     """The same timeout, with what the job's report and Kafka tell of its cause."""
     causes = [] if report is None else list(_waits(report))
     if report is None or report.lanes_behind or report.lanes_before_cut:
         with suppress(FedstreamError):
-            causes += (
-                f"an open transaction holds up partition {partition} of "
-                f"{broker.named('updates')} at offset {offset}"
-                for partition, offset in broker.impatient.open_transactions("updates").items()
-            )
+            causes += transport.impatient.holdups()
         causes.append("`fedstream round status` says what holds the round up")
     return Timeout(timeout.code, "; ".join([timeout.message, *causes]))
 

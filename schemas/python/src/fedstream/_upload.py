@@ -11,11 +11,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Final, Literal, SupportsFloat
 
 from fedstream import _metrics
-from fedstream._bases import checked_digest
 from fedstream._checkpoint import Checkpoint, CurrentModel
-from fedstream._chunks import Content, measure, split
+from fedstream._chunks import Content, chunks_in, measure, split
 from fedstream._errors import invalid
-from fedstream._ids import RoundId, checked_task
+from fedstream._ids import RoundId, checked_digest, checked_task
 from fedstream._keys import SigningKey, sign
 from fedstream._record import Record
 
@@ -42,7 +41,7 @@ class Upload:
         self.task = checked_task(task)
         self.round = None if round == CURRENT else RoundId.checked(task, round).number
         self.client = client
-        self._content = content
+        self.content = content
         self._headers = {"task": task, "round": CURRENT if self.round is None else str(self.round)}
         if self.round is None:
             self._headers["base"] = _version_header(base)
@@ -56,7 +55,8 @@ class Upload:
         if header is not None:
             self._headers["metrics"] = header
 
-        self._headers["sha256"], self.chunks = measure("the update", content)
+        self._headers["sha256"], self.size = measure("the update", content)
+        self.chunks = chunks_in(self.size)
 
         # Covers all that chunks must agree on, so a retry resumes this upload and no other.
         identity = json.dumps([self._headers, self.chunks]).encode()
@@ -64,13 +64,17 @@ class Upload:
         self._key = key
         self._sign()
 
+    def headers(self) -> dict[str, str]:
+        """What each record carries besides its place in the upload."""
+        return {**self._headers, "upload": self.id} if self.id else self._headers
+
     def records(self, indexes: Iterable[int]) -> Iterator[Record]:
         """Those chunks, in rising order."""
         wanted = set(indexes)
-        for index, value in enumerate(split(self._content)):
+        for index, value in enumerate(split(self.content)):
             if index in wanted:
-                part = {"upload": self.id, "chunk": f"{index}/{self.chunks}"} if self.id else {}
-                yield Record(self.client.encode(), value, {**self._headers, **part})
+                part = {"chunk": f"{index}/{self.chunks}"} if self.id else {}
+                yield Record(self.client.encode(), value, {**self.headers(), **part})
 
     def identity(self) -> list[str]:
         """In one topic, records with the same identity can stand in for each other."""
@@ -83,7 +87,7 @@ class Upload:
         The job ignores an id once it has seen a conflict, which anyone who reads the topic can
         cause. The new one is random, so that it cannot be spoilt in advance.
         """
-        if measure("the update", self._content)[0] != self._headers["sha256"]:
+        if measure("the update", self.content)[0] != self._headers["sha256"]:
             return None
         salted = copy.copy(self)
         salted.id = uuid.uuid4().hex

@@ -7,11 +7,11 @@ weight, after the mod has sent the update, the round runs again with copies of t
 from collections.abc import Mapping
 from contextlib import closing
 
-from fedstream._broker import Broker
 from fedstream._connection import Connection
 from fedstream._ids import RoundId
 from fedstream._outcomes import Outcomes
 from fedstream._record import Record
+from fedstream._transports import transport_for
 
 _BATCH_BYTES = 16 << 20
 
@@ -39,7 +39,8 @@ def copy_updates(
             batch.clear()
             size = 0
 
-    with closing(Broker(connection)) as broker:
-        lanes = Outcomes(broker, None).manifest(ended, broker.deadline()).lanes
+    with closing(transport_for(connection)) as transport:
+        broker = transport.broker()
+        lanes = Outcomes(transport, None).manifest(ended, transport.deadline()).lanes
         broker.scan("updates", {lane.partition: lane.first_offset for lane in lanes}, copy)
         broker.write("updates", batch)

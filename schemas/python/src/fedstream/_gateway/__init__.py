@@ -1,0 +1,1 @@
+"""The transport that speaks HTTP to a gateway."""
