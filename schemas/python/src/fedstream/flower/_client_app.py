@@ -10,11 +10,13 @@ from flwr.common import log
 from flwr.common.constant import ErrorCode
 
 from fedstream._connection import Connection
-from fedstream._errors import FedstreamError
+from fedstream._errors import FedstreamError, invalid
 from fedstream._keys import FilePath, SigningKey
-from fedstream.flower._settings import Settings
+from fedstream._login import is_url
+from fedstream.flower._sender import note_sender
+from fedstream.flower._settings import NODE_DEFAULTS, Settings
 from fedstream.flower._ticket import Ticket, without_ticket
-from fedstream.flower._upload import upload, without_arrays
+from fedstream.flower._upload import upload, weight_of, without_arrays
 
 # Flower has moved its own name for this between releases.
 Mod = Callable[[Message, Context, Callable[[Message, Context], Message]], Message]
@@ -27,8 +29,8 @@ class FedstreamMod:
 
     Without a `connection`, the node config and the environment give one, and where they are silent
     the strategy's brokers are used. If sending fails, the arrays stay in the reply for the
-    ServerApp to forward. With `fallback=False` the reply becomes an error. `key`, or else
-    the setting `key-file`, signs the updates.
+    ServerApp to forward. With `fallback=False` the reply becomes an error, and so it does if
+    either side uses a gateway. `key`, or else the setting `key-file`, signs the updates.
     """
 
     def __init__(
@@ -49,20 +51,23 @@ class FedstreamMod:
         reply = call_next(message, context)
         if ticket is None or reply.has_error():
             return reply
+        settings = Settings(context.node_config)
+        own = self._connection.bootstrap if self._connection else settings.text("url") or ""
         try:
-            settings = Settings(context.node_config)
             key = self._key or settings.text("key-file")
-            connection = self._connection or settings.connection(
-                Connection(ticket.bootstrap, ticket.prefix)
-            )
-            upload(connection, ticket, str(message.metadata.dst_node_id), reply, key)
+            connection = self._connection or _connection_for(settings, ticket)
+            client = upload(connection, ticket, str(message.metadata.dst_node_id), reply, key)
         except FedstreamError as error:
             reason = f"cannot send the update to fedstream: {error}"
-            if not self._fallback:
+            # A server on a gateway cannot forward. And what a node sent with its token may count
+            # after all, and would count again under the node's id.
+            if not self._fallback or is_url(ticket.bootstrap) or is_url(own):
                 return Message(Error(ErrorCode.MOD_FAILED_PRECONDITION, reason), reply_to=message)
             log(WARNING, "The update goes through the ServerApp, since this node %s", reason)
             return reply
         reply.content = without_arrays(reply.content)
+        if is_url(connection.bootstrap):
+            note_sender(reply, client, weight_of(reply, ticket.weight_key))
         return reply
 
 
@@ -75,6 +80,15 @@ class ClientApp(clientapp.ClientApp):
     def __init__(self, client_fn: ClientFnExt | None = None, mods: list[Mod] | None = None) -> None:
         own = next((mod for mod in mods or [] if isinstance(mod, FedstreamMod)), fedstream_mod)
         super().__init__(client_fn, [own, *(mod for mod in mods or [] if mod is not own)])
+
+
+def _connection_for(settings: Settings, ticket: Ticket) -> Connection:
+    """A gateway that the server names is never used, since it would be shown the node's token."""
+    if not is_url(ticket.bootstrap):
+        return settings.connection(Connection(ticket.bootstrap, ticket.prefix))
+    if not (settings.text("url") or settings.text("bootstrap")):
+        raise invalid("the server uses a gateway, so set fedstream-url and a token on this node")
+    return settings.connection(NODE_DEFAULTS)
 
 
 def _take_ticket(message: Message) -> Ticket | None:

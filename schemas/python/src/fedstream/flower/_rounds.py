@@ -7,9 +7,10 @@ fedstream's numbers may be ahead of Flower's, and each round's `Label` relates t
 import secrets
 from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, replace
 from logging import INFO, WARNING
-from typing import Any
+from typing import Any, NoReturn
 
 from flwr.app import Array, ArrayRecord, Message
 from flwr.common import log
@@ -19,17 +20,21 @@ from fedstream._coordinator import Coordinator
 from fedstream._declarations import Like, declare, described
 from fedstream._errors import FedstreamError, RoundAborted, invalid
 from fedstream._ids import RoundId
+from fedstream._login import is_url
 from fedstream._reports import Manifest, PrivacySpent, TaskState, TensorSpec
 from fedstream._result import Result
 from fedstream._round import Round
+from fedstream._transports import transport_for
 from fedstream.flower._copies import copy_updates
 from fedstream.flower._label import Label, fingerprint
+from fedstream.flower._sender import by_client, sent_weight
 from fedstream.flower._settings import SERVER_DEFAULTS, Settings
 from fedstream.flower._ticket import Ticket
 from fedstream.flower._upload import model_in, upload, weight_of
 
 _FIRST_CONTACT_SECONDS = 30  # A wrong address should not take as long as an outage may.
 _FORWARDED_AT_ONCE = 8  # Each waits for a producer to connect, and holds a copy of its reply.
+_ON_GATEWAY = "a coordinator can neither read nor send updates through a gateway"
 _TOO_FEW_UPDATES = "FAILED_PRECONDITION"  # Also the code of weights that total 0.
 
 
@@ -113,7 +118,8 @@ class Rounds:
         connection, task, resume = self._given
         self._connection = connection or settings.connection(SERVER_DEFAULTS)
         self._coordinator = Coordinator(self._connection)
-        task = task or settings.text("task")
+        self._is_on_gateway = is_url(self._connection.bootstrap)
+        task = task or settings.text("task") or self._invited_task()
         resume = settings.flag("resume") if resume is None else resume
         if resume and not task:
             raise FedstreamError("INVALID_ARGUMENT", "resuming needs a name: set fedstream-task")
@@ -201,12 +207,22 @@ class Rounds:
         self._open = self._ticket = None
 
     def finish(
-        self, server_round: int, replies: Mapping[str, Message], start: Mapping[str, Any]
+        self, server_round: int, by_node: Mapping[str, Message], start: Mapping[str, Any]
     ) -> Outcome | None:
-        """Completes the round. `replies` are by node. None if no valid update came.
+        """Completes the round. None if no valid update came.
 
         If no round was opened, as for an empty model, the first reply with arrays declares it.
         """
+        try:
+            replies = by_client(by_node)
+        except FedstreamError as error:
+            self._give_up(error.message)
+        if self._is_on_gateway and (node := next((n for n in by_node if model_in(by_node[n])), "")):
+            self._give_up(
+                f"the reply of node {node} holds arrays, which a coordinator cannot forward "
+                "through a gateway: give every node fedstream's ClientApp, and send out a model "
+                "that is not empty"
+            )
         if not self._is_open(server_round):
             models = (model for reply in replies.values() if (model := model_in(reply)))
             if (model := next(models, None)) is None:
@@ -219,13 +235,25 @@ class Rounds:
         if self.screened and not replies:
             self.cancel("no reply was passed on")
             return None
-        if self.screened and (start != plan.start or self._counts_any(round, plan, replies)):
+        absent = set(plan.nodes) - by_node.keys() if self.screened else set()
+        if self._is_on_gateway and self._has_other_weights(replies, start["weight_key"]):
+            self._cannot_copy(_ON_GATEWAY)
+        if self.screened and (start != plan.start or self._counts_any(round, absent, replies)):
             round.abort("the strategy has left out a reply, or changed the round's settings")
             round = self._run_again(round, replace(plan, start=start), label, replies)
         else:
             self._forward(self._ticket, replies)
         result = self._complete(round)
-        if result is not None and _is_reweighted(result.manifest, replies, start["weight_key"]):
+        if result is not None and self.screened and (node := _unmatched(result.manifest, replies)):
+            self._start(plan, label)  # Its abort keeps a later run from resuming with this result.
+            self._give_up(
+                f"the reply of node {node} cannot be matched to its update: "
+                "server code must pass on the keys that start with 'fedstream.'"
+            )
+        if result is not None and (
+            (absent and _others_in(result.manifest, replies))
+            or _is_reweighted(result.manifest, replies, start["weight_key"])
+        ):
             round = self._run_again(round, replace(plan, start=start), label, replies)
             result = self._complete(round)
         outcome = None if result is None else self._outcome(server_round, result)
@@ -272,17 +300,29 @@ class Rounds:
                 " and ".join(kept),
             )
 
-    def _counts_any(self, round: Round, plan: _Plan, replies: Mapping[str, Message]) -> bool:
+    def _counts_any(self, round: Round, absent: set[str], replies: Mapping[str, Message]) -> bool:
         """Shuts out the nodes without a reply. True if that came too late for one of them."""
-        absent = set(plan.nodes) - replies.keys()
+        # A node that sends with a token cannot be shut out, since only its reply tells its id.
+        if absent and round.status().included > sum(r.has_content() for r in replies.values()):
+            return True
         if absent and (roster := self._roster()):
-            absent &= roster.keys()
+            absent = absent & roster.keys()
         if not absent:
             return False
         before = round.status().discarded
         for node in absent:
             round.close_client(node, message="the strategy was given no reply of this node")
         return round.status().discarded - before < len(absent)
+
+    def _has_other_weights(self, replies: Mapping[str, Message], weight_key: str) -> bool:
+        """Tells from the mod's notes, before there is a result with the wrong weights."""
+        if all(
+            sent_weight(reply) is None or weight_of(reply, weight_key) in (None, sent_weight(reply))
+            for reply in replies.values()
+        ):
+            return False
+        opened = self._coordinator.state(self._task).open
+        return opened is not None and not _has_noise(opened.start)
 
     def _roster(self) -> dict[str, Mapping[str, Any]]:
         """The entries of those whom the open round admits. Empty if it admits anyone."""
@@ -309,22 +349,30 @@ class Rounds:
 
     def _copy(self, ended: Round, ticket: Ticket, weights: Mapping[str, float | None]) -> None:
         roster = self._roster()
-        if any("public_key" in roster.get(node, ()) for node in weights):
+        if self._is_on_gateway:
+            obstacle = _ON_GATEWAY
+        elif any("public_key" in roster.get(node, ()) for node in weights):
             obstacle = "they are signed for one round"
         else:
             try:
                 source = RoundId(self._task, ended.number)
-                return copy_updates(self._connection, source, ticket.round, weights)
+                copy_updates(self._connection, source, ticket.round, weights)
+                return
             except FedstreamError as error:
                 if error.code != "PERMISSION_DENIED":
                     raise
                 obstacle = f"that needs Read and Write on {ticket.prefix}.updates"
-        reason = (
+        self._cannot_copy(obstacle)
+
+    def _cannot_copy(self, obstacle: str) -> NoReturn:
+        self._give_up(
             "a reply was dropped or reweighted after its node had sent the update, and the updates "
             f"that count cannot be copied to a new round, since {obstacle}"
         )
+
+    def _give_up(self, reason: str) -> NoReturn:
         self.cancel(reason)
-        raise FedstreamError("FAILED_PRECONDITION", reason)
+        raise FedstreamError("FAILED_PRECONDITION", reason) from None
 
     def _is_open(self, server_round: int) -> bool:
         return (
@@ -333,9 +381,18 @@ class Rounds:
             and self._open[1].server_round == server_round
         )
 
+    def _impatient(self) -> Connection:
+        return replace(
+            self._connection, timeout=min(self._connection.timeout, _FIRST_CONTACT_SECONDS)
+        )
+
+    def _invited_task(self) -> str | None:
+        with closing(transport_for(self._impatient())) as transport:
+            invited = transport.invitation()
+        return None if invited is None else invited.task
+
     def _first_contact(self) -> TaskState:
-        seconds = min(self._connection.timeout, _FIRST_CONTACT_SECONDS)
-        with Coordinator(replace(self._connection, timeout=seconds)) as impatient:
+        with Coordinator(self._impatient()) as impatient:
             return impatient.state(self._task)
 
     def _resume(self, state: TaskState, latest: Round) -> None:
@@ -352,7 +409,18 @@ class Rounds:
         if newest is None or newest.number < self._first:
             return
         result = self._coordinator.round(self._task, newest.number).result()
-        self._resumed = self._outcome(self._label(result.manifest.config).server_round, result)
+        server_round = self._label(result.manifest.config).server_round
+        if (
+            state.open is None
+            and latest.number > newest.number
+            and label.server_round == server_round
+        ):
+            raise FedstreamError(
+                "FAILED_PRECONDITION",
+                f"cannot resume the task {self._task!r}: its newest result counts other updates or "
+                "weights than the strategy passed on, and the round could not run again",
+            )
+        self._resumed = self._outcome(server_round, result)
         self.resumed_after = self._resumed.server_round
         log(
             WARNING,
@@ -375,6 +443,10 @@ class Rounds:
         """Errors go too, so that the manifest has their reasons."""
         carrying = [node for node, reply in replies.items() if model_in(reply)]
         failed = [node for node, reply in replies.items() if reply.has_error()]
+        if self._is_on_gateway:  # A coordinator's token sends no updates.
+            for node in failed:
+                log(WARNING, "fedstream: node %s failed: %.500s", node, replies[node].error.reason)
+            return
         if carrying:
             log(INFO, "fedstream: %d update(s) came through the ServerApp", len(carrying))
 
@@ -423,10 +495,30 @@ def _clips(start: Mapping[str, Any]) -> bool:
     return "clip_norm" in start.get("privacy", ())
 
 
+def _has_noise(start: Mapping[str, Any]) -> bool:
+    """Then every weight is 1."""
+    return bool(start.get("privacy", {}).get("noise_multiplier"))
+
+
+def _others_in(manifest: Manifest, replies: Mapping[str, Message]) -> set[str]:
+    """The members that no reply stands for, such as a dropped node under its token's id."""
+    return {member.client for member in manifest.members} - replies.keys()
+
+
+def _unmatched(manifest: Manifest, replies: Mapping[str, Message]) -> str | None:
+    """A node whose update seems to count under an id that its reply no longer names."""
+    if not _others_in(manifest, replies):
+        return None
+    judged = {m.client for m in manifest.members} | {r.client for r in manifest.rejections}
+    return next(
+        (n for n, reply in replies.items() if n not in judged and reply.has_content()), None
+    )
+
+
 def _is_reweighted(manifest: Manifest, replies: Mapping[str, Message], weight_key: str) -> bool:
     """Whether a reply's weight was changed after the mod had sent its update."""
-    if manifest.start.get("privacy", {}).get("noise_multiplier"):
-        return False  # Every weight is 1.
+    if _has_noise(manifest.start):
+        return False
     sent = ((member, replies.get(member.client)) for member in manifest.members)
     return any(
         weight_of(reply, weight_key) not in (None, member.weight)

@@ -12,9 +12,12 @@ from flwr.serverapp import Grid
 from fedstream._connection import Connection
 from fedstream._durations import seconds
 from fedstream._errors import invalid
+from fedstream._login import is_url
 
+_MAX_TOKEN_FILE_BYTES = 4096
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
+NODE_DEFAULTS = Connection("127.0.0.1:9092")
 SERVER_DEFAULTS = Connection("127.0.0.1:9092", timeout=600)  # Outlasts a restart of fedstream.
 
 
@@ -29,7 +32,13 @@ class Settings:
         if grid is None:
             return cls({})
         # A strategy is given no Context, so the run config is read as Flower's runtime reads it.
-        return cls({**get_fused_config(grid.run), **grid.run.override_config})
+        config = {**get_fused_config(grid.run), **grid.run.override_config}
+        if str(config.get("fedstream-token", "")).strip():
+            raise invalid(
+                "Flower sends the run config to every node, so revoke the token in "
+                "fedstream-token, and give a new one in fedstream-token-file"
+            )
+        return cls(config)
 
     def text(self, name: str) -> str | None:
         """None if it is absent or empty."""
@@ -45,12 +54,35 @@ class Settings:
         return _BOOLEANS[text.lower()]
 
     def connection(self, defaults: Connection) -> Connection:
+        url, bootstrap = self.text("url"), self.text("bootstrap")
+        token, ca = self._token(), self.text("ca-file")
+        if url is not None and bootstrap is not None:
+            raise invalid("give fedstream-url or fedstream-bootstrap, and not both")
+        if url is not None and not is_url(url):
+            raise invalid("fedstream-url must be as in https://host:8443")
+        if url is None and (token or ca):
+            # Otherwise a site would show its token to any host that the server names.
+            raise invalid("a token or fedstream-ca-file needs fedstream-url to be set as well")
         return Connection(
-            bootstrap=self.text("bootstrap") or defaults.bootstrap,
+            bootstrap=url or bootstrap or defaults.bootstrap,
             prefix=self.text("prefix") or defaults.prefix,
             timeout=seconds("fedstream-timeout", self.text("timeout") or defaults.timeout),
             kafka=self._kafka(),
+            token=token,
+            ca=ca,
         )
+
+    def _token(self) -> str | None:
+        if (path := self.text("token-file")) is None:
+            return self.text("token")
+        if self.text("token") is not None:
+            raise invalid("give fedstream-token-file or fedstream-token, and not both")
+        try:
+            with Path(path).expanduser().open("rb") as file:
+                return file.read(_MAX_TOKEN_FILE_BYTES).decode(errors="replace")
+        except OSError as error:
+            # Not its name, which may be a token in the wrong setting.
+            raise invalid(f"cannot read fedstream-token-file: {error.strerror}") from None
 
     def _kafka(self) -> dict[str, Any]:
         if (path := self.text("kafka-config")) is None:

@@ -15,6 +15,7 @@ from fedstream._connection import Connection
 from fedstream._declarations import Like
 from fedstream._errors import invalid
 from fedstream.flower._rounds import Outcome, Rounds, is_overridden
+from fedstream.flower._sender import by_client, without_note
 from fedstream.flower._settings import Settings
 from fedstream.flower._upload import without_arrays
 
@@ -29,7 +30,7 @@ class FedAvg(strategy.FedAvg):
     rounds, `resume` must say whether to continue its run or to begin a new one.
 
     `roster` and `tensor_rules` are as for `Coordinator.start`, and so is `reset`, which goes with
-    the first round. A node's client id is its node id, as text.
+    the first round. A node's client id is that of its token, or else its node id, as text.
 
     `like` is the PyTorch module, from which rounds learn its buffers and tied weights.
     """
@@ -155,7 +156,7 @@ class FedAvg(strategy.FedAvg):
         )
         if outcome is None:
             return None, None
-        return outcome.arrays, self._train_metrics(outcome, by_node)
+        return outcome.arrays, self._train_metrics(outcome, by_client(by_node))
 
     def configure_evaluate(
         self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
@@ -185,7 +186,7 @@ class FedAvg(strategy.FedAvg):
             arrival = {node: index for index, node in enumerate(replies)}
             members.sort(key=lambda node: arrival.get(node, 0))
         contents = [
-            without_arrays(replies[node].content)
+            without_note(without_arrays(replies[node].content))
             for node in members
             if node in replies and replies[node].has_content()
         ]

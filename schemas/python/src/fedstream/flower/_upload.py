@@ -15,6 +15,7 @@ from fedstream._client import Client
 from fedstream._connection import Connection
 from fedstream._errors import FedstreamError, invalid
 from fedstream._keys import FilePath, SigningKey
+from fedstream._login import is_url
 from fedstream.flower._ticket import Ticket
 
 # Protobuf stops at 2 GiB. The rest is room for names and metrics.
@@ -30,11 +31,11 @@ def upload(
     node: str,
     reply: Message,
     key: SigningKey | FilePath | None = None,
-) -> None:
-    """Returns once Kafka has acknowledged the whole update."""
+) -> str:
+    """Returns the client id that it went under, once Kafka has acknowledged the whole update."""
     if dropped := _not_finite(reply):
         log(WARNING, "fedstream: for node %s, %s", node, _metrics.note_on(dropped))
-    with Client(connection, node, key=key) as client:
+    with Client(connection, None if is_url(connection.bootstrap) else node, key=key) as client:
         if _array_bytes(reply) <= MAX_MESSAGE_BYTES:
             data = message_to_proto(reply).SerializeToString()
             client.send_bytes(ticket.task, ticket.round, data, format="flower")
@@ -43,6 +44,7 @@ def upload(
             weight, metrics = _weight_and_metrics(reply.content, ticket.weight_key)
             finite = {name: value for name, value in metrics.items() if name not in dropped}
             client.send(ticket.task, ticket.round, arrays, weight=weight, metrics=finite)
+        return client.client_id
 
 
 def model_in(reply: Message) -> ArrayRecord | None:

@@ -23,7 +23,9 @@ from flwr.server.client_proxy import ClientProxy
 from fedstream import _start
 from fedstream._connection import Connection
 from fedstream.flower._rounds import Rounds, is_overridden
+from fedstream.flower._sender import client_of
 from fedstream.flower._settings import Settings
+from fedstream.flower._ticket import without_ticket
 from fedstream.flower._upload import FIT_COUNT_KEY, FIT_COUNT_RECORD, FIT_METRICS_RECORD
 
 __all__ = ["FedAvg"]
@@ -106,7 +108,11 @@ class FedAvg(strategy.FedAvg):
         if outcome is None:
             return None, {}
         members = outcome.members
-        reported = [(res.num_examples, res.metrics) for c, res in results if c.cid in members]
+        reported = [
+            (res.num_examples, without_ticket(res.metrics))
+            for c, res in results
+            if client_of(replies[c.cid], c.cid) in members
+        ]
         aggregate = self.fit_metrics_aggregation_fn
         return _parameters_of(outcome.arrays), aggregate(reported) if aggregate and reported else {}
 
