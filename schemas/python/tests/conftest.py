@@ -8,11 +8,12 @@ from types import SimpleNamespace
 
 import pytest
 from secured_broker import secured_broker
+from served import LAUNCHER, REPOSITORY, Served, make_certificates
 
 from fedstream import Client, Connection, Coordinator
 
-REPOSITORY = Path(__file__).resolve().parents[3]
-LAUNCHER = os.environ.get("FEDSTREAM_LAUNCHER", REPOSITORY / "local-cluster/fedstream")
+os.environ["no_proxy"] = ",".join(filter(None, [os.environ.get("no_proxy"), "127.0.0.1,localhost"]))
+
 STARTUP_SECONDS = 600  # The launcher may have to build first.
 
 
@@ -34,6 +35,8 @@ class Cluster:
         self._folder = folder
         self._command = [LAUNCHER, "up", "--data-dir", folder / "data"]
         self._command += ["--kafka-port", str(kafka_port), "--web-port", str(web_port)]
+        self._command += ["--gateway-port", "0"]
+        self.gateway = None  # Its URL, which changes at each start.
         self._process = None
 
     def start(self):
@@ -48,9 +51,11 @@ class Cluster:
                 self._command + self.options, stdout=subprocess.PIPE, stderr=stderr, env=environment
             )
         readable, _, _ = select.select([self._process.stdout], [], [], STARTUP_SECONDS)
-        if not readable or not self._process.stdout.readline().startswith(b"ready"):
+        line = self._process.stdout.readline().decode() if readable else ""
+        if not line.startswith("ready"):
             self.kill()
             raise RuntimeError(f"fedstream up did not start: {errors.read_text()}")
+        self.gateway = line.split()[-1]
 
     def kill(self):
         """SIGKILL, for the broker and the job at once."""
@@ -72,11 +77,22 @@ def export_root(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def cluster(tmp_path_factory, export_root):
+def secrets(tmp_path_factory):
+    """The folder of the gateway's certificates and tokens."""
+    if given := os.environ.get("FEDSTREAM_TEST_SECRETS"):
+        return Path(given)
+    make_certificates(folder := tmp_path_factory.mktemp("secrets"))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory, export_root, secrets):
     if bootstrap := os.environ.get("FEDSTREAM_TEST_BOOTSTRAP"):  # Of a run that started this one.
-        yield SimpleNamespace(bootstrap=bootstrap, start=lambda: None)
+        gateway = os.environ.get("FEDSTREAM_TEST_GATEWAY")
+        yield SimpleNamespace(bootstrap=bootstrap, gateway=gateway, start=lambda: None)
         return
-    cluster = Cluster(tmp_path_factory.mktemp("cluster"), "--export-root", export_root)
+    tls = ["--tls-cert", secrets / "gateway.pem", "--tls-key", secrets / "gateway.key"]
+    cluster = Cluster(tmp_path_factory.mktemp("cluster"), "--export-root", export_root, *tls)
     try:
         cluster.start()
         yield cluster
@@ -98,6 +114,12 @@ def secured(tmp_path_factory):
 def connection(cluster):
     cluster.start()  # In case a test failed between a kill and its restart.
     return Connection(cluster.bootstrap, timeout=180)
+
+
+@pytest.fixture
+def served(cluster, secrets):
+    cluster.start()
+    return Served(cluster, secrets)
 
 
 @pytest.fixture

@@ -19,11 +19,15 @@ CLIENT = [
     "test_start.py::test_a_mistake_is_named_and_starts_nothing",
     "test_start.py::test_a_config_reaches_the_sites_as_it_is",
     "test_start.py::test_durations_as_the_command_line_takes_them",
+    "gateway/test_gateway_connection.py",
+    "gateway/test_gateway_rounds.py::test_a_round_reads_the_same_as_over_kafka",
+    "gateway/test_gateway_resume.py::test_an_upload_and_a_download_go_on_and_print_nothing",
 ]
 FLOWER = [
     "flower/test_flower_strategy.py::test_agrees_with_flower_and_no_tensor_reaches_the_server",
     "flower/test_flower_rules.py::test_clipping_agrees_with_flower_and_an_error_cancels_the_round",
     "flower/test_flower_legacy.py::test_agrees_with_flower",
+    "flower/test_flower_gateway.py::test_the_legacy_strategy_finds_each_members_metrics",
 ]
 
 
@@ -37,12 +41,15 @@ def run(*command, **environment):
 @pytest.mark.parametrize(
     ("lowest", "tests"),
     [
-        (["confluent-kafka", "cryptography", "numpy", "protobuf"], CLIENT),
+        (
+            ["confluent-kafka", "cryptography", "numpy", "protobuf", "requests", "tqdm", "urllib3"],
+            CLIENT,
+        ),
         (["confluent-kafka", "flwr"], FLOWER),  # Flower asks for newer ones of the others.
     ],
     ids=["client", "flower"],
 )
-def test_with_the_lowest_versions(lowest, tests, connection, secured, tmp_path):
+def test_with_the_lowest_versions(lowest, tests, connection, secured, served, tmp_path):
     uv, python = [sys.executable, "-m", "uv", "--quiet"], tmp_path / "bin/python"
     pins = [f"{name}=={FLOORS[name]}" for name in lowest]
     run(*uv, "venv", "--python", sys.executable, tmp_path)
@@ -61,5 +68,7 @@ def test_with_the_lowest_versions(lowest, tests, connection, secured, tmp_path):
     run(
         *(python, "-m", "pytest", "-p", "no:cacheprovider", *tests),
         FEDSTREAM_TEST_BOOTSTRAP=connection.bootstrap,
+        FEDSTREAM_TEST_GATEWAY=served.url,
+        FEDSTREAM_TEST_SECRETS=str(served.folder),
         FEDSTREAM_TEST_SECURED=" ".join(secured),
     )

@@ -32,13 +32,17 @@ def is_listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
+def as_option(config):
+    return " ".join(f"{key}={value!r}" for key, value in config.items())
+
+
 class FlowerRuntime:
     def __init__(self, home: Path, nodes: int):
         self.home = home
         self.nodes = nodes
         self.processes = []
 
-    def start(self):
+    def start(self, settings_of=lambda site: {}):
         link, *node_ports = free_ports(1 + self.nodes)
         self.cli_config = (
             f'[superlink]\ndefault = "test"\n'
@@ -51,19 +55,19 @@ class FlowerRuntime:
         )
         wait_until(lambda: is_listening(link), "the SuperLink")
         for site, port in enumerate(node_ports):
+            config = {"partition-id": site, "num-partitions": self.nodes, **settings_of(site)}
             self.spawn(
                 f"node-{site}",
                 *("flower-supernode", "--insecure", "--superlink", f"127.0.0.1:{link}"),
                 *("--host", "127.0.0.1", "--port", port),
-                *("--node-config", f"partition-id={site} num-partitions={self.nodes}"),
+                *("--node-config", as_option(config)),
             )
 
     def run(self, name, app: Path, config: dict):
         """Starts `flwr run`, which lasts as long as the run does."""
         (self.home / name).mkdir()
         (self.home / name / "config.toml").write_text(self.cli_config)
-        pairs = " ".join(f"{key}={value!r}" for key, value in config.items())
-        return self.spawn(name, "flwr", "run", app, "--stream", "--run-config", pairs)
+        return self.spawn(name, "flwr", "run", app, "--stream", "--run-config", as_option(config))
 
     def log(self, name):
         return (self.home / f"{name}.log").read_text()

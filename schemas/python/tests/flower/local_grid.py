@@ -28,10 +28,11 @@ def copied(message):
 
 
 class LocalGrid(Grid):
-    def __init__(self, app, nodes=NODES, run_config=None, node_config=None):
+    def __init__(self, app, nodes=NODES, run_config=None, node_config=None, node_configs=None):
         self.app = app
         self.nodes = list(nodes)
         self.node_config = node_config or {}
+        self.node_configs = node_configs or [{}] * len(self.nodes)  # What each has of its own.
         self.instructions = []
         self.replies = []
         self._run = Run.create_empty(run_id=7)
@@ -55,7 +56,8 @@ class LocalGrid(Grid):
         message.metadata.__dict__["_message_id"] = message.object_id
         self.instructions.append(copied(message))  # Flower reuses one config for every round.
         node = message.metadata.dst_node_id
-        node_config = {"partition-id": self.nodes.index(node), **self.node_config}
+        site = self.nodes.index(node)
+        node_config = {"partition-id": site, **self.node_config, **self.node_configs[site]}
         context = Context(self.run.run_id, node, node_config, RecordDict(), {})
         try:
             return copied(self.app(copied(message), context))

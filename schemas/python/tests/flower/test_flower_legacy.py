@@ -44,7 +44,15 @@ def poison(arrays):
     arrays[3].fill(np.nan)
 
 
-def run(strategy_class, app_class=ClientApp, spoil=None, rounds=2, run_config=None, **options):
+def run(
+    strategy_class,
+    app_class=ClientApp,
+    spoil=None,
+    rounds=2,
+    run_config=None,
+    node_configs=None,
+    **options,
+):
     def client_fn(context):
         return Site(context.node_config["partition-id"], spoil).to_client()
 
@@ -56,7 +64,9 @@ def run(strategy_class, app_class=ClientApp, spoil=None, rounds=2, run_config=No
     )
     server = Server(client_manager=SimpleClientManager(), strategy=strategy)
     components = ServerAppComponents(server=server, config=ServerConfig(num_rounds=rounds))
-    grid = LocalGrid(app_class(client_fn=client_fn), run_config=run_config)
+    grid = LocalGrid(
+        app_class(client_fn=client_fn), run_config=run_config, node_configs=node_configs
+    )
     ServerApp(server_fn=lambda context: components)(grid, Context(7, 1, {}, RecordDict(), {}))
     return parameters_to_ndarrays(server.parameters), grid
 

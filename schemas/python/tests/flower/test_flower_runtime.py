@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from flower_runtime import PATIENCE, FlowerRuntime, wait_until
+from served import TASK
 
 EXAMPLE = Path(__file__).resolve().parents[4] / "examples/flower"
 CHANGED_LINE = re.compile(r"from fedstream\.flower (import \w+)  # CHANGED from (\S+)")
@@ -68,6 +69,24 @@ def test_three_rounds_agree_with_flower(runtime, plain_flower, cluster, coordina
     assert len(last.manifest.members) == 3
     assert last.metrics["accuracy"] > 0.9
     assert "through the ServerApp" not in training.log()
+
+
+def test_through_a_gateway(plain_flower, served, coordinator, tmp_path):
+    def settings_of(client):
+        return {
+            "fedstream-url": served.url,
+            "fedstream-token-file": str(served.token_file(client)),
+            "fedstream-ca-file": str(served.ca),
+        }
+
+    runtime = FlowerRuntime(tmp_path, nodes=3)
+    try:
+        runtime.start(lambda site: settings_of("abc"[site]))
+        config = settings_of("coordinator") | {"fedstream-resume": "false"}
+        assert_agree(Training(runtime, "gateway", EXAMPLE, config).model(), plain_flower.model())
+    finally:
+        runtime.stop()
+    assert {m.client for m in coordinator.newest_model(TASK).manifest.members} == set("abc")
 
 
 def test_finishes_when_fedstream_is_killed_in_round_2(runtime, plain_flower, cluster, coordinator):

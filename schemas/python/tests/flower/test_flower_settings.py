@@ -37,12 +37,24 @@ def test_credentials_go_only_to_brokers_that_the_site_names(tmp_path):
     assert Settings(config).connection(DEFAULTS).kafka == {"sasl.username": "site"}
 
 
+def test_a_token_goes_only_to_a_url_that_the_site_names(tmp_path):
+    (tmp_path / "token").write_text("\ufeffsecret\r\n")
+    config = {"fedstream-token-file": str(tmp_path / "token")}
+
+    with pytest.raises(FedstreamError, match="needs fedstream-url"):
+        Settings(config).connection(DEFAULTS)
+    config["fedstream-url"] = "https://127.0.0.1:2"
+    assert Settings(config).connection(DEFAULTS).token == "secret"
+
+
 @pytest.mark.parametrize(
     ("key", "value", "cause"),
     [
         ("fedstream-resume", "maybe", "true or false"),
         ("fedstream-resume", True, "set fedstream-task"),
         ("fedstream-timeout", "soon", "in seconds"),
+        ("fedstream-token", "secret", "sends the run config to every node"),
+        ("fedstream-url", "https://127.0.0.1:2", "not both"),
         ("fedstream-timeout", -1, "above 0"),
         ("fedstream-kafka-config", "absent.json", "absent.json"),
     ],
