@@ -126,7 +126,7 @@ def test_a_dropped_update_is_noticed_beside_a_rejected_one(configs):
     grid = LocalGrid(client_app(spoil=poison), **configs)
     with pytest.raises(FedstreamError, match="cannot be copied"):
         train(screening(FedAvg, lambda replies: replies[:2]), grid)
-    with pytest.raises(FedstreamError, match="cannot resume .* counts other updates"):
+    with pytest.raises(FedstreamError, match=r"cannot resume .* counts other updates"):
         train(FedAvg, grid, resume=True)
 
 

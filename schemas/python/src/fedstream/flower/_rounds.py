@@ -244,10 +244,10 @@ class Rounds:
         else:
             self._forward(self._ticket, replies)
         result = self._complete(round)
-        if result is not None and self.screened and (node := _unmatched(result.manifest, replies)):
+        if result is not None and self.screened and (lost := _unmatched(result.manifest, replies)):
             self._start(plan, label)  # Its abort keeps a later run from resuming with this result.
             self._give_up(
-                f"the reply of node {node} cannot be matched to its update: "
+                f"the reply of node {lost} cannot be matched to its update: "
                 "server code must pass on the keys that start with 'fedstream.'"
             )
         if result is not None and (
