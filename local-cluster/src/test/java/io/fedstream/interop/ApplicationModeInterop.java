@@ -96,7 +96,7 @@ class ApplicationModeInterop {
     Round round = start(coordinator, 1);
     send(sender, round, 1, 2);
     round.status();
-    cluster.awaitLaterCheckpoint(job());
+    cluster.awaitLaterCheckpoint(cluster.onlyJob());
     // One that a submission would set again.
     var updates = new ConfigResource(ConfigResource.Type.TOPIC, "fedstream.updates");
     var unset =
@@ -136,7 +136,7 @@ class ApplicationModeInterop {
     Round round = start(coordinator, 3);
     send(sender, round, 1, 2, 3);
     round.status();
-    cluster.awaitLaterCheckpoint(job());
+    cluster.awaitLaterCheckpoint(cluster.onlyJob());
     send(sender, round, 4);
     var commands = new TopicPartition("fedstream.commands", 0);
     long logged = offset(commands, OffsetSpec.latest());
@@ -145,7 +145,7 @@ class ApplicationModeInterop {
     send(sender, round, 5, 9);
     startJobManager();
     awaitCheckpoint("restored");
-    cluster.awaitLaterCheckpoint(job());
+    cluster.awaitLaterCheckpoint(cluster.onlyJob());
 
     assertThat(offset(commands, OffsetSpec.latest()))
         .as("no settings were logged again")
@@ -183,7 +183,7 @@ class ApplicationModeInterop {
   private static void awaitCheckpoint(String count) {
     await(
         "a " + count + " checkpoint",
-        () -> !jobManager.isAlive() || cluster.checkpoints(job(), count) > 0);
+        () -> !jobManager.isAlive() || cluster.checkpoints(cluster.onlyJob(), count) > 0);
     assertThat(jobManager.isAlive())
         .as("the JobManager, which logs into %s, runs", folder)
         .isTrue();
@@ -202,16 +202,6 @@ class ApplicationModeInterop {
             "--partitions=3",
             "--max-clients=1");
     assertThat(plan).contains("Sequencer");
-  }
-
-  private static String job() throws Exception {
-    return cluster
-        .rest("/jobs")
-        .getAsJsonArray("jobs")
-        .get(0)
-        .getAsJsonObject()
-        .get("id")
-        .getAsString();
   }
 
   /** Each topic's settings, and the end of each partition. */

@@ -28,7 +28,7 @@ final class FlinkCluster implements AutoCloseable {
 
   private static final String VERSION = "2.2.0";
   private static final Path DOWNLOAD = Path.of("target/flink-" + VERSION).toAbsolutePath();
-  private static final Path HOME = DOWNLOAD.resolve("pyflink");
+  static final Path HOME = DOWNLOAD.resolve("pyflink");
   private static final String CONFIG =
       """
       env.java.opts.all: --add-opens=java.base/java.util=ALL-UNNAMED --add-opens=java.base/java.lang=ALL-UNNAMED%4$s
@@ -99,6 +99,19 @@ final class FlinkCluster implements AutoCloseable {
     return Files.readString(output);
   }
 
+  /** With it, the scripts in {@link #HOME} act on this cluster. */
+  Map<String, String> environment() {
+    return Map.of(
+        "JAVA_HOME", System.getProperty("java.home"),
+        "FLINK_CONF_DIR", folder.toString(),
+        "FLINK_LOG_DIR", folder.toString());
+  }
+
+  /** The id of the job of a cluster in application mode. */
+  String onlyJob() throws IOException, InterruptedException {
+    return rest("/jobs").getAsJsonArray("jobs").get(0).getAsJsonObject().get("id").getAsString();
+  }
+
   JsonObject rest(String path) throws IOException, InterruptedException {
     var request = HttpRequest.newBuilder(URI.create("http://127.0.0.1:" + restPort + path)).build();
     return JsonParser.parseString(http.send(request, BodyHandlers.ofString()).body())
@@ -138,13 +151,7 @@ final class FlinkCluster implements AutoCloseable {
             .toList();
     var builder =
         new ProcessBuilder(command).redirectErrorStream(true).redirectOutput(output.toFile());
-    builder
-        .environment()
-        .putAll(
-            Map.of(
-                "JAVA_HOME", System.getProperty("java.home"),
-                "FLINK_CONF_DIR", folder.toString(),
-                "FLINK_LOG_DIR", folder.toString()));
+    builder.environment().putAll(environment());
     Process process = builder.start();
     processes.add(process);
     return process;

@@ -37,6 +37,11 @@ final class PythonEnvironment {
     this.pipOptions = List.of(pipOptions);
   }
 
+  /** Has what the package in {@code schemas/python} needs. */
+  static PythonEnvironment client() {
+    return new PythonEnvironment("python-client", "requirements-client.txt");
+  }
+
   static PythonEnvironment flower(String release) {
     return new PythonEnvironment(
         "flower-" + release, "requirements-flower-" + release + ".txt", "--no-deps");
