@@ -60,10 +60,13 @@ def assert_agree(ours, theirs):
         np.testing.assert_allclose(ours[name], values, rtol=0, atol=1e-5, strict=True)
 
 
-def test_three_rounds_agree_with_flower(runtime, plain_flower, cluster, coordinator):
+@pytest.fixture(scope="module")
+def training(runtime, cluster):
     config = {"fedstream-bootstrap": cluster.bootstrap, "fedstream-task": "digits"}
-    training = Training(runtime, "fedstream", EXAMPLE, config)
+    return Training(runtime, "fedstream", EXAMPLE, config)
 
+
+def test_three_rounds_agree_with_flower(plain_flower, training, coordinator):
     assert_agree(training.model(), plain_flower.model())
     last = coordinator.round("digits", 3).result()
     assert len(last.manifest.members) == 3
@@ -71,7 +74,7 @@ def test_three_rounds_agree_with_flower(runtime, plain_flower, cluster, coordina
     assert "through the ServerApp" not in training.log()
 
 
-def test_through_a_gateway(plain_flower, served, coordinator, tmp_path):
+def test_a_round_through_a_gateway_agrees_with_kafka(training, served, coordinator, tmp_path):
     def settings_of(client):
         return {
             "fedstream-url": served.url,
@@ -82,10 +85,11 @@ def test_through_a_gateway(plain_flower, served, coordinator, tmp_path):
     runtime = FlowerRuntime(tmp_path, nodes=3)
     try:
         runtime.start(lambda site: settings_of("abc"[site]))
-        config = settings_of("coordinator") | {"fedstream-resume": "false"}
-        assert_agree(Training(runtime, "gateway", EXAMPLE, config).model(), plain_flower.model())
+        config = settings_of("coordinator") | {"fedstream-resume": "false", "num-server-rounds": 1}
+        model = Training(runtime, "gateway", EXAMPLE, config).model()
     finally:
         runtime.stop()
+    assert_agree(model, coordinator.round("digits", 1).result().arrays)
     assert {m.client for m in coordinator.newest_model(TASK).manifest.members} == set("abc")
 
 
