@@ -117,7 +117,7 @@ public final class Gateway implements AutoCloseable {
 
     Map<String, Supplier<Reply>> pages =
         Map.of("/openapi.yaml", Gateway::openApi, "/health", () -> health(invitations));
-    routes = newRoutes(kafka, feed, writer, models);
+    routes = newRoutes(kafka, feed, writer, models, folder);
     listener.serve(new Router(pages, routes, invitations, settings.quotas(), waiters));
 
     connect(kafka.broker(), access, whileAway);
@@ -152,7 +152,7 @@ public final class Gateway implements AutoCloseable {
   }
 
   private List<Route> newRoutes(
-      KafkaTransport kafka, TaskFeed feed, UpdateWriter writer, ModelFiles models) {
+      KafkaTransport kafka, TaskFeed feed, UpdateWriter writer, ModelFiles models, Path folder) {
     ManifestRoutes manifests = new ManifestRoutes(kafka, feed);
     ReceiptRoutes receipts = new ReceiptRoutes(kafka, writer.log(), manifests, waiters);
     return Stream.of(
@@ -162,7 +162,7 @@ public final class Gateway implements AutoCloseable {
             new ModelRoutes(feed, models, manifests, settings.maxBodyBytes()).routes(),
             new UpdateRoutes(writer, receipts, feed, settings.maxBodyBytes(), settings.openUploads)
                 .routes(),
-            new CommandRoutes(kafka, models).routes(),
+            new CommandRoutes(kafka, models, folder).routes(),
             own(new EventRoutes(kafka.broker(), feed, waiters)).routes())
         .flatMap(List::stream)
         .toList();
@@ -193,7 +193,7 @@ public final class Gateway implements AutoCloseable {
               while (!Thread.currentThread().isInterrupted()) {
                 try {
                   step.run();
-                } catch (RuntimeException e) {
+                } catch (RuntimeException | OutOfMemoryError e) {
                   if (!Thread.currentThread().isInterrupted()) {
                     LOG.warn("The gateway cannot follow Kafka: {}", e.toString());
                   }

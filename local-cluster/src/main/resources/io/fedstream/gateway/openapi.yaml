@@ -255,7 +255,7 @@ paths:
       summary: Begin an upload by tus 1.0
       description: |
         `Upload-Metadata` has `task`, `round`, and any of `weight`, `metrics`, `base`, `sha256`, `signature`, `format`
-        and `upload`, as in the PUT of an update. With `upload`, the same request again names the same upload,
+        and `upload`, as in the PUT of an update. With `upload` and `sha256`, the same request again names the same upload,
         which is how a new process resumes. An upload lasts for a day. The body may hold the first bytes.
       x-roles: [site]
       parameters:

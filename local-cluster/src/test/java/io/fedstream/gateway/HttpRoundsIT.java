@@ -13,6 +13,7 @@ import io.fedstream.client.rounds.ReceiptTable;
 import io.fedstream.client.rounds.RoundId;
 import io.fedstream.cluster.SharedCluster;
 import io.fedstream.format.Formats;
+import io.fedstream.gateway.upload.UploadLog;
 import io.fedstream.proto.Receipt;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.tensor.Shape;
@@ -141,6 +142,7 @@ class HttpRoundsIT {
     lead.command(task, "{\"deleteTask\": {}}").is(200);
     assertThat(site.get(path + "?after=1&wait=300").field("finished")).isEqualTo("true");
     site.get(path + "/rounds/1/result").is(404);
+    lead.get(path + "/models/" + Sha256.of(mean)).is(404);
   }
 
   @Test
@@ -199,6 +201,48 @@ class HttpRoundsIT {
       assertThat(tiny.known(task, "a")).hasSizeLessThan(3);
       tiny.view().close();
     }
+  }
+
+  @Test
+  void anAsynchronousTaskTakesUpdatesForItsCurrentRound() {
+    Api site = gateway.site(task, "a");
+    Api lead = gateway.coordinator(task);
+    String base = lead.put(path + "/models", model(1, 0)).is(200).field("sha256");
+    lead.command(
+            task, start(1, 1, ", 'goal': 1, 'base': '" + base + "', 'async': {'lastRound': 2}"))
+        .is(200);
+    for (int round = 1; round <= 2; round++) {
+      String version = site.get(path + "/model").is(200).header("Fedstream-Version");
+      assertThat(
+              site.put(path + "/rounds/current/update?base=" + version, model(1, round))
+                  .is(200)
+                  .field("round"))
+          .isEqualTo(Integer.toString(round));
+      site.get(path + "/rounds/" + round + "/result").is(200);
+    }
+    assertThat(site.put(path + "/rounds/current/update?base=2", model(1, 3)).is(422).field("cause"))
+        .isEqualTo("LATE");
+  }
+
+  @Test
+  void aChunkThatACrashHidFromTheGatewayIsNoDuplicate(Connection kafka) {
+    gateway.coordinator(task).command(task, start(1, 1, "")).is(200);
+    byte[] update = model(1, 1);
+    Api site = gateway.site(task, "a");
+    String upload = site.begin(update.length, "task", task, "round", 1);
+    try (Broker broker = new Broker(kafka);
+        BulkWriter writer = new BulkWriter(broker);
+        UploadLog log = new UploadLog(broker, writer, 1)) {
+      var chunk = new ProducerRecord<>("fedstream.updates", "a".getBytes(UTF_8), update);
+      log.of(task, "a")
+          .get(0)
+          .update()
+          .headers()
+          .forEach((name, value) -> chunk.headers().add(name, value.getBytes(UTF_8)));
+      broker.await(writer.send(chunk));
+    }
+    site.patch(upload, update, 0, update.length).is(204);
+    site.get(upload + "/receipt").is(200);
   }
 
   @Test
@@ -286,7 +330,11 @@ class HttpRoundsIT {
     site.create(5, "round", 1).is(400);
     site.create(5, "task", task, "round", "first").is(400);
     site.create(-1, "task", task, "round", 1).is(400);
-    String upload = site.begin(update.length, "task", task, "round", 1, "upload", "mine");
+    String upload =
+        site.begin(
+            update.length, "task", task, "round", 1, "upload", "mine", "sha256", Sha256.of(update));
+    assertThat(site.begin(9, "task", task, "round", 1, "upload", "no digest"))
+        .isNotEqualTo(site.begin(9, "task", task, "round", 1, "upload", "no digest"));
     site.patch(upload, update, 5, 9).is(409);
     site.patch(upload, 0, BodyPublishers.ofByteArray(new byte[update.length + 1])).is(413);
     site.send("PATCH", upload, BodyPublishers.ofString("x"), "Upload-Offset", "0").is(415);
@@ -296,14 +344,25 @@ class HttpRoundsIT {
     String[] from = {Api.PART[0], Api.PART[1], "Upload-Offset", "0"};
     site.open("PATCH", upload, update.length, Bytes.wrap(update, 0, 1_234_567), from).close();
     await().atMost(Duration.ofMinutes(1)).until(() -> site.head(upload).offset() == 1_234_567);
-    assertThat(site.begin(update.length, "task", task, "round", 1, "upload", "mine"))
+    assertThat(
+            site.begin(
+                update.length,
+                "task",
+                task,
+                "round",
+                1,
+                "upload",
+                "mine",
+                "sha256",
+                Sha256.of(update)))
         .isEqualTo(upload);
     // A connection that has gone silent does not keep the next from going on.
     from[3] = "1234567";
     try (Socket unusedSilent =
         site.open(
             "PATCH", upload, update.length - 1_234_567, Bytes.wrap(update, 1_234_567, 10), from)) {
-      site.patch(upload, update, site.head(upload).offset(), update.length).is(204);
+      await().atMost(Duration.ofMinutes(1)).until(() -> site.head(upload).offset() == 1_234_577);
+      site.patch(upload, update, 1_234_577, update.length).is(204);
     }
     assertThat(site.get(path + "/rounds/1/result").response().body()).isEqualTo(update);
     site.send("DELETE", upload, BodyPublishers.noBody()).is(204);

@@ -106,7 +106,9 @@ class OutagesInterop {
           Manifest manifest = coordinator.round(TASK, 1).awaitManifest();
           assertThat(manifest.getMembersCount()).isOne();
           assertThat(manifest.getRejectedList()).isEmpty();
-          assertThat(result.sha256()).isEqualTo(Sha256.of(update));
+          long values = 8L * ELEMENTS;
+          assertThat(result.bytes().slice(result.bytes().size() - values, values))
+              .isEqualTo(update.slice(length - values, values));
         }
       }
     }

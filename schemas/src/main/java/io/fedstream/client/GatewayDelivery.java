@@ -4,6 +4,7 @@ import io.fedstream.FedstreamException;
 import io.fedstream.Text;
 import io.fedstream.client.gateway.GatewayHttp;
 import io.fedstream.client.gateway.TusUpload;
+import io.fedstream.proto.Code;
 import io.fedstream.proto.Receipt;
 import java.time.Duration;
 import java.util.Optional;
@@ -78,7 +79,15 @@ final class GatewayDelivery implements Delivery {
               + update.content().size()
               + " bytes, which Kafka has");
     }
-    return upload.finish(progress);
+    try {
+      return upload.finish(progress);
+    } catch (FedstreamException e) {
+      if (e.code() != Code.NOT_FOUND && e.code() != Code.DATA_LOSS) {
+        throw e;
+      }
+      notes.accept("the gateway no longer knows the upload, so all is sent again");
+      return anew(update).finish(progress);
+    }
   }
 
   private TusUpload anew(Update update) {

@@ -50,6 +50,7 @@ final class Referee {
         }
       }
       case UPDATES -> model.readUpdate(record);
+      case ACCESS, UPLOADS -> throw new AssertionError("the job wrote to " + topic);
       case RECEIPTS ->
           postponed.add(
               () ->

@@ -47,8 +47,9 @@ final class ModelGetCommand extends RemoteCommand {
     }
     OutputFile target = new OutputFile(path);
     try (Coordinator coordinator = new Coordinator(connection())) {
-      if (sha256 != null) {
-        write(fetch(bar -> coordinator.model(sha256, bar)), target, () -> newestStart(coordinator));
+      String digest = sha256;
+      if (digest != null) {
+        write(fetch(bar -> coordinator.model(digest, bar)), target, () -> newestStart(coordinator));
       } else if (task != null) {
         getNewest(coordinator, task, target);
       }

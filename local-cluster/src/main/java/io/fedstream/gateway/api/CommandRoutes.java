@@ -12,13 +12,14 @@ import io.fedstream.gateway.http.Router;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.Command;
 import io.fedstream.proto.Event;
-import io.fedstream.proto.Start;
 import io.fedstream.proto.TaskState;
+import io.fedstream.tensor.Bytes;
 import io.fedstream.tensor.Spool;
 import io.fedstream.wire.EventTypes;
 import io.fedstream.wire.Ids;
 import io.fedstream.wire.PackedTensors;
 import io.fedstream.wire.WrittenJson;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.Locale;
@@ -32,10 +33,15 @@ public final class CommandRoutes {
   /** As it is written, with white space and with tensors that are not packed. */
   private static final int MAX_JSON_BYTES = 8 << 20;
 
+  private static final int SMALL_BYTES = 64 << 10;
+
   private final KafkaTransport kafka;
   private final ModelFiles models;
+  private final Path folder;
+  private final Object parsing = new Object();
 
-  public CommandRoutes(KafkaTransport kafka, ModelFiles models) {
+  public CommandRoutes(KafkaTransport kafka, ModelFiles models, Path folder) {
+    this.folder = folder;
     this.kafka = kafka;
     this.models = models;
   }
@@ -72,8 +78,7 @@ public final class CommandRoutes {
   }
 
   private Command.Builder read(Call call) {
-    byte[] json = call.body("the command", MAX_JSON_BYTES).readInto(Spool.onHeap()).toArray();
-    Command.Builder command = WrittenJson.read(WrittenJson.text(json), Command.newBuilder());
+    Command.Builder command = parse(call);
     if (!command.getTask().isEmpty()) {
       Router.requireOwnTask(call.caller(), command.getTask());
     }
@@ -82,10 +87,8 @@ public final class CommandRoutes {
     }
     command.setTask(call.task());
     if (command.hasStart()) {
-      Start start = PackedTensors.unpack(command.getStart());
-      requireOwn(call, "base", start.getBase());
-      requireOwn(call, "state", start.getState());
-      command.setStart(PackedTensors.pack(start));
+      requireOwn(call, "base", command.getStart().getBase());
+      requireOwn(call, "state", command.getStart().getState());
     }
     int size = command.build().getSerializedSize();
     if (size > PackedTensors.MAX_COMMAND_BYTES) {
@@ -96,6 +99,23 @@ public final class CommandRoutes {
               + PackedTensors.MAX_COMMAND_BYTES);
     }
     return command;
+  }
+
+  /** One at a time, since a Start of many tensors is large until it is packed. */
+  private Command.Builder parse(Call call) {
+    try (Spool spool =
+        call.length() >= 0 && call.length() <= SMALL_BYTES
+            ? Spool.onHeap()
+            : Spool.inFolder(folder)) {
+      Bytes json = call.body("the command", MAX_JSON_BYTES).readInto(spool);
+      synchronized (parsing) {
+        Command.Builder command =
+            WrittenJson.read(WrittenJson.text(json.toArray()), Command.newBuilder());
+        return command.hasStart()
+            ? command.setStart(PackedTensors.pack(PackedTensors.unpack(command.getStart())))
+            : command;
+      }
+    }
   }
 
   /** The job finds a model by its digest alone, whichever task has it. */

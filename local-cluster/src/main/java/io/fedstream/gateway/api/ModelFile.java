@@ -144,6 +144,12 @@ final class ModelFile {
       this.block = ByteBuffer.allocate((int) Math.min(BLOCK_BYTES, end - from));
     }
 
+    /** Or else the disk would be read on the thread that serves every socket. */
+    @Override
+    public InvocationType getInvocationType() {
+      return InvocationType.BLOCKING;
+    }
+
     @Override
     protected Action process() throws IOException {
       if (hasEnded) {

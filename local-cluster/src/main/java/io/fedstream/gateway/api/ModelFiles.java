@@ -3,6 +3,7 @@ package io.fedstream.gateway.api;
 import com.google.common.cache.Cache;
 import com.google.common.cache.CacheBuilder;
 import com.google.common.cache.RemovalNotification;
+import com.google.common.primitives.Longs;
 import com.google.common.util.concurrent.ThreadFactoryBuilder;
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
@@ -19,29 +20,39 @@ import io.fedstream.proto.ResultSummary;
 import io.fedstream.proto.TaskState;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.tensor.Spool;
+import io.fedstream.wire.Headers;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.Comparator;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Function;
+import java.util.function.Supplier;
+import org.apache.kafka.clients.consumer.ConsumerRecord;
 
 /** Reads each model from Kafka once, however many sites want it. Safe for many threads. */
 public final class ModelFiles implements AutoCloseable {
   private static final int MAX_FILES = 64;
+  private static final int MAX_FILES_OF_TASK = 3;
   private static final int READERS = 4;
 
   /** A task's models are not those of a deleted one of its name. */
   private record Key(String task, long deletedThroughRound, String sha256) {}
 
+  private record Held(long serial, CompletableFuture<ModelFile> file) {}
+
   private final KafkaTransport kafka;
+  private final AtomicLong serials = new AtomicLong();
+  private final Object writing = new Object();
   private final Path folder;
   private final ExecutorService readers =
       Executors.newFixedThreadPool(
           READERS,
           new ThreadFactoryBuilder().setNameFormat("gateway-models-%d").setDaemon(true).build());
-  private final Cache<Key, CompletableFuture<ModelFile>> files =
+  private final Cache<Key, Held> files =
       CacheBuilder.newBuilder()
           .concurrencyLevel(1)
           .maximumSize(MAX_FILES)
@@ -90,7 +101,7 @@ public final class ModelFiles implements AutoCloseable {
         spool -> {
           Bytes model =
               new Bases(kafka.broker())
-                  .find(sha256, record -> Records.hasKey(record, task.getTask()), spool)
+                  .find(sha256, record -> isOf(task, record), spool)
                   .orElseThrow(
                       () ->
                           Problem.notFound(
@@ -107,10 +118,16 @@ public final class ModelFiles implements AutoCloseable {
     try (Spool spool = Spool.inFolder(folder)) {
       Bytes model = body.readInto(spool);
       Format format = formatOf(model);
-      String sha256 = kafka.putModel(task.getTask(), model, Progress.NONE);
+      String sha256;
+      synchronized (writing) { // Each takes a producer with its buffer.
+        sha256 = kafka.putModel(task.getTask(), model, Progress.NONE);
+      }
       files.put(
           key(task, sha256),
-          CompletableFuture.completedFuture(new ModelFile(folder, model, sha256, format.name())));
+          hold(
+              CompletableFuture.completedFuture(
+                  new ModelFile(folder, model, sha256, format.name()))));
+      dropOlder(task);
       return sha256;
     }
   }
@@ -130,25 +147,48 @@ public final class ModelFiles implements AutoCloseable {
   private CompletableFuture<ModelFile> get(
       TaskState task, String sha256, Function<Spool, ModelFile> read) {
     Key key = key(task, sha256);
-    CompletableFuture<ModelFile> file =
+    Supplier<ModelFile> load =
+        () -> {
+          dropOlder(task);
+          try (Spool spool = Spool.inFolder(folder)) {
+            return read.apply(spool);
+          }
+        };
+    Held held =
         files
             .asMap()
-            .computeIfAbsent(
-                key,
-                unused ->
-                    CompletableFuture.supplyAsync(
-                        () -> {
-                          try (Spool spool = Spool.inFolder(folder)) {
-                            return read.apply(spool);
-                          }
-                        },
-                        readers));
-    return file.whenComplete(
-        (found, failure) -> {
-          if (failure != null) {
-            files.asMap().remove(key, file);
-          }
-        });
+            .computeIfAbsent(key, unused -> hold(CompletableFuture.supplyAsync(load, readers)));
+    return held.file()
+        .whenComplete(
+            (found, failure) -> {
+              if (failure != null) {
+                files.asMap().remove(key, held);
+              }
+            });
+  }
+
+  private Held hold(CompletableFuture<ModelFile> file) {
+    return new Held(serials.incrementAndGet(), file);
+  }
+
+  /** Downloads that have begun keep their files. */
+  private void dropOlder(TaskState task) {
+    files.asMap().entrySet().stream()
+        .filter(
+            entry ->
+                entry.getKey().task().equals(task.getTask()) && entry.getValue().file().isDone())
+        .sorted(Comparator.comparingLong(entry -> -entry.getValue().serial()))
+        .skip(MAX_FILES_OF_TASK - 1)
+        .forEach(entry -> files.asMap().remove(entry.getKey(), entry.getValue()));
+  }
+
+  /** An upload has no round. */
+  private static boolean isOf(TaskState task, ConsumerRecord<byte[], byte[]> record) {
+    Long round = Longs.tryParse(Records.header(record, Headers.ROUND));
+    return Records.hasKey(record, task.getTask())
+        && (round == null
+            || !task.hasDeletedThroughRound()
+            || round > task.getDeletedThroughRound());
   }
 
   private static Key key(TaskState task, String sha256) {
@@ -156,7 +196,7 @@ public final class ModelFiles implements AutoCloseable {
         task.getTask(), task.hasDeletedThroughRound() ? task.getDeletedThroughRound() : -1, sha256);
   }
 
-  private static void release(RemovalNotification<Key, CompletableFuture<ModelFile>> removed) {
-    var unused = Objects.requireNonNull(removed.getValue()).thenAccept(ModelFile::release);
+  private static void release(RemovalNotification<Key, Held> removed) {
+    var unused = Objects.requireNonNull(removed.getValue()).file().thenAccept(ModelFile::release);
   }
 }

@@ -59,8 +59,7 @@ public final class ModelRoutes {
                         "task "
                             + Text.quote(call.task())
                             + " has no result, and no open round that names a base"));
-    return files
-        .named(state, choice.sha256())
+    return call.after(files.named(state, choice.sha256()))
         .thenApply(file -> file.reply(call).with("Fedstream-Version", choice.version()));
   }
 
@@ -75,7 +74,7 @@ public final class ModelRoutes {
           "only a coordinator may name another model than the open round's base or the newest"
               + " result");
     }
-    return files.named(state, sha256).thenApply(file -> file.reply(call));
+    return call.after(files.named(state, sha256)).thenApply(file -> file.reply(call));
   }
 
   private CompletableFuture<Reply> put(Call call) {
@@ -95,7 +94,8 @@ public final class ModelRoutes {
                 TaskStates.lastEnded(task.state()) >= round.number()
                     || TaskStates.lastStarted(task.state()) < round.number(),
             call.patience(FOR_RESULT))
-        .thenCompose(task -> files.result(task.state(), completed(call, task.state(), round)))
+        .thenCompose(
+            task -> call.after(files.result(task.state(), completed(call, task.state(), round))))
         .thenApply(file -> file.reply(call));
   }
 

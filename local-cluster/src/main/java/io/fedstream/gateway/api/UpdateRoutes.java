@@ -41,7 +41,20 @@ public final class UpdateRoutes {
   /** For a request whose connection has just broken to save what it got. */
   private static final Duration FOR_LAST_STEP = Duration.ofSeconds(2);
 
-  private record Appending(Call call, CountDownLatch ended) {}
+  private record Appending(Call call, CountDownLatch ended) {
+    /** Has it save what it got, if its link has broken or gone silent. One that moves goes on. */
+    void settle() {
+      long before = call.bytesRead();
+      if (!hasEnded() && call.bytesRead() == before) {
+        call.cancel();
+        var unused = hasEnded();
+      }
+    }
+
+    private boolean hasEnded() {
+      return Uninterruptibles.awaitUninterruptibly(ended, FOR_LAST_STEP);
+    }
+  }
 
   private final UpdateWriter writer;
   private final UploadLog log;
@@ -133,13 +146,11 @@ public final class UpdateRoutes {
     // No PATCH follows an empty update.
     boolean hasBytes = upload.offset() == 0 && (length == 0 || hasPartType(call));
     return progress(201, upload, hasBytes ? append(call, upload) : upload.offset())
-        .with("Location", "/v1/uploads/" + id);
+        .with("Location", prefix(call) + "/v1/uploads/" + id);
   }
 
   private Reply head(Call call) {
-    Optional.ofNullable(appending.get(ownId(call)))
-        .ifPresent(
-            running -> Uninterruptibles.awaitUninterruptibly(running.ended(), FOR_LAST_STEP));
+    Optional.ofNullable(appending.get(ownId(call))).ifPresent(Appending::settle);
     Upload upload = find(call);
     Reply reply = progress(200, upload, upload.offset()).with(LENGTH, upload.update().length());
     return upload.metadata().isEmpty() ? reply : reply.with(METADATA, upload.metadata());
@@ -235,6 +246,13 @@ public final class UpdateRoutes {
     return Reply.empty(status)
         .with(OFFSET, offset)
         .with("Upload-Expires", DateGenerator.formatDate(upload.expires()));
+  }
+
+  /** The path under which a proxy serves the gateway. */
+  private static String prefix(Call call) {
+    return call.header("X-Forwarded-Prefix")
+        .filter(path -> path.length() <= 200 && path.matches("(/[\\w.~-]+)+"))
+        .orElse("");
   }
 
   private static boolean hasPartType(Call call) {

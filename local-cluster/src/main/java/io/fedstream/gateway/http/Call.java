@@ -23,7 +23,7 @@ import org.eclipse.jetty.util.UrlEncoded;
 
 /** A request whose token and route have been checked. */
 public final class Call {
-  private static final Duration LONGEST_WAIT = Duration.ofSeconds(300);
+  private static final Duration LONGEST_WAIT = Duration.ofMinutes(5);
 
   /** Something that a request holds until this is closed. */
   public interface Permit extends AutoCloseable {
@@ -135,6 +135,17 @@ public final class Call {
         router.quotaOf(caller).bytes(),
         what,
         maxBytes);
+  }
+
+  public long bytesRead() {
+    return Request.getContentBytesRead(request);
+  }
+
+  /** What follows runs on a thread of the server, and not on the one that completes the work. */
+  public <T> CompletableFuture<T> after(CompletableFuture<T> work) {
+    return work.isDone()
+        ? work
+        : work.whenCompleteAsync((value, failure) -> {}, request.getComponents().getExecutor());
   }
 
   /** Ends a read of the body that is under way. */

@@ -70,6 +70,11 @@ public final class Problem extends RuntimeException {
     return new Problem(503, Code.UNAVAILABLE, detail).retryAfter(SOON);
   }
 
+  /** Unlike an outage, this ends when others are done. */
+  public static Problem full(String detail) {
+    return new Problem(503, Code.RESOURCE_EXHAUSTED, detail).retryAfter(SOON);
+  }
+
   /** What Kafka or the disk said may name hosts, logins and paths, so only the log gets it. */
   static Problem of(Throwable failure) {
     List<Throwable> chain = Throwables.getCausalChain(failure);

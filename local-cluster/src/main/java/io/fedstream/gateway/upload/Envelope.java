@@ -21,6 +21,10 @@ public record Envelope(String client, Map<String, String> headers, long length) 
     return Optional.ofNullable(headers.get(Headers.ROUND)).map(Longs::tryParse);
   }
 
+  boolean hasRoundOf(Envelope other) {
+    return round().isPresent() && round().equals(other.round());
+  }
+
   int chunks() {
     return Chunk.countFor(length);
   }
@@ -32,6 +36,10 @@ public record Envelope(String client, Map<String, String> headers, long length) 
   }
 
   private boolean isFor(Written written, Receipt receipt) {
+    if (receipt.getUpload().startsWith(UpdateHeaders.OWN_ID)
+        && receipt.getUpload().equals(headers.get(Headers.UPLOAD))) {
+      return true;
+    }
     long offset = receipt.getPosition().getOffset();
     if (!receipt.hasPosition()
         || receipt.getPosition().getPartition() != written.getPartition()
@@ -43,6 +51,8 @@ public record Envelope(String client, Map<String, String> headers, long length) 
         || offset == written.getLastOffset()
         || (chunks() > 1
             && receipt.getUpload().equals(headers.get(Headers.UPLOAD))
-            && round().map(round -> round == receipt.getRound()).orElse(true));
+            && round()
+                .map(round -> receipt.hasRound() && round == receipt.getRound())
+                .orElse(true));
   }
 }

@@ -26,6 +26,9 @@ import java.util.UUID;
  * values.
  */
 public final class UpdateHeaders {
+  /** Begins an upload id that the gateway has drawn, and that no other update has. */
+  static final String OWN_ID = "gateway-";
+
   private static final List<String> PASSED =
       List.of(
           Headers.WEIGHT,
@@ -85,8 +88,9 @@ public final class UpdateHeaders {
     headers
         .entrySet()
         .removeIf(header -> header.getValue().isEmpty() && !header.getKey().equals(Headers.WEIGHT));
-    if (Chunk.countFor(length) > 1) {
-      headers.putIfAbsent(Headers.UPLOAD, UUID.randomUUID().toString());
+    // A signature over one chunk may say that there is no id.
+    if (Chunk.countFor(length) > 1 || !headers.containsKey(Headers.SIGNATURE)) {
+      headers.putIfAbsent(Headers.UPLOAD, OWN_ID + UUID.randomUUID());
     }
     return headers;
   }

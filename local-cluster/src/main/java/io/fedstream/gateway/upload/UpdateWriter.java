@@ -24,7 +24,7 @@ import java.util.function.LongFunction;
  * than Kafka acknowledges. Safe for many threads.
  */
 public final class UpdateWriter implements AutoCloseable {
-  private static final Duration WAIT_FOR_ROOM = Duration.ofSeconds(10);
+  private static final Duration WAIT_FOR_ROOM = Duration.ofSeconds(20);
 
   /** The other threads stay free for waits and questions. */
   private static final int MAX_TRANSFERS = Listener.MAX_THREADS * 3 / 4;
@@ -113,6 +113,6 @@ public final class UpdateWriter implements AutoCloseable {
       }
       transfers.release();
     }
-    throw Problem.unavailable("the gateway has as many uploads under way as it has room for");
+    throw Problem.full("the gateway has as many uploads under way as it has room for");
   }
 }

@@ -30,6 +30,7 @@ import java.util.Optional;
 import java.util.TreeMap;
 import java.util.UUID;
 import java.util.concurrent.Future;
+import java.util.concurrent.Semaphore;
 import java.util.function.Predicate;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.producer.ProducerRecord;
@@ -42,6 +43,11 @@ import org.apache.kafka.clients.producer.RecordMetadata;
 public final class UploadLog implements AutoCloseable {
   /** Of one client, besides those that it may have open. */
   private static final int SPARE_UPLOADS = 16;
+
+  /** Whole ones, of other rounds. They are kept only for their receipts. */
+  private static final int EARLIER_UPLOADS = 3;
+
+  private static final int MAX_READERS = 4;
 
   private static final int ENTRY_BYTES = 1_000;
   private static final int OWNER_DIGITS = 32;
@@ -56,6 +62,7 @@ public final class UploadLog implements AutoCloseable {
   private final int maxPerClient;
   private final TopicView view;
   private final Pool<TopicReader> readers;
+  private final Semaphore reading = new Semaphore(MAX_READERS, true);
 
   /** Oldest first. A client whose uploads are dropped for room begins them again. */
   private final Cache<String, List<Upload>> byOwner =
@@ -84,9 +91,15 @@ public final class UploadLog implements AutoCloseable {
     return view;
   }
 
-  /** The same for the same headers, if they have an upload id. */
+  /**
+   * The same for the same headers, if they have an upload id and a digest: other bytes must not
+   * join in.
+   */
   public static String idOf(Envelope update) {
-    String salt = update.headers().containsKey(Headers.UPLOAD) ? "" : UUID.randomUUID().toString();
+    String salt =
+        update.headers().containsKey(Headers.SHA256) && update.headers().containsKey(Headers.UPLOAD)
+            ? ""
+            : UUID.randomUUID().toString();
     return owner(update.task(), update.client())
         + digest(ID_DIGITS, new TreeMap<>(update.headers()), update.length(), salt);
   }
@@ -132,6 +145,15 @@ public final class UploadLog implements AutoCloseable {
 
   /** Puts what the topic holds of the unfinished chunk into its place in the buffer. */
   void readPieces(Upload upload, byte[] chunk) {
+    reading.acquireUninterruptibly(); // Each reader holds megabytes.
+    try {
+      copyPieces(upload, chunk);
+    } finally {
+      reading.release();
+    }
+  }
+
+  private void copyPieces(Upload upload, byte[] chunk) {
     for (Position piece : upload.pieces()) {
       UploadStep.Advanced step =
           readers
@@ -178,7 +200,13 @@ public final class UploadLog implements AutoCloseable {
     uploads.removeIf(
         upload -> !time.isBefore(upload.expires()) || (step.getDeleted() && isMeant.test(upload)));
     if (step.hasCreated() && uploads.stream().noneMatch(isMeant)) {
-      uploads.add(Upload.created(step, time));
+      Upload created = Upload.created(step, time);
+      List<Upload> earlier =
+          uploads.stream()
+              .filter(upload -> upload.isWhole() && !upload.update().hasRoundOf(created.update()))
+              .toList();
+      uploads.removeAll(earlier.subList(0, Math.max(0, earlier.size() - EARLIER_UPLOADS)));
+      uploads.add(created);
     } else if (step.hasAdvanced()) {
       uploads.replaceAll(
           upload ->

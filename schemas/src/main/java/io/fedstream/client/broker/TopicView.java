@@ -15,8 +15,9 @@ import org.apache.kafka.common.errors.InterruptException;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Feeds a topic's records to an index, each once and in order. Safe for many threads: whoever needs
- * newer records reads for all, and the others wait for that. It connects on first use.
+ * Feeds a topic's records to an index, in order. After a failure it repeats the last few. Safe for
+ * many threads: whoever needs newer records reads for all, and the others wait for that. It
+ * connects on first use.
  */
 public final class TopicView implements AutoCloseable {
   private static final Duration STEP = Duration.ofMillis(200);
@@ -108,12 +109,22 @@ public final class TopicView implements AutoCloseable {
   private void step(long seen, Duration patience) {
     if (takeTurn(seen)) {
       try {
-        TopicReader open = reader == null ? open() : reader;
-        reader = open;
-        open.poll(patience, record -> listeners.forEach(listener -> listener.accept(record)));
-        positions = open.positions();
+        read(reader == null ? open() : reader, patience);
       } finally {
         endTurn();
+      }
+    }
+  }
+
+  private void read(TopicReader open, Duration patience) {
+    boolean isWhole = false;
+    try {
+      open.poll(patience, record -> listeners.forEach(listener -> listener.accept(record)));
+      positions = open.positions();
+      isWhole = true;
+    } finally {
+      if (!isWhole) {
+        open.seekTo(positions);
       }
     }
   }
@@ -123,6 +134,8 @@ public final class TopicView implements AutoCloseable {
         skipsPast ? broker.endOffsets(topic) : broker.startOffsets(topic);
     TopicReader opened = TopicReader.following(broker, topic);
     opened.seekTo(first);
+    positions = first;
+    reader = opened;
     return opened;
   }
 

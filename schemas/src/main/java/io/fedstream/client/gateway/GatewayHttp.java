@@ -22,6 +22,7 @@ import java.security.cert.CertificateException;
 import java.time.Duration;
 import java.util.Collections;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.FutureTask;
@@ -55,8 +56,14 @@ public final class GatewayHttp implements AutoCloseable {
   /** What a gateway may take to find that Kafka is away. */
   private static final Duration SLACK = Duration.ofSeconds(45);
 
+  private static final Duration LONGEST_QUEUE = Duration.ofHours(1);
   private static final Duration PAUSE = Duration.ofMillis(500);
   private static final Set<Integer> PASSING = Set.of(408, 429, 502, 503, 504);
+
+  /** The answer to a HEAD has no problem to read. */
+  private static final Map<Integer, Code> CODES =
+      Map.of(401, Code.UNAUTHENTICATED, 403, Code.PERMISSION_DENIED, 404, Code.NOT_FOUND);
+
   private static final int MAX_PROBLEM_BYTES = 1 << 20;
   private static final int MAX_JSON_BYTES = 1 << 30;
 
@@ -155,6 +162,7 @@ public final class GatewayHttp implements AutoCloseable {
    */
   <T> T retrying(IOSupplier<T> attempt, LongSupplier progress) {
     Deadline patience = null;
+    Deadline queue = new Deadline(LONGEST_QUEUE);
     for (long reached = progress.getAsLong(); ; reached = Math.max(reached, progress.getAsLong())) {
       FedstreamException failure;
       Duration pause = PAUSE;
@@ -163,6 +171,10 @@ public final class GatewayHttp implements AutoCloseable {
       } catch (Refusal e) {
         if (!e.mayPass()) {
           throw e;
+        }
+        // The gateway is well, and others are sending.
+        if (e.status == 503 && e.code() == Code.RESOURCE_EXHAUSTED && !queue.passed()) {
+          patience = null;
         }
         failure = e;
         pause = Collections.max(List.of(PAUSE, e.retryAfter));
@@ -256,7 +268,7 @@ public final class GatewayHttp implements AutoCloseable {
     String hint =
         status == 413 ? ": a proxy in front of the gateway limits the size of requests" : "";
     return new Refusal(
-        PASSING.contains(status) ? Code.UNAVAILABLE : Code.UNKNOWN,
+        PASSING.contains(status) ? Code.UNAVAILABLE : CODES.getOrDefault(status, Code.UNKNOWN),
         address() + " answers with HTTP status " + status + hint,
         status,
         "",

@@ -33,6 +33,7 @@ public final class TusUpload {
   private final long skippedBytes;
   private long offset;
   private boolean isOffsetSure = true;
+  private boolean wasPutOff;
   private long requestBytes = REQUEST_BYTES;
 
   private TusUpload(GatewayHttp http, String id, Bytes content, long offset) {
@@ -133,10 +134,13 @@ public final class TusUpload {
             end,
             (done, total) -> progress.report(Math.min(done, total - 1), total));
     try {
+      Request.Builder patch =
+          request(http.url("uploads", id)).header(OFFSET, Long.toString(offset)).patch(body);
+      // Or else each refusal would cost a whole request's bytes.
       return http.once(
-          request(http.url("uploads", id)).header(OFFSET, Long.toString(offset)).patch(body),
-          TusUpload::offsetOf);
+          wasPutOff ? patch.header("Expect", "100-continue") : patch, TusUpload::offsetOf);
     } catch (GatewayHttp.Refusal e) {
+      wasPutOff |= e.mayPass() && !e.problem.isEmpty();
       // A proxy's limit. One chunk fits nginx's default.
       boolean mayFit = e.status == 413 && e.problem.isEmpty() && requestBytes > Chunk.BYTES;
       if (mayFit) {

@@ -74,7 +74,7 @@ public final class ReceiptTable {
     view.catchUp();
     synchronized (this) {
       List<Receipt> held =
-          known(round.task(), client).stream().filter(r -> r.getRound() == round.number()).toList();
+          known(round.task(), client).stream().filter(r -> isIn(round, r)).toList();
       if (!incomplete.contains(round) || held.stream().anyMatch(Receipt::getAccepted)) {
         return held;
       }
@@ -91,19 +91,25 @@ public final class ReceiptTable {
                 Optional.of(record)
                     .filter(candidate -> Records.hasKey(candidate, client))
                     .flatMap(ReceiptTable::decode)
-                    .filter(r -> r.getTask().equals(round.task()) && r.getRound() == round.number())
+                    .filter(r -> isIn(round, r))
                     .ifPresent(receipt -> byRecord.put(receipt.getPosition(), receipt)));
       }
     }
     return List.copyOf(byRecord.values());
   }
 
+  /** An update for the current round has none in its receipt, if no round was open. */
+  private static boolean isIn(RoundId round, Receipt receipt) {
+    return receipt.getTask().equals(round.task())
+        && receipt.hasRound()
+        && receipt.getRound() == round.number();
+  }
+
   private static Optional<Receipt> decode(ConsumerRecord<byte[], byte[]> record) {
     return Records.decode(record, Receipt.getDefaultInstance())
         .filter(
             r ->
-                r.hasRound()
-                    && r.getRound() >= 0
+                r.getRound() >= 0
                     && !r.getTask().isEmpty()
                     && r.getTaskBytes().size() <= Ids.MAX_BYTES);
   }
@@ -134,7 +140,9 @@ public final class ReceiptTable {
   }
 
   private void forget(Receipt receipt) {
-    incomplete.add(new RoundId(receipt.getTask(), receipt.getRound()));
+    if (receipt.hasRound()) {
+      incomplete.add(new RoundId(receipt.getTask(), receipt.getRound()));
+    }
     remove(receipt);
   }
 

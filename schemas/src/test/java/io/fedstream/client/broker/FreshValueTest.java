@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.locks.LockSupport;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
@@ -18,7 +19,7 @@ class FreshValueTest {
         new FreshValue<>(
             () -> {
               long seen = written.get();
-              Thread.yield();
+              LockSupport.parkNanos(1); // Lets the others write meanwhile.
               return seen;
             });
     List<CompletableFuture<Boolean>> callers =
