@@ -18,7 +18,7 @@ def trace(corpus: Path, output: Path, clang: str) -> None:
 @contextmanager
 def cluster(export_root: Path) -> Iterator[str]:
     """Runs Kafka and the job on free ports, and gives the bootstrap address."""
-    command = [LAUNCHER, "up", "--kafka-port", "0", "--web-port", "0"]
+    command = [LAUNCHER, "up", "--kafka-port", "0", "--web-port", "0", "--gateway-port", "0"]
     command += ["--export-root", str(export_root)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:

@@ -134,12 +134,12 @@ class AccessIT {
     lead.command(task, start(1, 1, roster)).is(200);
     other
         .put(
-            path + "/rounds/1/update?weight=876543&metrics=" + Api.encode("{\"hidden\": 0.765432}"),
+            path + "/rounds/1/update?weight=876543&metrics=" + Api.encode("{\"hidden\": 0.78125}"),
             model(2, 1))
         .is(422);
     other
         .put(
-            path + "/rounds/1/update?weight=876543&metrics=" + Api.encode("{\"hidden\": 0.765432}"),
+            path + "/rounds/1/update?weight=876543&metrics=" + Api.encode("{\"hidden\": 0.78125}"),
             model(1, 1))
         .is(200);
     site.put(path + "/rounds/1/update?weight=0&client=hidden-site", model(1, 1)).is(200);
@@ -167,7 +167,7 @@ class AccessIT {
             "/rounds/1/receipts/own")) {
       assertThat(site.get(path + part).text())
           .as(part)
-          .doesNotContain("hidden", "987654", "876543", "765432");
+          .doesNotContain("hidden", "987654", "876543", "78125");
     }
     assertThat(site.get(path + "/rounds/1/manifest").json().getAsJsonArray("members"))
         .singleElement()
@@ -178,7 +178,7 @@ class AccessIT {
     site.get(path + "/rounds/1/receipts/hidden-site").is(403);
     site.head(other.begin(5, "task", task, "round", 3)).is(403);
     assertThat(gateway.as(task, "v", Role.VIEWER).get(path + "/history").text())
-        .contains("\"round\":1,", "\"members\":2,", "0.765432")
+        .contains("\"round\":1,", "\"members\":2,", "0.78125")
         .doesNotContain("hidden-site");
   }
 

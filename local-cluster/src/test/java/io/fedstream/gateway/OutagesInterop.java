@@ -45,13 +45,17 @@ class OutagesInterop {
     try (Child up =
         Child.fedstream(
             folder.resolve("up"),
-            List.of("-Xmx5g", "-XX:+UseParallelGC"),
+            List.of(
+                "-Xmx5g",
+                "-XX:+UseParallelGC",
+                "-XX:+UseTransparentHugePages",
+                "-Djava.io.tmpdir=" + folder),
             "up",
             "--kafka-port=0",
             "--web-port=0",
             "--gateway-port=0",
             "--partitions=1",
-            "--data-dir=" + folder.resolve("data"))) {
+            "-Dexecution.checkpointing.interval=1h")) {
       String bootstrap = up.awaitReady();
       Api site;
       String upload;

@@ -29,7 +29,7 @@ import picocli.CommandLine.Parameters;
     sortOptions = false,
     description = {
       "Measure the job beside its limits, on an embedded cluster.",
-      "All of it takes about ten minutes, and 4 GB of temporary disk."
+      "All of it takes about twenty minutes, and 4 GB of temporary disk."
     })
 public final class BenchCommand extends Subcommand {
   enum Measure {

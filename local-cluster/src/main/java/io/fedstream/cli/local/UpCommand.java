@@ -171,8 +171,8 @@ public final class UpCommand extends Subcommand {
               + cluster.bootstrap()
               + " dashboard "
               + cluster.dashboard()
-              + cluster.metrics().map(address -> " metrics " + address).orElse("")
-              + (hasGateway ? " gateway " + gateway.url() : ""));
+              + (hasGateway ? " gateway " + gateway.url() : "")
+              + cluster.metrics().map(address -> " metrics " + address).orElse(""));
       cluster.watch(terminal::note);
     } catch (InterruptedException stopped) {
       if (cluster.failure().isDone()) {
