@@ -341,6 +341,8 @@
                   </includes>
                   <argLine>${tests.memory}</argLine>
                   <failIfNoTests>true</failIfNoTests>
+                  <!-- In CI the Python tests run beside the first. The study, with its short retention, is last. -->
+                  <runOrder>alphabetical</runOrder>
                   <summaryFile>${project.build.directory}/failsafe-reports/interop-summary.xml</summaryFile>
                   <systemPropertyVariables>
                     <fedstream.log>${project.build.directory}/interop-tests.log</fedstream.log>

@@ -7,6 +7,7 @@ no journal is needed.
 from fedstream._chunks import CHUNK_BYTES
 from fedstream._deadline import Deadline
 from fedstream._errors import invalid
+from fedstream._gateway.failures import Failure
 from fedstream._gateway.http import Http, as_errors
 from fedstream._gateway.tus import TusUpload
 from fedstream._protos import Proto
@@ -21,10 +22,14 @@ class GatewayDelivery:
             # The job has judged that attempt, and this is another.
             if not attempt.is_whole():  # Of a whole one, a `Sent` may still want the receipt.
                 attempt.forget()
-            if (salted := upload.salted()) is None:
-                raise invalid("the model has changed while it was being sent")
-            attempt = TusUpload(http, salted)
-        attempt.finish(upload.content)
+            attempt = self._anew(upload)
+        try:
+            attempt.finish(upload.content)
+        except Failure as failure:
+            if failure.status not in (404, 410):  # The gateway no longer knows the upload.
+                raise
+            attempt = self._anew(upload)
+            attempt.finish(upload.content)
         self._attempts = [attempt]
         self.skipped_chunks = attempt.skipped_bytes // CHUNK_BYTES
 
@@ -46,3 +51,8 @@ class GatewayDelivery:
         attempt = TusUpload(self._http, upload)
         attempt.finish(upload.content)
         self._attempts.append(attempt)
+
+    def _anew(self, upload: Upload) -> TusUpload:
+        if (salted := upload.salted()) is None:
+            raise invalid("the model has changed while it was being sent")
+        return TusUpload(self._http, salted)

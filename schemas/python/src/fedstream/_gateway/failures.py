@@ -41,6 +41,10 @@ class Failure(Exception):  # noqa: N818
     def may_pass(self) -> bool:
         return self.status in (0, *_PASSING) and self.code != "DEADLINE_EXCEEDED"
 
+    def is_full(self) -> bool:
+        """The gateway is well, and others are sending."""
+        return self.status == 503 and self.code == "RESOURCE_EXHAUSTED"
+
     def error(self) -> FedstreamError:
         return FedstreamError(self.code, self.message)
 

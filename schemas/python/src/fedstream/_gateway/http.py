@@ -31,6 +31,7 @@ _LONGEST_POLL_SECONDS = 25  # Below the idle limit of most proxies.
 _REACH_SECONDS = 8  # A wrong address fails soon. A gateway that has answered may be restarting.
 _SLACK_SECONDS = 45  # What a gateway may take to find that Kafka is away.
 _LONGEST_STALL_SECONDS = 86_400  # A socket takes no infinite timeout.
+_LONGEST_QUEUE_SECONDS = 3_600
 _PAUSE_SECONDS = 0.5
 _MAX_JSON_BYTES = 1 << 30
 
@@ -74,13 +75,15 @@ class Http:
         """Repeats after failures that may pass, until `progress` has stood for the timeout."""
         patience: Deadline | None = None
         reached = progress()
+        queue = Deadline(_LONGEST_QUEUE_SECONDS)
         while True:
             try:
                 return attempt()
             except Failure as failure:
                 if not failure.may_pass():
                     raise
-                if patience is None or progress() > reached:
+                is_queued = failure.is_full() and not queue.passed()
+                if patience is None or progress() > reached or is_queued:
                     limit = self._connection.timeout
                     patience = Deadline(limit if self._has_answered else min(limit, _REACH_SECONDS))
                     reached = max(reached, progress())
