@@ -46,9 +46,19 @@ public final class UpdateRoutes {
     void settle() {
       long before = call.bytesRead();
       if (!hasEnded() && call.bytesRead() == before) {
-        call.cancel();
+        cancel();
         var unused = hasEnded();
       }
+    }
+
+    synchronized void cancel() {
+      if (ended.getCount() > 0) {
+        call.disconnect();
+      }
+    }
+
+    synchronized void end() {
+      ended.countDown();
     }
 
     private boolean hasEnded() {
@@ -203,13 +213,12 @@ public final class UpdateRoutes {
       return upload.offset();
     }
     Appending own = new Appending(call, new CountDownLatch(1));
-    Optional.ofNullable(appending.put(upload.id(), own))
-        .ifPresent(earlier -> earlier.call().cancel());
+    Optional.ofNullable(appending.put(upload.id(), own)).ifPresent(Appending::cancel);
     try {
       return writer.append(call, upload, () -> !own.equals(appending.get(upload.id())));
     } finally {
       appending.remove(upload.id(), own);
-      own.ended().countDown();
+      own.end();
     }
   }
 

@@ -5,7 +5,6 @@ import io.fedstream.client.rounds.RoundId;
 import io.fedstream.gateway.access.Invitation;
 import io.fedstream.gateway.access.Role;
 import io.fedstream.wire.WrittenDuration;
-import java.io.EOFException;
 import java.time.Duration;
 import java.util.Collections;
 import java.util.HashMap;
@@ -148,9 +147,13 @@ public final class Call {
         : work.whenCompleteAsync((value, failure) -> {}, request.getComponents().getExecutor());
   }
 
-  /** Ends a read of the body that is under way. */
-  public void cancel() {
-    request.fail(new EOFException("a later request has taken over"));
+  /**
+   * Closes the connection, which ends a read that is under way. Only before the answer, since
+   * another request may then have it. To fail the request instead would read its body on this
+   * thread too.
+   */
+  public void disconnect() {
+    request.getConnectionMetaData().getConnection().getEndPoint().close();
   }
 
   /** For work that holds a thread for long, so that one token cannot take them all. */
