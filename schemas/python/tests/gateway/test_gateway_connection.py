@@ -67,6 +67,12 @@ def test_the_given_ca_and_token_win_over_the_environment(served, tmp_path, monke
     with pytest.raises(FedstreamError, match="not trusted"):
         id_of(replace(connection, ca=tmp_path / "ca.pem"))
 
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(tmp_path / "ca.pem"))
+    monkeypatch.setenv("SSL_CERT_FILE", str(served.ca))
+    assert id_of(replace(connection, ca=None)) == "a"
+    with pytest.raises(FedstreamError, match="not trusted"):
+        id_of(replace(connection, ca=tmp_path / "ca.pem"))
+
 
 def test_faults_that_waiting_does_not_cure(served):
     for change, cause in [

@@ -91,9 +91,10 @@ def test_python_and_java_through_a_proxy(start, served, invited, tmp_path, monke
         assert invited("a").send(TASK, round.number, model(1)).receipt().accepted
         assert tunnels() == 1
 
+        patch.setenv("SSL_CERT_FILE", str(served.ca))
         run(
             *(LAUNCHER, "send", "--url", served.url, "--token-file", served.token_file("b")),
-            *("--ca-file", served.ca, "--task", TASK, "--round", round.number),
+            *("--task", TASK, "--round", round.number),
             *("--weight", 3, saved(2, tmp_path)),
         )
         assert tunnels() > 1

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from urllib.parse import quote
 
 import requests
+from requests.adapters import HTTPAdapter
 from urllib3.exceptions import HTTPError
 
 from fedstream import _protos
@@ -165,4 +166,18 @@ class Http:
     def _new_session(self) -> requests.Session:
         session = requests.Session()
         session.trust_env = self.url.startswith("https:")  # A proxy could read plain HTTP.
+        if self._connection.ca is None:
+            session.mount("https://", _SystemTrust())
         return session
+
+
+class _SystemTrust(HTTPAdapter):
+    """Also trusts the system's authorities, among which IT staff install their own."""
+
+    @cached_property
+    def _context(self) -> ssl.SSLContext:
+        return ssl.create_default_context()
+
+    def build_connection_pool_key_attributes(self, *args: Any, **options: Any) -> Any:  # noqa: ANN401
+        host, pool = super().build_connection_pool_key_attributes(*args, **options)
+        return host, {**pool, "ssl_context": self._context}

@@ -58,8 +58,24 @@ public abstract class RemoteCommand extends ClusterCommand {
       throw FedstreamException.invalid("--url must start with https://, unlike " + Text.quote(url));
     }
     Connection plain = Connection.to(url).withToken(token());
-    Connection trusting = caFile == null ? plain : plain.withCertificateAuthority(caFile);
+    Connection trusting = authorities().map(plain::withCertificateAuthority).orElse(plain);
     return timeout == null ? trusting : trusting.withTimeout(timeout);
+  }
+
+  /**
+   * The variable is OpenSSL's, which curl and Python honour too. A trust store for Java comes
+   * before it.
+   */
+  private Optional<Path> authorities() {
+    return Optional.ofNullable(caFile)
+        .or(
+            () ->
+                Optional.ofNullable(System.getenv("SSL_CERT_FILE"))
+                    .filter(
+                        file ->
+                            !file.isEmpty()
+                                && System.getProperty("javax.net.ssl.trustStore") == null)
+                    .map(Path::of));
   }
 
   private String token() {
