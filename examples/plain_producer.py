@@ -51,7 +51,7 @@ def read_result(bootstrap: str, task: str, timeout_seconds: float = 60) -> bytes
                 raise KafkaException(record.error())
             raw_headers = dict(record.headers() or [])
             headers = {k: v.decode() for k, v in raw_headers.items() if isinstance(v, bytes)}
-            if (headers["task"], headers["round"], headers["type"]) != (task, "1", "model"):
+            if (headers["task"], headers.get("round"), headers["type"]) != (task, "1", "model"):
                 continue
             index, count = map(int, headers["chunk"].split("/"))
             chunks[index] = record.value() or b""
