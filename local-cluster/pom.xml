@@ -341,7 +341,7 @@
                   </includes>
                   <argLine>${tests.memory}</argLine>
                   <failIfNoTests>true</failIfNoTests>
-                  <!-- In CI the Python tests run beside the first. The study, with its short retention, is last. -->
+                  <!-- They share a cluster, so every machine must run them in one order. -->
                   <runOrder>alphabetical</runOrder>
                   <summaryFile>${project.build.directory}/failsafe-reports/interop-summary.xml</summaryFile>
                   <systemPropertyVariables>

@@ -13,6 +13,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
@@ -59,6 +60,7 @@ class UpFailuresInterop {
   }
 
   @Test
+  @Tag("long")
   void aFullHeapIsNamedAndEndsTheProcess() {
     List<String> options = List.of(QUICK.get(0), "-XX:+UseParallelGC", "-Xmx256m");
     Path trigger = folder.resolve("trigger");

@@ -23,6 +23,7 @@ import java.time.Duration;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.api.io.TempDir;
@@ -95,6 +96,7 @@ class WrittenStartsInterop {
   }
 
   @Test
+  @Tag("long")
   void aMixtureOfExpertsOf37000TensorsHasARoundThatVerifies() throws IOException {
     Map<String, Tensor> model = experts(Integer.getInteger("fedstream.tensors", 37_000));
     Start start = Starts.like(model).build();

@@ -29,6 +29,7 @@ import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.MethodOrderer;
 import org.junit.jupiter.api.Order;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestInstance;
 import org.junit.jupiter.api.TestMethodOrder;
@@ -189,6 +190,7 @@ class SmallHeapInterop {
   /** All that the other tests wrote is in the log, and some of it is read again. */
   @Test
   @Order(4)
+  @Tag("long")
   void afterARestartFourMediansThatCompleteTogetherTakeTurns() {
     kill();
     startUp("--max-compared-size", "300m");

@@ -27,6 +27,7 @@ import java.util.List;
 import java.util.SplittableRandom;
 import java.util.function.Supplier;
 import java.util.stream.LongStream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -39,6 +40,7 @@ class OutagesInterop {
   private int children;
 
   @Test
+  @Tag("long")
   void aGigabyteGoesOnAfterAKillAndACutAndCountsOnce() throws IOException {
     Bytes update = largeUpdate();
     long length = update.size();

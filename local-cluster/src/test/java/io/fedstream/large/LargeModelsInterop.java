@@ -15,6 +15,7 @@ class LargeModelsInterop {
   Path folder;
 
   @Test
+  @Tag("long")
   void memoryDoesNotGrowWithClients() {
     new Workloads(folder, "192m", "128m").manyClients(80);
   }
