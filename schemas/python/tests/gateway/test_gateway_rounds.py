@@ -139,6 +139,7 @@ def test_an_asynchronous_run(start, remote, invited):
         assert current.version == first.number - 1 + step
         receipt = a.send(TASK, "current", {"w": current.arrays["w"] + 1}, base=current).receipt()
         assert (receipt.accepted, receipt.round) == (True, first.number + step)
+        a.wait_for_model(TASK, receipt.round)  # The next round may open before this has its result.
         a.next_round(TASK, receipt.round)
     first.end_run().manifest()
     assert remote.newest_model(TASK).arrays["w"].tolist() == [2, 2]
