@@ -29,5 +29,8 @@ public final class EventTypes {
   /** A submission with {@code --from-now} has taken the task over. */
   public static final String RECOVERED = "recovered";
 
+  /** The job opens no further round of a study or an asynchronous run. */
+  public static final String FINISHED = "finished";
+
   private EventTypes() {}
 }

@@ -29,6 +29,9 @@ public final class Headers {
   /** The {@code type} of an optimiser's state. */
   public static final String TYPE_STATE = "state";
 
+  /** The {@code type} of a record in the updates topic that has a score, and an empty value. */
+  public static final String TYPE_SCORE = "score";
+
   /** The {@code round} of an update for an asynchronous task. */
   public static final String ROUND_CURRENT = "current";
 

@@ -1,8 +1,10 @@
 package io.fedstream.wire;
 
+import io.fedstream.proto.Finish;
 import io.fedstream.proto.Manifest;
 import io.fedstream.proto.TaskState;
 import java.util.Optional;
+import java.util.stream.Stream;
 
 /** Reads the records of the tasks topic. */
 public final class TaskStates {
@@ -18,14 +20,35 @@ public final class TaskStates {
     return Math.max(state.hasOpen() ? state.getOpen().getRound() : -1, lastEnded(state));
   }
 
-  /** Where the state says that the round's outcome lies, if it is one of the two that it knows. */
+  /** Why the job opens no further round, if a study or an asynchronous run had the newest. */
+  public static Optional<Finish> finish(TaskState state) {
+    return state.hasFinish() && state.getFinish().getRound() >= lastStarted(state)
+        ? Optional.of(state.getFinish())
+        : Optional.empty();
+  }
+
+  /** Whether sites have nothing more to wait for. */
+  public static boolean isFinished(TaskState state) {
+    return state.getDeleted() || finish(state).isPresent();
+  }
+
+  /** Whether a study's round has ended, and the job is about to open the next or to finish. */
+  public static boolean isBetweenRounds(TaskState state) {
+    return state.hasStudy()
+        && state.getStudy().getRound() == lastStarted(state)
+        && !isFinished(state);
+  }
+
+  /**
+   * Where the state says that the round's outcome lies, if it is one of the three that it knows.
+   */
   public static Optional<TaskState.EndedRound> outcome(TaskState state, long round) {
     if (lastEnded(state) == round) {
       return Optional.of(state.getLastEnded());
     }
-    return state.hasNewestResult() && state.getNewestResult().getRound() == round
-        ? Optional.of(state.getNewestResult())
-        : Optional.empty();
+    return Stream.of(state.getNewestResult(), state.getBestResult())
+        .filter(ended -> ended.hasResult() && ended.getRound() == round)
+        .findFirst();
   }
 
   /** The same from a manifest, without the positions. */
@@ -67,6 +90,15 @@ public final class TaskStates {
     if (next.hasPrivacy() && lastEnded(next) >= lastEnded(known)) {
       merged.setPrivacy(next.getPrivacy());
     }
+    if (next.hasStudy() && next.getStudy().getRound() >= known.getStudy().getRound()) {
+      merged.setStudy(next.getStudy()).clearBestResult();
+      if (next.hasBestResult()) {
+        merged.setBestResult(next.getBestResult());
+      }
+    }
+    if (next.hasFinish() && next.getFinish().getRound() >= known.getFinish().getRound()) {
+      merged.setFinish(next.getFinish());
+    }
     if (merged.hasLastEnded() && merged.getOpen().getRound() <= merged.getLastEnded().getRound()) {
       merged.clearOpen();
     }
@@ -81,6 +113,9 @@ public final class TaskStates {
     long through = task.hasDeletedThroughRound() ? task.getDeletedThroughRound() : -1;
     if (task.getNewestResult().getRound() <= through) {
       task.clearNewestResult();
+    }
+    if (task.getStudy().getRound() <= through) {
+      task.clearStudy().clearBestResult();
     }
     return task.getNewestState().getRound() <= through ? task.clearNewestState() : task;
   }

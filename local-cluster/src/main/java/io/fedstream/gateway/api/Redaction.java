@@ -3,6 +3,7 @@ package io.fedstream.gateway.api;
 import com.google.protobuf.Message;
 import com.google.protobuf.util.FieldMaskUtil;
 import io.fedstream.proto.Code;
+import io.fedstream.proto.Finish;
 import io.fedstream.proto.Manifest;
 import io.fedstream.proto.Start;
 import io.fedstream.proto.TaskState;
@@ -22,6 +23,17 @@ final class Redaction {
   static TaskState of(TaskState state) {
     TaskState.Builder shown =
         only(state, "task", "privacy", "deleted", "deleted_through_round").toBuilder();
+    if (state.hasStudy()) {
+      shown.setStudy(only(state.getStudy(), "round", "first_round", "repeat", "best_round"));
+    }
+    if (state.hasBestResult()) {
+      shown.setBestResult(of(state.getBestResult()));
+    }
+    if (state.hasFinish()) {
+      Finish finish = state.getFinish();
+      boolean mayName = finish.getReason() == Finish.Reason.FAILED;
+      shown.setFinish(mayName ? finish.toBuilder().setMessage(ABORT_REASON).build() : finish);
+    }
     if (state.hasOpen()) {
       shown.setOpen(
           only(state.getOpen(), "round", "started_at_ms", "deadline_ms").toBuilder()
@@ -59,6 +71,10 @@ final class Redaction {
         .setStatus(only(manifest.getStatus(), "state", "num_inputs_aggregated_and_included"))
         .addAllMembers(
             manifest.getMembersList().stream()
+                .filter(member -> member.getClient().equals(client))
+                .toList())
+        .addAllScorers(
+            manifest.getScorersList().stream()
                 .filter(member -> member.getClient().equals(client))
                 .toList())
         .addAllDropped(

@@ -18,6 +18,7 @@ import io.fedstream.gateway.http.Route;
 import io.fedstream.proto.TaskState;
 import io.fedstream.proto.TensorDeclaration;
 import io.fedstream.wire.PackedTensors;
+import io.fedstream.wire.TaskStates;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
@@ -62,7 +63,7 @@ public final class TaskRoutes {
     return feed.await(
             call,
             task ->
-                isFinished(task.state())
+                TaskStates.isFinished(task.state())
                     || (task.state().hasOpen() && task.state().getOpen().getRound() > after),
             call.patience(Duration.ZERO))
         .thenApply(task -> print(task, Form.SUMMARY));
@@ -94,10 +95,6 @@ public final class TaskRoutes {
     return json;
   }
 
-  private static boolean isFinished(TaskState state) {
-    return state.getDeleted();
-  }
-
   private static JsonObject summaryOf(TaskState state) {
     TaskState.OpenRound open = state.getOpen();
     JsonArray tensors = new JsonArray();
@@ -120,7 +117,7 @@ public final class TaskRoutes {
         open.hasDeadlineMs() ? Instant.ofEpochMilli(open.getDeadlineMs()).toString() : null);
     json.addProperty(
         "newestResult", state.hasNewestResult() ? state.getNewestResult().getRound() : null);
-    json.addProperty("finished", isFinished(state));
+    json.addProperty("finished", TaskStates.isFinished(state));
     return json;
   }
 
