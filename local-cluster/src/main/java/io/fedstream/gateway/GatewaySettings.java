@@ -13,7 +13,6 @@ import picocli.CommandLine.Option;
 
 /** The options that {@code gateway} and {@code up} share. */
 public final class GatewaySettings {
-  private static final long MAX_UPDATE_BYTES = (long) Chunk.BYTES * Chunk.MAX_COUNT;
   private static final long MAX_HOURLY_BYTES = 3L << 40;
 
   @Option(
@@ -102,7 +101,7 @@ public final class GatewaySettings {
 
   /** A body that the hour's allowance cannot hold would be put off for ever. */
   long maxBodyBytes() {
-    return Math.min(MAX_UPDATE_BYTES, Math.min(bodyBytes, bytesPerHour));
+    return Math.min(Chunk.MAX_TOTAL_BYTES, Math.min(bodyBytes, bytesPerHour));
   }
 
   Quotas quotas() {

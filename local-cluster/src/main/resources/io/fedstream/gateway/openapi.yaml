@@ -55,6 +55,10 @@ paths:
           in: query
           description: With `wait`, waits for another `version` than this.
           schema: {type: integer, format: int64}
+        - name: after
+          in: query
+          description: With `wait`, waits for an open round above this number, or until the task is finished.
+          schema: {type: integer, format: int64}
         - $ref: "#/components/parameters/wait"
       responses:
         "200":
@@ -81,6 +85,14 @@ paths:
         "304": {description: "`If-None-Match` has the file's ETag."}
         default: {$ref: "#/components/responses/Problem"}
 
+  /tasks/{task}/best:
+    parameters: [{$ref: "#/components/parameters/task"}]
+    get:
+      summary: The best result of a study
+      description: "`Fedstream-Version` is its round. 404 if no result has been scored yet, and 409 if the task is no study with a `metric`."
+      x-roles: [site, viewer, coordinator, holder]
+      responses: *download
+
   /tasks/{task}/models:
     parameters: [{$ref: "#/components/parameters/task"}]
     put:
@@ -104,7 +116,7 @@ paths:
       - {name: sha256, in: path, required: true, schema: {type: string}}
     get:
       summary: An upload, result or optimiser state of this task, by its digest
-      description: Anyone but a coordinator may ask only for the open round's base and the newest result.
+      description: Anyone but a coordinator may ask only for the newest result, the best result, and what a recent round started from.
       x-roles: [site, viewer, coordinator, holder]
       responses: *download
 
@@ -131,7 +143,7 @@ paths:
       responses: &verdict
         "200": {$ref: "#/components/responses/Accepted"}
         "202":
-          description: Kafka has the update, and the job has not judged it yet, or sends only rejections.
+          description: Kafka has the update or score, and the job has not judged it yet, or sends only rejections.
           content:
             application/json:
               schema:
@@ -140,6 +152,26 @@ paths:
                 properties: {detail: {type: string}}
         "422": {$ref: "#/components/responses/Rejected"}
         default: {$ref: "#/components/responses/Problem"}
+
+  /tasks/{task}/rounds/{round}/score:
+    parameters: [{$ref: "#/components/parameters/task"}, {$ref: "#/components/parameters/round"}]
+    put:
+      summary: Send a score of the model that the round started from
+      description: |
+        A site's first score in a round counts. Send it before the update, which may close the round. It is signed as
+        an update of no bytes is. The `message` of an accepted receipt, if there is one, is a warning.
+      x-roles: [site]
+      parameters:
+        - {name: weight, in: query, schema: {type: string}}
+        - {name: metrics, in: query, description: A JSON object of numbers., schema: {type: string}}
+        - {name: base, in: query, schema: {type: string}}
+        - {name: sha256, in: query, schema: {type: string}}
+        - {name: signature, in: query, schema: {type: string}}
+        - {name: wait, in: query, description: Seconds to wait for the receipt., schema: {type: number, minimum: 0, default: 30}}
+      requestBody:
+        description: In place of the parameter `metrics`.
+        content: {application/json: {schema: {type: object, additionalProperties: true}}}
+      responses: *verdict
 
   /tasks/{task}/rounds/{round}/receipt:
     parameters: [{$ref: "#/components/parameters/task"}, {$ref: "#/components/parameters/round"}]
@@ -159,7 +191,7 @@ paths:
       - {name: client, in: path, required: true, schema: {type: string}}
     get:
       summary: One client's receipts in the round, the last for each record
-      description: Anyone but a coordinator may ask only for its own.
+      description: Anyone but a coordinator may ask only for its own. Those of scores have `score`.
       x-roles: [site, coordinator]
       responses:
         "200":
@@ -172,7 +204,7 @@ paths:
     get:
       summary: A round's result
       description: |
-        Waits for a round that has started and not ended. 404 if it has not ended then, and 410 if it aborted
+        Waits for a round that has started and not ended. 404 if it has not ended then or took only scores, and 410 if it aborted
         or Kafka no longer holds the result.
       x-roles: [site, viewer, coordinator, holder]
       parameters: [{name: wait, in: query, schema: {type: number, minimum: 0, default: 30}}]
@@ -381,6 +413,8 @@ components:
       properties:
         task: {type: string}
         openRound: {type: integer, format: int64, nullable: true}
+        trains: {type: boolean, description: "The open round wants the caller's update. False if it takes only scores, or drew other sites."}
+        model: {type: string, nullable: true, description: "The SHA-256 of the model to train from. `models/{sha256}` has it even after the task has moved on."}
         config: {type: object, additionalProperties: true, description: Of the open round.}
         tensors:
           type: array
@@ -394,7 +428,9 @@ components:
               shape: {type: array, items: {type: integer, format: int64}}
         deadline: {type: string, format: date-time, nullable: true, description: As the round started with it.}
         newestResult: {type: integer, format: int64, nullable: true, description: The round that has it.}
-        finished: {type: boolean, description: The task was deleted.}
+        bestRound: {type: integer, format: int64, nullable: true, description: The round of a study that has the best result.}
+        finished: {type: boolean, description: "A study or an asynchronous run has ended, or the task was deleted."}
+        finishReason: {type: string, nullable: true, description: "As in `LAST_ROUND`. Null for a task that was only deleted."}
     HistoryEntry:
       type: object
       required: [round, code, members, metrics, scores, best]

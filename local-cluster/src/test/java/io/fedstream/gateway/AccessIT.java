@@ -117,7 +117,9 @@ class AccessIT {
                                   .as("%s %s as a %s", method, template, role)
                                   .isIn(
                                       roles.contains(role.toString())
-                                          ? List.of(200, 201, 204, 422)
+                                          ? template.endsWith("/best")
+                                              ? List.of(409)
+                                              : List.of(200, 201, 204, 422)
                                           : List.of(403)));
                     }));
     assertThat(gateway.routes()).containsExactlyInAnyOrderElementsOf(listed);
@@ -295,7 +297,7 @@ class AccessIT {
 
   private Api.Answer attempt(Api api, String method, String target) {
     return switch (method) {
-      case "PUT" -> api.put(target, model(1, 1));
+      case "PUT" -> api.put(target, target.endsWith("/score") ? new byte[0] : model(1, 1));
       case "PATCH" -> api.patch(target, 0, BodyPublishers.noBody());
       case "POST" ->
           target.equals("uploads")

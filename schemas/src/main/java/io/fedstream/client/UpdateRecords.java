@@ -23,7 +23,6 @@ import org.apache.kafka.common.header.Header;
 
 /** The records that carry an update. Each is read from the content only when it is asked for. */
 public final class UpdateRecords extends AbstractList<ProducerRecord<byte[], byte[]>> {
-  private static final long MAX_BYTES = (long) Chunk.BYTES * Chunk.MAX_COUNT;
   private static final int UPLOAD_ID_DIGITS = 32;
 
   private final String topic;
@@ -45,9 +44,9 @@ public final class UpdateRecords extends AbstractList<ProducerRecord<byte[], byt
     topic = Topic.UPDATES.named(connection.prefix());
     key = update.client().getBytes(UTF_8);
     content = update.content();
-    if (content.size() > MAX_BYTES) {
+    if (content.size() > Chunk.MAX_TOTAL_BYTES) {
       throw FedstreamException.invalid(
-          "the update has " + content.size() + " bytes, and the limit is " + MAX_BYTES);
+          "the update has " + content.size() + " bytes, and the limit is " + Chunk.MAX_TOTAL_BYTES);
     }
     count = Chunk.countFor(content.size());
     String sha256 = Sha256.of(content);

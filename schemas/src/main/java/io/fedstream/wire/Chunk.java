@@ -11,6 +11,10 @@ public record Chunk(int index, int count) {
   public static final int BYTES = 900_000;
 
   public static final int MAX_COUNT = 100_000;
+
+  /** Of an update or a model. */
+  public static final long MAX_TOTAL_BYTES = (long) BYTES * MAX_COUNT;
+
   public static final Chunk WHOLE = new Chunk(0, 1);
 
   private static final Pattern FORM = Pattern.compile("(\\d{1,18}) */ *(\\d{1,18})");

@@ -4,6 +4,7 @@ import com.google.gson.JsonObject;
 import io.fedstream.Text;
 import io.fedstream.client.rounds.ModelChoice;
 import io.fedstream.client.rounds.RoundId;
+import io.fedstream.client.rounds.Studies;
 import io.fedstream.gateway.http.Call;
 import io.fedstream.gateway.http.Problem;
 import io.fedstream.gateway.http.Reply;
@@ -15,6 +16,7 @@ import io.fedstream.wire.TaskStates;
 import java.time.Duration;
 import java.util.List;
 import java.util.Locale;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.Stream;
 
@@ -46,6 +48,11 @@ public final class ModelRoutes {
             "tasks/{task}/models/{sha256}",
             Route.ANYONE,
             call -> feed.current(call).thenCompose(task -> named(call, task.state()))),
+        new Route(
+            "GET",
+            "tasks/{task}/best",
+            Route.ANYONE,
+            call -> feed.current(call).thenCompose(task -> best(call, task.state()))),
         new Route("PUT", "tasks/{task}/models", Route.COORDINATOR, this::put),
         new Route("GET", "tasks/{task}/rounds/{round}/result", Route.ANYONE, this::result));
   }
@@ -65,16 +72,31 @@ public final class ModelRoutes {
 
   private CompletableFuture<Reply> named(Call call, TaskState state) {
     String sha256 = call.variable("sha256").toLowerCase(Locale.ROOT);
+    Optional<RecentBases.Base> base = feed.bases().find(state, sha256);
+    Optional<TaskState.EndedRound> result =
+        Stream.of(state.getNewestResult(), state.getBestResult())
+            .filter(own -> own.getResult().getSha256().equals(sha256))
+            .findFirst()
+            .or(() -> base.flatMap(RecentBases.Base::result));
     if (!call.isCoordinator()
-        && Stream.of(
-                state.getOpen().getStart().getBase(),
-                state.getNewestResult().getResult().getSha256())
-            .noneMatch(own -> own.strip().equalsIgnoreCase(sha256))) {
+        && base.isEmpty()
+        && result.isEmpty()
+        && !state.getOpen().getStart().getBase().strip().equalsIgnoreCase(sha256)) {
       throw Problem.forbidden(
-          "only a coordinator may name another model than the open round's base or the newest"
-              + " result");
+          "only a coordinator may name another model than a recent round's base, or the newest or"
+              + " the best result");
     }
-    return call.after(files.named(state, sha256)).thenApply(file -> file.reply(call));
+    return call.after(
+            result
+                .map(ended -> files.result(state, ended))
+                .orElseGet(() -> files.named(state, sha256)))
+        .thenApply(file -> file.reply(call));
+  }
+
+  private CompletableFuture<Reply> best(Call call, TaskState state) {
+    TaskState.EndedRound best = Studies.best(state);
+    return call.after(files.result(state, best))
+        .thenApply(file -> file.reply(call).with("Fedstream-Version", best.getRound()));
   }
 
   private CompletableFuture<Reply> put(Call call) {
@@ -108,6 +130,7 @@ public final class ModelRoutes {
     }
     TaskState.EndedRound ended =
         TaskStates.outcome(state, round.number())
+            .or(() -> feed.bases().resultOf(round))
             .orElseGet(
                 () -> TaskStates.outcome(call.occupying(() -> manifests.require(state, round))));
     if (ended.getCode() != Code.OK) {
@@ -120,6 +143,7 @@ public final class ModelRoutes {
                   ? Text.printable(ended.getMessage())
                   : Redaction.ABORT_REASON));
     }
+    Studies.requireResult(round, ended);
     return ended;
   }
 }

@@ -69,12 +69,11 @@ public final class ReceiptRoutes {
   /** The verdict on one update, or 202 if none comes in time. */
   CompletableFuture<Reply> verdict(Call call, Envelope update, Written written, Duration patience) {
     return await(call, update, written, patience)
-        .thenApply(receipt -> receipt.map(ReceiptRoutes::reply).orElseGet(ReceiptRoutes::unjudged));
+        .thenApply(receipt -> receipt.map(ReceiptRoutes::reply).orElseGet(() -> unjudged(update)));
   }
 
   /** Covers every receipt that was written before the call, and does not wait. */
   Optional<Reply> verdictSoFar(Call call, Upload upload) {
-    receipts.view().catchUp();
     Envelope update = upload.update();
     List<Receipt> own =
         update
@@ -83,7 +82,11 @@ public final class ReceiptRoutes {
                 round ->
                     call.occupying(
                         () -> receipts.of(new RoundId(update.task(), round), update.client())))
-            .orElseGet(() -> receipts.known(update.task(), update.client()));
+            .orElseGet(
+                () -> {
+                  receipts.view().catchUp();
+                  return receipts.known(update.task(), update.client());
+                });
     return upload
         .written()
         .flatMap(written -> update.receipt(written, own))
@@ -167,11 +170,13 @@ public final class ReceiptRoutes {
             .toReply();
   }
 
-  private static Reply unjudged() {
+  private static Reply unjudged(Envelope update) {
     JsonObject json = new JsonObject();
     json.addProperty(
         "detail",
-        "Kafka has the update, but no receipt has come: the round has not started, it sends only"
+        "Kafka has the "
+            + (update.isScore() ? "score" : "update")
+            + ", but no receipt has come: the round has not started, it sends only"
             + " rejections, or the job is behind");
     return Reply.json(202, json);
   }

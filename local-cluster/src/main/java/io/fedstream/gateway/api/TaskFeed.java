@@ -7,6 +7,7 @@ import io.fedstream.client.broker.Deadline;
 import io.fedstream.client.broker.Records;
 import io.fedstream.client.broker.TopicView;
 import io.fedstream.client.rounds.KafkaTransport;
+import io.fedstream.client.rounds.Studies;
 import io.fedstream.client.rounds.TaskTable;
 import io.fedstream.gateway.http.Call;
 import io.fedstream.gateway.http.Waiters;
@@ -29,7 +30,8 @@ import org.apache.kafka.clients.consumer.ConsumerRecord;
 
 /**
  * Gives a request its task's state, with the effect of every Start that Kafka had before. A command
- * that the job has yet to carry out holds the request back for a while.
+ * that the job has yet to carry out holds the request back for a while. In a study, a round's end
+ * includes the next round's start, or the finish.
  */
 public final class TaskFeed implements AutoCloseable {
   private static final Duration FOR_START = Duration.ofSeconds(30);
@@ -43,6 +45,7 @@ public final class TaskFeed implements AutoCloseable {
   private final TopicView commands;
   private final TopicView events;
   private final Waiters waiters;
+  private final RecentBases bases = new RecentBases();
   private final Cache<String, Pending> pending =
       CacheBuilder.newBuilder().expireAfterWrite(FOR_START).build();
   private final Cache<Long, Boolean> refusedOffsets =
@@ -53,7 +56,13 @@ public final class TaskFeed implements AutoCloseable {
     this.waiters = waiters;
     this.commands = TopicView.fromEnd(kafka.broker(), Topic.COMMANDS);
     this.events = TopicView.fromEnd(kafka.broker(), Topic.EVENTS);
-    tasks.view().listen(record -> waiters.wake(Records.key(record)));
+    tasks
+        .view()
+        .listen(
+            record -> {
+              bases.note(known(Records.key(record)).state());
+              waiters.wake(Records.key(record));
+            });
     commands.listen(this::noteCommand);
     events.listen(this::noteRefusal);
   }
@@ -64,6 +73,10 @@ public final class TaskFeed implements AutoCloseable {
 
   TopicView events() {
     return events;
+  }
+
+  RecentBases bases() {
+    return bases;
   }
 
   /** As far as the view has read. */
@@ -125,11 +138,14 @@ public final class TaskFeed implements AutoCloseable {
     } else if (command.hasComplete() || command.hasAbort()) {
       // It takes as long as a Start, if it follows one that is still on its way.
       boolean hasStarted = TaskStates.lastStarted(known(command.getTask()).state()) >= round;
+      boolean isLast = command.getComplete().getLast();
       pending.put(
           command.getTask(),
           new Pending(
               record.offset(),
-              state -> TaskStates.lastEnded(state) >= round,
+              state ->
+                  TaskStates.lastEnded(state) >= round
+                      && !(isLast ? Studies.isRunning(state) : TaskStates.isBetweenRounds(state)),
               new Deadline(hasStarted ? FOR_END : FOR_START)));
     }
   }

@@ -11,12 +11,15 @@ import com.google.gson.JsonObject;
 import com.google.gson.JsonPrimitive;
 import com.google.protobuf.Value;
 import com.google.protobuf.util.Values;
+import io.fedstream.client.rounds.ModelChoice;
+import io.fedstream.client.rounds.Studies;
 import io.fedstream.client.rounds.TaskTable;
 import io.fedstream.gateway.http.Call;
 import io.fedstream.gateway.http.Reply;
 import io.fedstream.gateway.http.Route;
 import io.fedstream.proto.TaskState;
 import io.fedstream.proto.TensorDeclaration;
+import io.fedstream.wire.Draws;
 import io.fedstream.wire.PackedTensors;
 import io.fedstream.wire.TaskStates;
 import java.time.Duration;
@@ -28,7 +31,8 @@ import java.util.concurrent.CompletableFuture;
 /** Tells of a task's state, and has sites wait for its next round. */
 public final class TaskRoutes {
   private enum Form {
-    SUMMARY,
+    TRAINING_SUMMARY,
+    IDLE_SUMMARY,
     REDACTED,
     FULL
   }
@@ -61,18 +65,27 @@ public final class TaskRoutes {
   private CompletableFuture<Reply> summary(Call call) {
     long after = call.number("after").orElse(-1L);
     return feed.await(
-            call,
+            call, task -> Studies.hasTurnAfter(task.state(), after), call.patience(Duration.ZERO))
+        .thenApply(
             task ->
-                TaskStates.isFinished(task.state())
-                    || (task.state().hasOpen() && task.state().getOpen().getRound() > after),
-            call.patience(Duration.ZERO))
-        .thenApply(task -> print(task, Form.SUMMARY));
+                print(
+                    task,
+                    task.state().hasOpen()
+                            && Draws.trains(
+                                task.state().getOpen().getStart(), call.caller().client())
+                        ? Form.TRAINING_SUMMARY
+                        : Form.IDLE_SUMMARY));
   }
 
   private CompletableFuture<Reply> state(Call call) {
     Optional<Long> seen = call.number("seen");
+    Optional<Long> after = call.number("after");
     return feed.await(
-            call, task -> !seen.equals(Optional.of(task.version())), call.patience(Duration.ZERO))
+            call,
+            task ->
+                !seen.equals(Optional.of(task.version()))
+                    && after.map(round -> Studies.hasTurnAfter(task.state(), round)).orElse(true),
+            call.patience(Duration.ZERO))
         .thenApply(task -> print(task, call.isCoordinator() ? Form.FULL : Form.REDACTED));
   }
 
@@ -83,7 +96,9 @@ public final class TaskRoutes {
             .computeIfAbsent(
                 new Shown(task.state().getTask(), task.version(), form),
                 key ->
-                    (form == Form.SUMMARY ? summaryOf(task.state()) : versioned(task, form))
+                    (form == Form.FULL || form == Form.REDACTED
+                            ? versioned(task, form)
+                            : summaryOf(task.state(), form == Form.TRAINING_SUMMARY))
                         .toString()
                         .getBytes(UTF_8)));
   }
@@ -95,7 +110,7 @@ public final class TaskRoutes {
     return json;
   }
 
-  private static JsonObject summaryOf(TaskState state) {
+  private static JsonObject summaryOf(TaskState state, boolean trains) {
     TaskState.OpenRound open = state.getOpen();
     JsonArray tensors = new JsonArray();
     for (TensorDeclaration declared : PackedTensors.unpack(open.getStart()).getTensorsList()) {
@@ -110,6 +125,8 @@ public final class TaskRoutes {
     JsonObject json = new JsonObject();
     json.addProperty("task", state.getTask());
     json.addProperty("openRound", state.hasOpen() ? open.getRound() : null);
+    json.addProperty("trains", trains);
+    json.addProperty("model", ModelChoice.of(state).map(ModelChoice::sha256).orElse(null));
     json.add("config", plain(Values.of(open.getStart().getConfig())));
     json.add("tensors", tensors);
     json.addProperty(
@@ -117,7 +134,10 @@ public final class TaskRoutes {
         open.hasDeadlineMs() ? Instant.ofEpochMilli(open.getDeadlineMs()).toString() : null);
     json.addProperty(
         "newestResult", state.hasNewestResult() ? state.getNewestResult().getRound() : null);
+    json.addProperty("bestRound", state.hasBestResult() ? state.getBestResult().getRound() : null);
     json.addProperty("finished", TaskStates.isFinished(state));
+    json.addProperty(
+        "finishReason", TaskStates.finish(state).map(end -> end.getReason().name()).orElse(null));
     return json;
   }
 

@@ -13,7 +13,9 @@ import io.fedstream.gateway.upload.Upload;
 import io.fedstream.gateway.upload.UploadLog;
 import io.fedstream.proto.Code;
 import io.fedstream.wire.Headers;
+import io.fedstream.wire.Metrics;
 import io.fedstream.wire.TaskStates;
+import io.fedstream.wire.WrittenJson;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.HashMap;
@@ -27,7 +29,7 @@ import java.util.concurrent.CountDownLatch;
 import java.util.function.Function;
 import org.eclipse.jetty.http.DateGenerator;
 
-/** Takes updates: in one request, or in many by tus 1.0. */
+/** Takes scores and updates: an update in one request, or in many by tus 1.0. */
 public final class UpdateRoutes {
   private static final String TUS_VERSION = "1.0.0";
   private static final String OFFSET = "Upload-Offset";
@@ -87,6 +89,7 @@ public final class UpdateRoutes {
   public List<Route> routes() {
     return List.of(
         new Route("PUT", "tasks/{task}/rounds/{round}/update", Route.SITE, this::put),
+        new Route("PUT", "tasks/{task}/rounds/{round}/score", Route.SITE, this::score),
         new Route("OPTIONS", "uploads", Route.SITE, call -> options().now()),
         tus("POST", "uploads", this::create),
         tus("HEAD", "uploads/{id}", this::head),
@@ -100,6 +103,26 @@ public final class UpdateRoutes {
     Map<String, String> given = new HashMap<>(call.query());
     given.put(Headers.ROUND, call.variable("round"));
     UpdateWriter.Sent sent = writer.write(call, maxBytes, length -> envelope(call, given, length));
+    return receipts.verdict(call, sent.update(), sent.written(), patience);
+  }
+
+  private CompletableFuture<Reply> score(Call call) {
+    Duration patience = call.patience(ReceiptRoutes.FOR_RECEIPT);
+    Map<String, String> given = new HashMap<>(call.query());
+    given.put(Headers.ROUND, Long.toString(call.round().number()));
+    byte[] body =
+        call.occupying(
+            () ->
+                call.body("the score", Metrics.MAX_HEADER_BYTES)
+                    .read(Metrics.MAX_HEADER_BYTES + 1));
+    String metrics = WrittenJson.text(body).replaceFirst("^\\uFEFF", "").strip();
+    if (!metrics.isEmpty() && given.put(Headers.METRICS, metrics) != null) {
+      throw Problem.malformed("the metrics go either in the query or in the body, and not in both");
+    }
+    UpdateWriter.Sent sent =
+        writer.writeEmpty(
+            call,
+            new Envelope(call.caller().client(), UpdateHeaders.ofScore(call.task(), given), 0));
     return receipts.verdict(call, sent.update(), sent.written(), patience);
   }
 

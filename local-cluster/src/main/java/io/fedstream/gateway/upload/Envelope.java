@@ -16,6 +16,10 @@ public record Envelope(String client, Map<String, String> headers, long length) 
     return headers.getOrDefault(Headers.TASK, "");
   }
 
+  public boolean isScore() {
+    return Headers.TYPE_SCORE.equals(headers.get(Headers.TYPE));
+  }
+
   /** Empty for the current round of an asynchronous task. */
   public Optional<Long> round() {
     return Optional.ofNullable(headers.get(Headers.ROUND)).map(Longs::tryParse);

@@ -39,6 +39,9 @@ public final class UpdateHeaders {
           Headers.FORMAT,
           Headers.UPLOAD);
 
+  private static final List<String> PASSED_WITH_SCORE =
+      List.of(Headers.WEIGHT, Headers.METRICS, Headers.BASE, Headers.SHA256, Headers.SIGNATURE);
+
   /** The token names the client, and tus clients add the others by habit. */
   private static final Set<String> IGNORED =
       Set.of("client", "wait", "filename", "filetype", "name", "type", "relativepath");
@@ -71,27 +74,40 @@ public final class UpdateHeaders {
 
   /** {@code given} has the round, and the task is already checked. A mistyped name is refused. */
   public static Map<String, String> of(String task, Map<String, String> given, long length) {
+    Map<String, String> headers = passed(task, given, PASSED);
+    // A signature over one chunk may say that there is no id.
+    if (Chunk.countFor(length) > 1 || !headers.containsKey(Headers.SIGNATURE)) {
+      headers.putIfAbsent(Headers.UPLOAD, OWN_ID + UUID.randomUUID());
+    }
+    return headers;
+  }
+
+  /** The same for a score. */
+  public static Map<String, String> ofScore(String task, Map<String, String> given) {
+    Map<String, String> headers = passed(task, given, PASSED_WITH_SCORE);
+    headers.put(Headers.TYPE, Headers.TYPE_SCORE);
+    return headers;
+  }
+
+  private static Map<String, String> passed(
+      String task, Map<String, String> given, List<String> names) {
     Map<String, String> headers =
         new TreeMap<>(
             Map.of(
                 Headers.TASK, task, Headers.ROUND, round(given.getOrDefault(Headers.ROUND, ""))));
     given.forEach(
         (name, value) -> {
-          if (PASSED.contains(name)) {
+          if (names.contains(name)) {
             headers.put(name, checked(name, value));
           } else if (!headers.containsKey(name) && !IGNORED.contains(name)) {
             throw FedstreamException.invalid(
-                Text.quote(name) + " is none of " + String.join(", ", PASSED));
+                Text.quote(name) + " is none of " + String.join(", ", names));
           }
         });
     // An empty weight is a mistake, which the job names. The others say nothing when empty.
     headers
         .entrySet()
         .removeIf(header -> header.getValue().isEmpty() && !header.getKey().equals(Headers.WEIGHT));
-    // A signature over one chunk may say that there is no id.
-    if (Chunk.countFor(length) > 1 || !headers.containsKey(Headers.SIGNATURE)) {
-      headers.putIfAbsent(Headers.UPLOAD, OWN_ID + UUID.randomUUID());
-    }
     return headers;
   }
 

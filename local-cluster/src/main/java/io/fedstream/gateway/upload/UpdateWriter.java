@@ -70,6 +70,11 @@ public final class UpdateWriter implements AutoCloseable {
     }
   }
 
+  /** Sends a record that has only headers, as a score does. */
+  public Sent writeEmpty(Call call, Envelope score) {
+    return call.occupying(() -> write(score, byte[]::new));
+  }
+
   /** Adds the body to an upload that is not whole, and returns the new offset. */
   public long append(Call call, Upload upload, BooleanSupplier isSuperseded) {
     RequestBody body =

@@ -58,8 +58,7 @@ final class Download {
     byte[] block;
     do {
       block = in.readNBytes(Chunk.BYTES);
-      Limits.check(
-          "the size of a model", held + block.length, (long) Chunk.BYTES * Chunk.MAX_COUNT);
+      Limits.check("the size of a model", held + block.length, Chunk.MAX_TOTAL_BYTES);
       if (block.length > 0) {
         blocks.add(spool.add(block));
       }

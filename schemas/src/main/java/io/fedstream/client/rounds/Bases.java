@@ -29,7 +29,7 @@ public record Bases(Broker broker) {
   public String put(String task, Bytes model, Progress progress) {
     Format format = Formats.detect(model);
     format.layout(model);
-    Limits.check("the size of a model", model.size(), (long) Chunk.BYTES * Chunk.MAX_COUNT);
+    Limits.check("the size of a model", model.size(), Chunk.MAX_TOTAL_BYTES);
     String sha256 = Sha256.of(model);
     int count = Chunk.countFor(model.size());
     broker.requireTopic(Topic.RESULTS);

@@ -75,7 +75,8 @@ public final class ReceiptTable {
     synchronized (this) {
       List<Receipt> held =
           known(round.task(), client).stream().filter(r -> isIn(round, r)).toList();
-      if (!incomplete.contains(round) || held.stream().anyMatch(Receipt::getAccepted)) {
+      if (!incomplete.contains(round)
+          || held.stream().anyMatch(r -> r.getAccepted() && !r.getScore())) {
         return held;
       }
     }
@@ -136,7 +137,10 @@ public final class ReceiptTable {
   private static boolean isOutdated(Receipt receipt, List<Receipt> own) {
     return !receipt.getClosesClient()
         && own.subList(own.indexOf(receipt) + 1, own.size()).stream()
-            .anyMatch(later -> later.getRound() == receipt.getRound());
+            .anyMatch(
+                later ->
+                    later.getRound() == receipt.getRound()
+                        && later.getScore() == receipt.getScore());
   }
 
   private void forget(Receipt receipt) {

@@ -7,7 +7,7 @@ import io.fedstream.proto.Receipt;
 import java.util.List;
 import java.util.Optional;
 
-/** Finds out what became of one client in one round. */
+/** Finds out what became of one client's update in one round. Its score has no part in that. */
 public record Verdicts(Transport transport, RoundId round, String client) {
   /** Final. Receipts fill in only what the manifest does not list. */
   public Optional<Receipt> ended(Manifest manifest) {
@@ -45,11 +45,12 @@ public record Verdicts(Transport transport, RoundId round, String client) {
   }
 
   private List<Receipt> receipts() {
-    return transport.receipts(round, client);
+    return transport.receipts(round, client).stream().filter(r -> !r.getScore()).toList();
   }
 
   private boolean isMine(Receipt receipt) {
-    return receipt.getClient().equals(client)
+    return !receipt.getScore()
+        && receipt.getClient().equals(client)
         && receipt.getTask().equals(round.task())
         && receipt.hasRound()
         && receipt.getRound() == round.number();
