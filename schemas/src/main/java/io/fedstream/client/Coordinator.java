@@ -8,11 +8,14 @@ import io.fedstream.client.gateway.GatewayTransport;
 import io.fedstream.client.rounds.KafkaTransport;
 import io.fedstream.client.rounds.ModelChoice;
 import io.fedstream.client.rounds.RoundId;
+import io.fedstream.client.rounds.Studies;
 import io.fedstream.client.rounds.Transport;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.Command;
 import io.fedstream.proto.DeleteTask;
 import io.fedstream.proto.Event;
+import io.fedstream.proto.Finish;
+import io.fedstream.proto.Manifest;
 import io.fedstream.proto.Start;
 import io.fedstream.proto.TaskState;
 import io.fedstream.tensor.Bytes;
@@ -23,6 +26,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
+import java.util.OptionalLong;
 import java.util.function.Consumer;
 
 /**
@@ -42,11 +46,14 @@ public final class Coordinator implements AutoCloseable {
   /** {@code notes} gets what the job remarks on a Start, such as tensors that get no noise. */
   public Coordinator(Connection connection, Consumer<String> notes) {
     this.notes = notes;
-    this.transport =
-        connection.gateway().isPresent()
-            ? new GatewayTransport(connection)
-            : new KafkaTransport(connection);
+    this.transport = transportOf(connection);
     this.timeout = connection.timeout();
+  }
+
+  static Transport transportOf(Connection connection) {
+    return connection.gateway().isPresent()
+        ? new GatewayTransport(connection)
+        : new KafkaTransport(connection);
   }
 
   /** Opens a round, and returns once it takes updates. Harmless to repeat. See {@link Starts}. */
@@ -111,8 +118,9 @@ public final class Coordinator implements AutoCloseable {
     return Pruning.plan(transport.broker());
   }
 
+  /** It waits out the moment between two rounds of a study. */
   public Optional<Round> openRound(String task) {
-    TaskState state = packedState(task);
+    TaskState state = settledState(task);
     return state.hasOpen()
         ? Optional.of(round(task, state.getOpen().getRound()))
         : Optional.empty();
@@ -124,6 +132,63 @@ public final class Coordinator implements AutoCloseable {
     return state.hasNewestResult()
         ? Optional.of(round(task, state.getNewestResult().getRound()).awaitResult())
         : Optional.empty();
+  }
+
+  /**
+   * The result of a study that its sites scored best. FAILED_PRECONDITION if the task is no study
+   * with a metric, and NOT_FOUND if no result has been scored yet.
+   */
+  public Result bestModel(String task) {
+    return round(task, Studies.best(packedState(task)).getRound()).awaitResult();
+  }
+
+  /**
+   * Ends a study or an asynchronous run with its open round, whose result is kept, and waits until
+   * it is finished. Harmless to repeat.
+   */
+  public Finish stop(String task) {
+    TaskState state = settledState(task);
+    if (Studies.isRunning(state)) {
+      try {
+        round(task, TaskStates.lastStarted(state)).endRun();
+      } catch (FedstreamException refusal) {
+        // It may just have finished by itself.
+        if (TaskStates.finish(settledState(task)).isEmpty()) {
+          throw refusal;
+        }
+      }
+    }
+    return awaitFinish(task, timeout);
+  }
+
+  /**
+   * Waits until a study or an asynchronous run is finished, however long that takes and through any
+   * outage. The task must have started.
+   */
+  public Finish awaitFinish(String task) {
+    Outages outages = new Outages(notes);
+    while (true) {
+      Optional<Finish> finish = outages.waitOut(() -> findFinish(task, new Deadline(timeout)));
+      if (finish.isPresent()) {
+        return finish.get();
+      }
+    }
+  }
+
+  public Finish awaitFinish(String task, Duration patience) {
+    Deadline deadline = new Deadline(patience);
+    return findFinish(task, deadline)
+        .orElseThrow(() -> deadline.missed("task " + Text.quote(task) + " did not finish"));
+  }
+
+  /** Goes on with a finished study, up to its last round. Returns the round that opens. */
+  public Round continueStudy(String task) {
+    return continueStudy(task, OptionalLong.empty());
+  }
+
+  /** The same, up to another last round. */
+  public Round continueStudy(String task, long lastRound) {
+    return continueStudy(task, OptionalLong.of(lastRound));
   }
 
   /** Uploads a checkpoint for a Start to name as its base or state. Returns its SHA-256. */
@@ -181,6 +246,69 @@ public final class Coordinator implements AutoCloseable {
   @Override
   public void close() {
     transport.close();
+  }
+
+  private Round continueStudy(String task, OptionalLong lastRound) {
+    TaskState state = settledState(task);
+    Studies.requireStarted(state);
+    if (Studies.repeat(state).isEmpty() || Studies.isRunning(state)) {
+      throw new FedstreamException(
+          Code.FAILED_PRECONDITION,
+          "task "
+              + Text.quote(task)
+              + (Studies.repeat(state).isEmpty()
+                  ? " is not a study, so it cannot be continued"
+                  : " is a study that is still running: stop it first"));
+    }
+    long ended = TaskStates.lastEnded(state);
+    Manifest last = round(task, ended).awaitManifest();
+    Start.Builder start = last.getStart().toBuilder().clearResolved();
+    // A study without a result still needs the model that it began with.
+    if (last.hasResult()
+        || start.getBase().equals(state.getNewestResult().getResult().getSha256())) {
+      start.clearBase().clearState();
+    }
+    lastRound.ifPresent(start.getRepeatBuilder()::setLastRound);
+    if (start.getRepeat().getLastRound() <= ended) {
+      throw FedstreamException.invalid(
+          "task "
+              + Text.quote(task)
+              + " has had round "
+              + ended
+              + ", so to go on it needs a last round of "
+              + (ended + 1)
+              + " or later, unlike "
+              + start.getRepeat().getLastRound());
+    }
+    return start(task, ended + 1, start.build());
+  }
+
+  private Optional<Finish> findFinish(String task, Deadline deadline) {
+    TaskState first = packedState(task);
+    Optional<TaskState> over =
+        Studies.isRunning(first)
+            ? transport.awaitState(task, state -> !Studies.isRunning(state), deadline)
+            : Optional.of(first);
+    over.ifPresent(Studies::requireStarted);
+    return over.map(
+        state ->
+            TaskStates.finish(state)
+                .orElseThrow(
+                    () ->
+                        new FedstreamException(
+                            Code.FAILED_PRECONDITION,
+                            "task "
+                                + Text.quote(task)
+                                + " is neither a study nor an asynchronous run")));
+  }
+
+  private TaskState settledState(String task) {
+    TaskState state = packedState(task);
+    return TaskStates.isBetweenRounds(state)
+        ? transport
+            .awaitState(task, next -> !TaskStates.isBetweenRounds(next), new Deadline(timeout))
+            .orElse(state)
+        : state;
   }
 
   private TaskState packedState(String task) {

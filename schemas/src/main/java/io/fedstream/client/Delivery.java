@@ -4,9 +4,16 @@ import io.fedstream.proto.Cause;
 import io.fedstream.proto.Receipt;
 import java.time.Duration;
 import java.util.Optional;
+import java.util.function.Consumer;
 
 /** How a {@link Sender}'s updates reach the job: through Kafka, or through a gateway. */
 interface Delivery extends AutoCloseable {
+  static Delivery open(Connection connection, Consumer<String> notes) {
+    return connection.gateway().isPresent()
+        ? new GatewayDelivery(connection, notes)
+        : new KafkaDelivery(connection, notes);
+  }
+
   /** May return before Kafka has the update. */
   void send(Update update, Progress progress);
 
@@ -16,13 +23,18 @@ interface Delivery extends AutoCloseable {
   Optional<Receipt> exchange(
       Update update, Progress progress, Duration patience, boolean expectsReceipt);
 
+  /**
+   * As {@link #exchange}, in as few round trips as can be. A broken connection may then turn the
+   * receipt of an update that counts into DUPLICATE.
+   */
+  default Optional<Receipt> exchangeQuickly(
+      Update update, Duration patience, boolean expectsReceipt) {
+    return exchange(update, Progress.NONE, patience, expectsReceipt);
+  }
+
   /** Drops what is queued. */
   @Override
   void close();
-
-  static boolean lostChunks(Receipt receipt) {
-    return receipt.getCause() == Cause.EVICTED || receipt.getCause() == Cause.INCOMPLETE;
-  }
 
   static boolean spentUploadId(Receipt receipt) {
     return receipt.getCause() == Cause.CHUNK_CONFLICT && !receipt.getClosesClient();

@@ -3,6 +3,7 @@ package io.fedstream.client;
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
 import io.fedstream.client.gateway.GatewayHttp;
+import io.fedstream.client.gateway.SingleRequest;
 import io.fedstream.client.gateway.TusUpload;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.Receipt;
@@ -31,7 +32,11 @@ final class GatewayDelivery implements Delivery {
 
   @Override
   public void send(Update update, Progress progress) {
-    upload(asInvited(update), progress);
+    if (update.isScore()) {
+      var unused = put(asInvited(update), Duration.ZERO);
+    } else {
+      upload(asInvited(update), progress);
+    }
   }
 
   @Override
@@ -43,6 +48,9 @@ final class GatewayDelivery implements Delivery {
   public Optional<Receipt> exchange(
       Update given, Progress progress, Duration patience, boolean expectsReceipt) {
     Update update = asInvited(given);
+    if (update.isScore()) {
+      return put(update, patience);
+    }
     TusUpload upload = upload(update, progress);
     Optional<Receipt> receipt = upload.receipt(patience);
     boolean mayBeLost =
@@ -60,8 +68,21 @@ final class GatewayDelivery implements Delivery {
   }
 
   @Override
+  public Optional<Receipt> exchangeQuickly(
+      Update update, Duration patience, boolean expectsReceipt) {
+    return SingleRequest.suits(update.content(), update.moreHeaders())
+        ? put(asInvited(update), patience)
+        : exchange(update, Progress.NONE, patience, expectsReceipt);
+  }
+
+  @Override
   public void close() {
     http.close();
+  }
+
+  private Optional<Receipt> put(Update update, Duration patience) {
+    return SingleRequest.send(
+        http, new UpdateRecords(connection, update).headers(), update.content(), patience);
   }
 
   private TusUpload upload(Update update, Progress progress) {

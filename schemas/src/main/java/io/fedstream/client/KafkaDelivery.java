@@ -6,6 +6,7 @@ import io.fedstream.client.broker.BulkWriter;
 import io.fedstream.client.broker.Deadline;
 import io.fedstream.client.broker.Pool;
 import io.fedstream.client.broker.TopicReader;
+import io.fedstream.proto.Cause;
 import io.fedstream.proto.Position;
 import io.fedstream.proto.Receipt;
 import io.fedstream.wire.Topic;
@@ -79,7 +80,7 @@ final class KafkaDelivery implements Delivery {
           ReceiptSearch search = new ReceiptSearch(update);
           search.add(records.uploadId(), positions(write(records, journal, progress)));
           Optional<Receipt> receipt = reader.await(search, new Deadline(patience));
-          if (resumes && receipt.map(Delivery::lostChunks).orElse(expectsReceipt)) {
+          if (resumes && receipt.map(KafkaDelivery::lostChunks).orElse(expectsReceipt)) {
             notes.accept("the job may lack the skipped chunks, so all are sent again");
             // After silence, a late receipt for the first attempt will do.
             ReceiptSearch again = receipt.isEmpty() ? search : new ReceiptSearch(update);
@@ -103,6 +104,10 @@ final class KafkaDelivery implements Delivery {
     search.add(
         salted.uploadId(), positions(write(salted, Journal.unsaved(salted.size()), progress)));
     return search;
+  }
+
+  private static boolean lostChunks(Receipt receipt) {
+    return receipt.getCause() == Cause.EVICTED || receipt.getCause() == Cause.INCOMPLETE;
   }
 
   private Journal journalOf(UpdateRecords records) {

@@ -7,6 +7,7 @@ import io.fedstream.client.broker.Deadline;
 import io.fedstream.client.broker.OpenTransactions;
 import io.fedstream.client.rounds.Holdups;
 import io.fedstream.client.rounds.RoundId;
+import io.fedstream.client.rounds.Studies;
 import io.fedstream.client.rounds.Transport;
 import io.fedstream.client.rounds.Verdicts;
 import io.fedstream.proto.Abort;
@@ -129,7 +130,8 @@ public final class Round {
   }
 
   /**
-   * Ends the asynchronous run that this round is part of. Closes its open round, and returns that.
+   * Ends the study or asynchronous run that this round is part of. Closes its open round, and
+   * returns that.
    */
   public Round endRun() {
     Event answer =
@@ -152,7 +154,7 @@ public final class Round {
     return awaitManifest();
   }
 
-  /** Waits until the round has ended, or even started. Throws the cause if it aborted. */
+  /** Waits until the round has ended, or even started. Throws the cause if it has no result. */
   public Result awaitResult() {
     return awaitResult(Progress.NONE);
   }
@@ -165,6 +167,7 @@ public final class Round {
       String cause = ended.getMessage().isEmpty() ? "" : ": " + Text.printable(ended.getMessage());
       throw new FedstreamException(ended.getCode(), id + " was aborted" + cause);
     }
+    Studies.requireResult(id, ended);
     Spool spool = Spool.suiting(ended.getResult().getSize());
     try {
       return new Result(id, ended.getResult(), transport.result(id, ended, spool, download), spool);

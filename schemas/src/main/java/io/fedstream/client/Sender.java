@@ -1,7 +1,6 @@
 package io.fedstream.client;
 
 import io.fedstream.PublicApi;
-import io.fedstream.Text;
 import io.fedstream.client.broker.Deadline;
 import io.fedstream.client.broker.OpenTransactions;
 import io.fedstream.proto.Receipt;
@@ -10,9 +9,10 @@ import java.util.Optional;
 import java.util.function.Consumer;
 
 /**
- * Sends updates to Kafka or a gateway, in chunks where needed. Safe for many threads and clients.
- * Sending an update again is harmless: it resumes an unfinished upload, and a client counts once.
- * With {@link Connection#withJournal} it also skips the chunks that Kafka has acknowledged.
+ * Sends updates and scores to Kafka or a gateway, in chunks where needed. Safe for many threads and
+ * clients. Sending an update again is harmless: it resumes an unfinished upload, and a client
+ * counts once. With {@link Connection#withJournal} it also skips the chunks that Kafka has
+ * acknowledged.
  */
 @PublicApi
 public final class Sender implements AutoCloseable {
@@ -26,10 +26,7 @@ public final class Sender implements AutoCloseable {
   /** {@code notes} gets a sentence whenever chunks are skipped or sent again. */
   public Sender(Connection connection, Consumer<String> notes) {
     this.connection = connection;
-    this.delivery =
-        connection.gateway().isPresent()
-            ? new GatewayDelivery(connection, notes)
-            : new KafkaDelivery(connection, notes);
+    this.delivery = Delivery.open(connection, notes);
   }
 
   /**
@@ -58,10 +55,7 @@ public final class Sender implements AutoCloseable {
                 OpenTransactions.explain(
                     connection,
                     new Deadline(connection.timeout())
-                        .missed(
-                            "Kafka has the update of client "
-                                + Text.quote(update.client())
-                                + ", but no receipt came")));
+                        .missed("Kafka has " + update.subject() + ", but no receipt came")));
   }
 
   /**

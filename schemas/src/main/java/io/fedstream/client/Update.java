@@ -64,6 +64,19 @@ public final class Update {
         .withHeader(Headers.BASE, Long.toString(base));
   }
 
+  /**
+   * Not an update, but a score: the client's metrics for the model that the round started from. It
+   * is weighted, signed and sent as an update is. Send it before the update, which may close the
+   * round.
+   */
+  public static Update ofScore(
+      String task, long round, String client, Map<String, Double> metrics) {
+    Update empty =
+        of(task, round, client, Bytes.wrap(new byte[0]))
+            .withHeader(Headers.TYPE, Headers.TYPE_SCORE);
+    return metrics.isEmpty() ? empty : empty.withMetrics(metrics);
+  }
+
   /** The digest of the model that the client trained from. A round with another base rejects it. */
   public Update withBase(String sha256) {
     return withHeader(Headers.BASE, sha256);
@@ -111,10 +124,8 @@ public final class Update {
     if (!names.isEmpty()) {
       String warning =
           String.format(
-              "the update of client %s goes without the metrics that %s: %s",
-              Text.quote(client),
-              reason,
-              Names.some(names.stream().map(Text::quote), names.size()));
+              "%s goes without the metrics that %s: %s",
+              subject(), reason, Names.some(names.stream().map(Text::quote), names.size()));
       System.getLogger(Update.class.getName()).log(System.Logger.Level.WARNING, warning);
     }
   }
@@ -128,6 +139,15 @@ public final class Update {
   /** In the order of their names. */
   Map<String, String> moreHeaders() {
     return moreHeaders;
+  }
+
+  boolean isScore() {
+    return moreHeaders.containsKey(Headers.TYPE);
+  }
+
+  /** For messages. */
+  String subject() {
+    return "the " + (isScore() ? "score" : "update") + " of client " + Text.quote(client);
   }
 
   boolean isForCurrentRound() {

@@ -10,10 +10,11 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Finds a field by the name that a person gave it, whatever its case, dashes and underscores. */
-final class WrittenNames {
+public final class WrittenNames {
   private static final Map<Descriptor, Map<String, FieldDescriptor>> FIELDS =
       new ConcurrentHashMap<>();
 
@@ -25,9 +26,13 @@ final class WrittenNames {
 
   /** The field that was likely meant: one that is a few slips away, or that contains the name. */
   static Optional<String> nearest(Descriptor type, String name) {
+    return nearest(type.getFields().stream().map(FieldDescriptor::getJsonName), name);
+  }
+
+  /** The same among any names. */
+  public static Optional<String> nearest(Stream<String> names, String name) {
     String given = fold(name);
-    return type.getFields().stream()
-        .map(FieldDescriptor::getJsonName)
+    return names
         .filter(known -> isNear(given, fold(known)))
         .min(Comparator.comparingInt(known -> distance(given, fold(known))));
   }

@@ -13,6 +13,7 @@ import io.fedstream.Version;
 import io.fedstream.client.Connection;
 import io.fedstream.client.broker.Deadline;
 import io.fedstream.proto.Code;
+import io.fedstream.proto.Receipt;
 import io.fedstream.wire.Encoding;
 import java.io.IOException;
 import java.io.InterruptedIOException;
@@ -23,12 +24,14 @@ import java.time.Duration;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.LongSupplier;
+import java.util.function.Supplier;
 import java.util.stream.Stream;
 import javax.net.ssl.SSLException;
 import javax.net.ssl.SSLPeerUnverifiedException;
@@ -49,6 +52,8 @@ import org.jspecify.annotations.Nullable;
 public final class GatewayHttp implements AutoCloseable {
   /** Below the idle limit of most proxies. */
   private static final Duration LONGEST_POLL = Duration.ofSeconds(25);
+
+  private static final Duration LONGEST_WAIT = Duration.ofMinutes(5);
 
   /** A wrong address fails soon. A gateway that has answered once may be restarting. */
   private static final Duration REACH = Duration.ofSeconds(8);
@@ -125,6 +130,11 @@ public final class GatewayHttp implements AutoCloseable {
     return known;
   }
 
+  /** Whether the gateway has put the request off, as it does at a token's limit. */
+  public static boolean wasPutOff(FedstreamException failure) {
+    return failure instanceof Refusal refusal && refusal.mayPass();
+  }
+
   @Override
   public void close() {
     client.connectionPool().evictAll();
@@ -144,7 +154,12 @@ public final class GatewayHttp implements AutoCloseable {
     return waiting(url, Collections.min(List.of(deadline.remaining(), LONGEST_POLL)));
   }
 
-  static HttpUrl.Builder waiting(HttpUrl.Builder url, Duration time) {
+  /** For a request that writes, and so is not repeated just to wait on. */
+  HttpUrl.Builder waitingOnce(HttpUrl.Builder url, Duration patience) {
+    return waiting(url, Collections.min(List.of(patience, timeout, LONGEST_WAIT)));
+  }
+
+  private static HttpUrl.Builder waiting(HttpUrl.Builder url, Duration time) {
     return url.setQueryParameter("wait", BigDecimal.valueOf(time.toMillis(), 3).toPlainString());
   }
 
@@ -220,6 +235,20 @@ public final class GatewayHttp implements AutoCloseable {
           "the gateway's answer is over the limit of " + MAX_JSON_BYTES + " bytes");
     }
     return JsonParser.parseString(response.body().string());
+  }
+
+  /** Reads the answer to an update or a score. Empty if the job has not judged it. */
+  static Optional<Receipt> receipt(Supplier<JsonElement> request) {
+    try {
+      return Optional.of(request.get().getAsJsonObject())
+          .filter(answer -> answer.has("accepted"))
+          .map(answer -> decode(answer, Receipt.newBuilder()).build());
+    } catch (Refusal e) {
+      if (e.status != 422) {
+        throw e;
+      }
+      return Optional.of(decode(e.problem, Receipt.newBuilder()).build());
+    }
   }
 
   static <B extends Message.Builder> B decode(Object json, B builder) {

@@ -12,6 +12,7 @@ import io.fedstream.client.broker.Broker;
 import io.fedstream.client.broker.Deadline;
 import io.fedstream.client.rounds.Commands;
 import io.fedstream.client.rounds.RoundId;
+import io.fedstream.client.rounds.Studies;
 import io.fedstream.client.rounds.Transport;
 import io.fedstream.format.Formats;
 import io.fedstream.proto.Code;
@@ -26,7 +27,6 @@ import io.fedstream.wire.Encoding;
 import io.fedstream.wire.TaskStates;
 import java.time.Duration;
 import java.util.ArrayDeque;
-import java.util.Collections;
 import java.util.Deque;
 import java.util.List;
 import java.util.Optional;
@@ -40,8 +40,6 @@ import org.apache.commons.io.function.Uncheck;
 
 /** Reaches the job through a gateway, which keeps it to the token's task. */
 public final class GatewayTransport implements Transport {
-  private static final Duration LONGEST_COMMAND = Duration.ofMinutes(5);
-
   private final Connection connection;
   private final GatewayHttp http;
 
@@ -65,9 +63,9 @@ public final class GatewayTransport implements Transport {
   @Override
   public Event ask(Command.Builder addressed) {
     Command command = Commands.identified(addressed);
-    Duration patience = Collections.min(List.of(connection.timeout(), LONGEST_COMMAND));
     HttpUrl url =
-        GatewayHttp.waiting(http.url("tasks", command.getTask(), "commands"), patience).build();
+        http.waitingOnce(http.url("tasks", command.getTask(), "commands"), connection.timeout())
+            .build();
     // Without defaults, since an empty roster would be taken for a mistake.
     String json =
         Uncheck.get(() -> JsonFormat.printer().omittingInsignificantWhitespace().print(command));
@@ -103,6 +101,22 @@ public final class GatewayTransport implements Transport {
       GatewayHttp.waiting(url, deadline)
           .setQueryParameter("seen", answer.getAsJsonObject().get("version").getAsString());
     }
+  }
+
+  @Override
+  public TaskState awaitTurn(String task, long after, Deadline deadline) {
+    HttpUrl.Builder url =
+        http.url("tasks", task, "state").setQueryParameter("after", Long.toString(after));
+    TaskState state;
+    do {
+      state = stateIn(http.get(GatewayHttp.waiting(url, deadline)));
+    } while (!Studies.hasTurnAfter(state, after) && !deadline.passed());
+    return state;
+  }
+
+  @Override
+  public String clientId(String given) {
+    return http.invitation().client();
   }
 
   @Override

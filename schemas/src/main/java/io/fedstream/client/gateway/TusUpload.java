@@ -2,7 +2,6 @@ package io.fedstream.client.gateway;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import com.google.gson.JsonObject;
 import io.fedstream.client.Progress;
 import io.fedstream.client.broker.Deadline;
 import io.fedstream.proto.Receipt;
@@ -90,20 +89,17 @@ public final class TusUpload {
     Deadline deadline = new Deadline(patience);
     do {
       try {
-        JsonObject answer =
-            http.get(GatewayHttp.waiting(http.url("uploads", id, "receipt"), deadline))
-                .getAsJsonObject();
-        if (answer.has("accepted")) {
-          return Optional.of(GatewayHttp.decode(answer, Receipt.newBuilder()).build());
+        Optional<Receipt> receipt =
+            GatewayHttp.receipt(
+                () -> http.get(GatewayHttp.waiting(http.url("uploads", id, "receipt"), deadline)));
+        if (receipt.isPresent()) {
+          return receipt;
         }
       } catch (GatewayHttp.Refusal e) {
-        if (e.status == 409) {
-          return Optional.empty();
-        }
-        if (e.status != 422) {
+        if (e.status != 409) {
           throw e;
         }
-        return Optional.of(GatewayHttp.decode(e.problem, Receipt.newBuilder()).build());
+        return Optional.empty();
       }
     } while (!deadline.passed());
     return Optional.empty();

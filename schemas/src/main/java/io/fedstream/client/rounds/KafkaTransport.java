@@ -103,6 +103,11 @@ public final class KafkaTransport implements Transport {
   }
 
   @Override
+  public TaskState awaitTurn(String task, long after, Deadline deadline) {
+    return tasks.awaitNewest(task, state -> Studies.hasTurnAfter(state, after), deadline);
+  }
+
+  @Override
   public Optional<Manifest> findManifest(TaskState state, RoundId round) {
     return manifests.find(state, round);
   }

@@ -5,6 +5,7 @@ import io.fedstream.Text;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.Finish;
 import io.fedstream.proto.Repeat;
+import io.fedstream.proto.Start;
 import io.fedstream.proto.TaskState;
 import io.fedstream.wire.TaskStates;
 import java.util.Optional;
@@ -44,11 +45,8 @@ public final class Studies {
     if (state.hasBestResult()) {
       return state.getBestResult();
     }
+    requireStarted(state);
     String task = "task " + Text.quote(state.getTask());
-    if (TaskStates.lastStarted(state) < 0 || state.getDeleted()) {
-      throw new FedstreamException(
-          Code.NOT_FOUND, task + (state.getDeleted() ? " was deleted" : " has not been started"));
-    }
     String metric = repeat(state).orElse(state.getStudy().getRepeat()).getMetric();
     throw metric.isEmpty()
         ? new FedstreamException(
@@ -60,6 +58,21 @@ public final class Studies {
                 + " has no best result, since none has a score for "
                 + Text.quote(metric)
                 + " yet");
+  }
+
+  public static void requireStarted(TaskState state) {
+    if (TaskStates.lastStarted(state) < 0 || state.getDeleted()) {
+      throw new FedstreamException(
+          Code.NOT_FOUND,
+          "task "
+              + Text.quote(state.getTask())
+              + (state.getDeleted() ? " was deleted" : " has not been started"));
+    }
+  }
+
+  /** Noise does not cover them, so they stay at the site unless the Start asks for them. */
+  public static boolean withholdsMetrics(Start start) {
+    return start.getPrivacy().getNoiseMultiplier() > 0 && !start.getPublishMetrics();
   }
 
   /** For a round that did not abort. */

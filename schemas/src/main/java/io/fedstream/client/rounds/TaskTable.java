@@ -58,6 +58,13 @@ public final class TaskTable {
     return view.await(() -> Optional.of(known(task).state()).filter(condition), deadline);
   }
 
+  /** Never goes by an older state than {@link #current}, and gives the last at the deadline. */
+  TaskState awaitNewest(String task, Predicate<TaskState> condition, Deadline deadline) {
+    view.catchUp();
+    return view.await(() -> Optional.of(known(task).state()).filter(condition), deadline)
+        .orElseGet(() -> known(task).state());
+  }
+
   private void apply(ConsumerRecord<byte[], byte[]> record) {
     Records.decode(record, TaskState.getDefaultInstance())
         .map(next -> TaskStates.merge(known(next.getTask()).state(), next))

@@ -53,6 +53,14 @@ public interface Transport extends AutoCloseable {
   /** Empty if the condition still fails at the deadline. */
   Optional<TaskState> awaitState(String task, Predicate<TaskState> condition, Deadline deadline);
 
+  /** The newest state, once a later round is open, the task is finished, or the time is up. */
+  TaskState awaitTurn(String task, long after, Deadline deadline);
+
+  /** Whom the job takes this site for. A gateway's token decides that. */
+  default String clientId(String given) {
+    return given;
+  }
+
   /** Does not wait. The Start may be packed. */
   Optional<Manifest> findManifest(TaskState state, RoundId round);
 
