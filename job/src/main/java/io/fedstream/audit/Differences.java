@@ -47,6 +47,9 @@ public final class Differences {
     if (found.isEmpty() && !published.getMetrics().equals(replayed.getMetrics())) {
       found.add("the manifest's metrics are not those that the log gives");
     }
+    if (found.isEmpty() && !scores(published).equals(scores(replayed))) {
+      found.add("the manifest's scores or best round are not those that the log gives");
+    }
     if (found.isEmpty() && !lineage(published).equals(lineage(replayed))) {
       found.add(
           "the manifest's base, selection, privacy spent or dropped updates are not those that the"
@@ -67,6 +70,10 @@ public final class Differences {
     return found;
   }
 
+  private static List<Object> scores(Manifest manifest) {
+    return List.of(manifest.getScores(), manifest.getScorersList(), manifest.getStudy());
+  }
+
   private static List<Object> lineage(Manifest manifest) {
     return List.of(
         manifest.getBaseSha256(),
@@ -80,6 +87,10 @@ public final class Differences {
   private static void compareMembers(Manifest published, Manifest replayed, List<String> found) {
     Map<String, Member> unmatched = new LinkedHashMap<>();
     replayed.getMembersList().forEach(member -> unmatched.put(member.getClient(), member));
+    // A rule that needs no base can be judged again after Kafka has lost it, but for the norms.
+    boolean lacksNorms =
+        replayed.getStart().getResolved().getMeasuresChanges()
+            && replayed.getMembersList().stream().noneMatch(Member::hasNorm);
     for (Member listed : published.getMembersList()) {
       Member actual = unmatched.remove(listed.getClient());
       if (actual == null) {
@@ -88,12 +99,23 @@ public final class Differences {
                 + describe(listed)
                 + ", but the log does not"
                 + causeOfRejection(listed, replayed));
-      } else if (!actual.equals(listed)) {
+      } else if (bare(actual).equals(bare(listed))) {
+        if (!actual.equals(lacksNorms ? listed.toBuilder().clearNorm().build() : listed)) {
+          found.add(
+              "the manifest's norm or metrics of "
+                  + describe(listed)
+                  + " are not those that the log gives");
+        }
+      } else {
         found.add(
             "the manifest counts " + describe(listed) + ", but the log gives " + describe(actual));
       }
     }
     unmatched.values().forEach(member -> found.add("the manifest leaves out " + describe(member)));
+  }
+
+  private static Member bare(Member member) {
+    return member.toBuilder().clearNorm().clearMetrics().build();
   }
 
   private static String causeOfRejection(Member listed, Manifest replayed) {

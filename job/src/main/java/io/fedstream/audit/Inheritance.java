@@ -7,6 +7,7 @@ import io.fedstream.proto.Limits;
 import io.fedstream.proto.Manifest;
 import io.fedstream.proto.Member;
 import io.fedstream.proto.Start;
+import io.fedstream.proto.Study;
 import io.fedstream.proto.TaskState;
 import io.fedstream.proto.TaskState.EndedRound;
 import io.fedstream.round.lane.Lane;
@@ -29,7 +30,7 @@ final class Inheritance {
   private Limits limitsBeforeCut = Limits.getDefaultInstance();
 
   /** Reads back only as far as the round's rule needs. */
-  Inheritance(Marker start, LongFunction<Manifest> manifests, boolean checksBase) {
+  Inheritance(Marker start, LongFunction<Manifest> manifests, Manifest published) {
     settings = start.getCommand().getStart();
     RoundSpec spec = RoundSpec.of(settings);
     task = TaskState.newBuilder().setTask(start.getTask());
@@ -45,10 +46,16 @@ final class Inheritance {
             ? Long.MAX_VALUE
             : spec.staleness().oldestBase(start.getRound()) + 1;
     boolean needsState = spec.aggregation().recipe().filter(Recipe::hasState).isPresent();
+    boolean needsResult =
+        spec.needsBase()
+            || settings.hasRepeat()
+            || published.hasScores()
+            || published.getLanesList().stream().anyMatch(LaneRange::hasBaseSha256);
+    takeStudy(start, manifests, published.getStudy());
     long round = start.getPreviousRound();
     while (round >= oldestSpending
         || (spec.staleness() != null && round == start.getPreviousRound())
-        || ((spec.needsBase() || checksBase) && !task.hasNewestResult())
+        || (needsResult && !task.hasNewestResult())
         || (needsState && !task.hasNewestState())) {
       Manifest earlier = manifests.apply(round);
       takeModels(earlier);
@@ -68,6 +75,23 @@ final class Inheritance {
         break;
       }
       round = earlier.getPreviousRound();
+    }
+  }
+
+  /**
+   * Other rounds may lie between two parts of a study, so only the manifest says where the first
+   * ended.
+   */
+  private void takeStudy(Marker start, LongFunction<Manifest> manifests, Study published) {
+    boolean isFirst = start.getRound() == settings.getResolved().getFirstRound();
+    if (settings.hasRepeat() && (!isFirst || published.hasFollowsRound())) {
+      task.setStudy(
+          manifests
+              .apply(
+                  isFirst
+                      ? Math.min(published.getFollowsRound(), start.getRound() - 1)
+                      : start.getPreviousRound())
+              .getStudy());
     }
   }
 

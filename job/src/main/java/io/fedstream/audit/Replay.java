@@ -157,9 +157,7 @@ public final class Replay {
     }
     Inheritance inheritance =
         new Inheritance(
-            startMarker(published, published.getLanes(0), source),
-            evidence.manifests(),
-            published.getLanesList().stream().anyMatch(LaneRange::hasBaseSha256));
+            startMarker(published, published.getLanes(0), source), evidence.manifests(), published);
     Publisher publisher =
         new Publisher(
             wiring.newState(),
@@ -260,7 +258,8 @@ public final class Replay {
       } else if (record.topic() == Topic.MANIFESTS) {
         manifestChunks.add(record.value());
       } else if (record.topic() == Topic.COMMANDS) {
-        turn = Encoding.PROTOBUF.decode(record.value(), Note.newBuilder()).build();
+        Note note = Encoding.PROTOBUF.decode(record.value(), Note.newBuilder()).build();
+        turn = note.hasWork() ? note : turn;
       }
     }
 

@@ -9,7 +9,9 @@ import io.fedstream.round.machine.LogRecord;
 import io.fedstream.round.machine.Signer;
 import io.fedstream.round.proto.LoggedSettings;
 import io.fedstream.round.sequencer.Sequencer;
+import io.fedstream.round.spec.Finishes;
 import io.fedstream.wire.FormatVersion;
+import io.fedstream.wire.TaskStates;
 import io.fedstream.wire.Topic;
 import java.util.Collections;
 import java.util.List;
@@ -170,7 +172,11 @@ public final class SettingsLog implements AutoCloseable {
     }
     StoredTasks stored = StoredTasks.read(kafka, admin);
     stored.forEachKeptSettings(keptSettingsWriter(next, log));
-    List<TaskState> tasks = stored.states().stream().map(SettingsLog::withoutOpenRound).toList();
+    List<TaskState> tasks =
+        stored.states().stream()
+            .map(SettingsLog::finished)
+            .map(SettingsLog::withoutOpenRound)
+            .toList();
     Lists.partition(tasks, TASKS_PER_RECORD)
         .forEach(some -> log.accept(next.clone().addAllRecovered(some)));
   }
@@ -187,6 +193,19 @@ public final class SettingsLog implements AutoCloseable {
       log.append(signer.sign(Topic.COMMANDS, 0, "", settings));
       return Objects.requireNonNull(log.flush().get(Topic.COMMANDS)).getOffset();
     }
+  }
+
+  /** The Start that a study or a run goes on from is among what is left behind. */
+  private static TaskState finished(TaskState task) {
+    Start open = task.getOpen().getStart();
+    return open.hasRepeat() || open.hasAsync() || TaskStates.isBetweenRounds(task)
+        ? task.toBuilder()
+            .setFinish(
+                Finishes.failed(
+                    TaskStates.lastStarted(task),
+                    "the job lost its state, and --from-now left it behind"))
+            .build()
+        : task;
   }
 
   private static TaskState withoutOpenRound(TaskState task) {

@@ -81,7 +81,8 @@ public final class FormatVersion {
         .setExactMeans(hasTensors)
         .setKeepsBaseMetadata(hasTensors)
         .setKeepsUnnoised(hasTensors)
-        .setNamesSuspects(true);
+        .setNamesSuspects(true)
+        .setTakesScores(true);
   }
 
   /** The version that added the field. */

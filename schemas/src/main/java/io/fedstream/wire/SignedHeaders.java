@@ -58,6 +58,11 @@ public record SignedHeaders(
         || verifies(key, signature, netstrings("fedstream-update-1", Stream.of()));
   }
 
+  /** As {@link #isSignedBy}, but the signature must cover the metrics too. */
+  public boolean isWhollySignedBy(PublicKey key, String header) {
+    return verifies(key, Keys.decode(header, SIGNATURE_BYTES), message());
+  }
+
   /** Stands for all that is signed, in a few bytes. */
   public String digest() {
     return Sha256.of(message());

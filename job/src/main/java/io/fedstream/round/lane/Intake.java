@@ -46,6 +46,7 @@ final class Intake {
   private final UploadCaps caps;
   private final Accumulators accumulators;
   private final Bases bases;
+  private final ScoreIntake scores;
   private final AtomicLong bytesFolded = new AtomicLong();
   private final LaneNotes notes;
   private final Predicate<String> isLeftOut;
@@ -58,6 +59,7 @@ final class Intake {
     this.caps = new UploadCaps(uploads, notes);
     this.accumulators = new Accumulators(state);
     this.bases = new Bases(new SpentBases(state));
+    this.scores = new ScoreIntake(state, bases, notes);
     this.notes = notes;
     this.isLeftOut = isLeftOut;
   }
@@ -83,6 +85,10 @@ final class Intake {
   /** Judges {@code update}, unless it is a chunk that decides nothing. */
   void take(LaneState.Builder lane, Update update) {
     OpenRounds.Round round = rounds.of(lane);
+    if (update.declared().getIsScore() && round.spec().resolved().getTakesScores()) {
+      scores.take(lane, round, update, CLOSED.equals(settled.get(update.client())));
+      return;
+    }
     boolean isWhole = update.chunk().count() == 1;
     Upload upload = isWhole ? null : uploads.find(update);
     if (upload != null && upload.getRejected()) {
@@ -124,6 +130,12 @@ final class Intake {
 
   private @Nullable Rejection refusal(
       LaneState.Builder lane, OpenRounds.Round round, String client) {
+    if (round.spec().takesOnlyScores()) {
+      return new Rejection(
+          Cause.LATE,
+          Code.ABORTED,
+          "the study trains no more, and round " + lane.getRound() + " takes only scores");
+    }
     Settlement settlement = settled.get(client);
     if (settlement != null) {
       String who = "client " + Text.quote(client);
@@ -240,7 +252,7 @@ final class Intake {
     judgement.getReceiptBuilder().setMessage(statement.notice());
     UpdateDetails details = statement.details();
     int detailBytes = details.getSerializedSize();
-    if (round.spec().gathers()) {
+    if (round.spec().rereads()) {
       List<StoredChunk> chunks =
           upload == null ? List.of(Uploads.place(last).build()) : uploads.chunks(upload);
       Origin.Builder origin =
@@ -306,6 +318,7 @@ final class Intake {
             lane, upload -> upload.hasFirstRound() && upload.getFirstRound() > oldestBase);
     bases.spent().forgetBefore(oldestBase);
     settled.clear();
+    scores.clear();
     accumulators.clear();
     rounds.close(lane);
     return carried;

@@ -1,5 +1,6 @@
 package io.fedstream.round.ledger;
 
+import com.google.protobuf.Struct;
 import io.fedstream.Text;
 import io.fedstream.proto.Cause;
 import io.fedstream.proto.Code;
@@ -35,10 +36,11 @@ final class Claims {
   private final StateStore.Table<Receipt> superseded;
   private final StateStore.Table<Member> dropped;
 
-  Claims(StateStore state) {
-    this.claims = state.table("claims", Claim.getDefaultInstance());
-    this.superseded = state.table("superseded", Receipt.getDefaultInstance());
-    this.dropped = state.table("dropped", Member.getDefaultInstance());
+  /** {@code prefix} goes before the names of its state. */
+  Claims(StateStore state, String prefix) {
+    this.claims = state.table(prefix + "claims", Claim.getDefaultInstance());
+    this.superseded = state.table(prefix + "superseded", Receipt.getDefaultInstance());
+    this.dropped = state.table(prefix + "dropped", Member.getDefaultInstance());
   }
 
   /** Returns the rejection of an accepted update that loses: this one, or one heard of before. */
@@ -75,10 +77,15 @@ final class Claims {
             .setRound(sameClient.getRound())
             .setClient(client)
             .setPosition(position(loser))
+            .setScore(sameClient.getScore())
             .setCause(Cause.DUPLICATE)
             .setCode(Code.ALREADY_EXISTS)
             .setMessage(
-                "client " + Text.quote(client) + " sent an earlier update to another partition")
+                "client "
+                    + Text.quote(client)
+                    + " sent an earlier "
+                    + (sameClient.getScore() ? "score" : "update")
+                    + " to another partition")
             .build();
     superseded.put(loser.getPartition() + "/" + client, receipt);
     if (loser.getDetails().getOrigin().hasBase()) {
@@ -123,6 +130,22 @@ final class Claims {
             .addAllOtherWeights(claim.getWeightsList().subList(1, claim.getWeightsCount()));
     Origin origin = claim.getDetails().getOrigin();
     return (origin.hasBase() ? member.setBase(origin.getBase()) : member).build();
+  }
+
+  /** The member with its own metrics. */
+  Member withMetrics(Member member) {
+    Struct metrics = details(member).getMetrics();
+    return metrics.getFieldsCount() == 0 ? member : member.toBuilder().setMetrics(metrics).build();
+  }
+
+  /** The weighted means of the members' metrics, added up in the order of their names. */
+  Struct meanMetrics() {
+    return MetricMeans.of(
+        detailed().values().stream()
+            .map(
+                claim ->
+                    new MetricMeans.Weighted(claim.getDetails().getMetrics(), claim.getWeights(0)))
+            .toList());
   }
 
   UpdateDetails details(Member member) {

@@ -33,6 +33,7 @@ import io.fedstream.wire.EventTypes;
 import io.fedstream.wire.Topic;
 import java.util.List;
 import java.util.stream.LongStream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Keeps the account of one round: it gathers the lanes' judgements, sends receipts, answers each
@@ -46,6 +47,7 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
   private final StateStore.Cell<Tally> tally;
   private final PendingMarkers pendingMarkers;
   private final Claims claims;
+  private final Claims scores;
   private final JudgementCounts counts = new JudgementCounts();
   private final Rejections rejections;
   private final Outbox out;
@@ -58,7 +60,8 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
     this.start = state.cell(START_CELL, Marker.getDefaultInstance());
     this.tally = state.cell("tally", Tally.getDefaultInstance());
     this.pendingMarkers = new PendingMarkers(state, out, partitions);
-    this.claims = new Claims(state);
+    this.claims = new Claims(state, "");
+    this.scores = new Claims(state, "score-");
     this.rejections = new Rejections(state);
     this.out = out;
     this.reports = reports;
@@ -135,7 +138,7 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
   private void judge(Note note) {
     Judgement judgement = note.getJudgement();
     Receipt receipt = judgement.getReceipt();
-    if (!judgement.getAlreadyAnnounced()) {
+    if (!judgement.getAlreadyAnnounced() && !receipt.getScore()) {
       counts.add(receipt);
     }
     if (judgement.getOutsideRound()) {
@@ -149,10 +152,15 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
     } else {
       rejections.add(round, receipt);
     }
-    Receipt loser = receipt.getClosesClient() ? claims.stake(round, judgement) : null;
+    Receipt loser =
+        receipt.getScore() && receipt.getAccepted()
+            ? stakeScore(round, judgement)
+            : receipt.getClosesClient() ? claims.stake(round, judgement) : null;
     if (loser != null) {
       Rejections.count(round, loser.getCause(), 1);
-      counts.add(loser);
+      if (!loser.getScore()) {
+        counts.add(loser);
+      }
       out.write(reports.receipt(loser));
       announce &= !loser.getPosition().equals(receipt.getPosition());
     }
@@ -163,6 +171,18 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
       new Closing(start.require(), out).onChange(round, judgement.getTimestampMs());
     }
     saveChange(round);
+  }
+
+  /** A score is in the counters only where the round takes nothing else. */
+  private @Nullable Receipt stakeScore(Tally.Builder round, Judgement judgement) {
+    if (takesOnlyScores()) {
+      claims.closeIfPending(round, judgement.getReceipt().getClient(), Claim.Outcome.INCLUDED);
+    }
+    return scores.stake(Tally.newBuilder(), judgement);
+  }
+
+  private boolean takesOnlyScores() {
+    return start.require().getCommand().getStart().getResolved().getScoresOnly();
   }
 
   private void saveChange(Tally.Builder round) {
@@ -353,12 +373,15 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
     Tally round = tally.require();
     List<Receipt> superseded = claims.superseded();
     new Verdict(start.require(), closing, round, claims, out, parallelism)
-        .give(superseded, rejections.listWith(superseded));
+        .give(scores, superseded, rejections.listWith(superseded));
     Attendance attendance = attendance(round);
-    attendance
-        .missing()
-        .forEach(client -> out.write(reports.receipt(attendance.noUpdate(closing, client))));
+    if (!takesOnlyScores()) {
+      attendance
+          .missing()
+          .forEach(client -> out.write(reports.receipt(attendance.noUpdate(closing, client))));
+    }
     claims.clear();
+    scores.clear();
     rejections.clear();
     tally.clear();
     start.clear();

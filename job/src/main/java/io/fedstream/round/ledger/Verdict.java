@@ -7,10 +7,12 @@ import io.fedstream.aggregate.Slice;
 import io.fedstream.aggregate.Totals;
 import io.fedstream.proto.Abort;
 import io.fedstream.proto.Code;
+import io.fedstream.proto.Command;
 import io.fedstream.proto.Manifest;
 import io.fedstream.proto.Member;
 import io.fedstream.proto.Position;
 import io.fedstream.proto.Receipt;
+import io.fedstream.proto.Scores;
 import io.fedstream.round.machine.Batches;
 import io.fedstream.round.machine.Outbox;
 import io.fedstream.round.machine.Stage;
@@ -32,6 +34,8 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Optional;
+import java.util.Set;
 import java.util.SortedMap;
 import org.jspecify.annotations.Nullable;
 
@@ -55,11 +59,13 @@ final class Verdict {
     this.start = start;
     this.closing = closing;
     this.tally = tally;
-    this.members = claims.members(); // In log order, which fixes the rounding of the total weight.
+
     this.detailed = claims.detailed();
     this.claims = claims;
     this.out = out;
     this.spec = RoundSpec.of(start.getCommand().getStart());
+    // In log order, which fixes the rounding of the total weight.
+    this.members = spec.takesOnlyScores() ? List.of() : claims.members();
     this.lanes =
         tally.getSummariesList().stream()
             .sorted(Comparator.comparingInt(lane -> lane.getRange().getPartition()))
@@ -79,20 +85,22 @@ final class Verdict {
   }
 
   /** {@code superseded} are the updates that a lane folded and that do not count. */
-  void give(List<Receipt> superseded, List<Receipt> rejected) {
+  void give(Claims scores, List<Receipt> superseded, List<Receipt> rejected) {
     List<Slice> slices = spec.gathers() ? List.of() : spec.plan().slices();
     int sentSums = (int) lanes.stream().filter(LaneSummary::getSentSums).count();
     Manifest.Builder head = manifestHead();
-    Abort abort = reasonToAbort();
-    RoundVerdict.Builder verdict = RoundVerdict.newBuilder();
-    if (abort == null) {
+    RoundVerdict.Builder verdict = RoundVerdict.newBuilder().setIsStopped(isStopped());
+    Abort abort = reasonToAbort(verdict);
+    if (abort == null && !spec.takesOnlyScores()) {
       if (Division.isNeeded(spec)) {
         Division division = Division.of(spec, members.size(), parallelism);
-        verdict.setShards(division.shards()).setSenders(division.total());
+        verdict
+            .setShards(division.shards())
+            .setSenders(division.total() + (spec.needsBase() ? 0 : slices.size()));
         Orders.begin(
             spec,
             head.clone().addAllMembers(members).build(),
-            spec.gathers()
+            division.readsMembers()
                 ? members.stream().map(member -> claims.details(member).getOrigin()).toList()
                 : List.of(),
             division,
@@ -105,9 +113,13 @@ final class Verdict {
           chooseSums(superseded, slices.size()),
           sentSums,
           new Division(verdict.getShards()));
-      Batches.forEach(members, batch -> sendPart(Manifest.newBuilder().addAllMembers(batch)));
+      Batches.forEach(
+          spec.resolved().getTakesScores()
+              ? members.stream().map(claims::withMetrics).toList()
+              : members,
+          batch -> sendPart(Manifest.newBuilder().addAllMembers(batch)));
       sendDetails();
-    } else {
+    } else if (abort != null) {
       for (int i = 0; sentSums > 0 && i < slices.size(); i++) {
         out.send(
             note()
@@ -122,6 +134,7 @@ final class Verdict {
     Batches.forEach(rejected, batch -> sendPart(Manifest.newBuilder().addAllRejected(batch)));
     Batches.forEach(
         claims.dropped(), batch -> sendPart(Manifest.newBuilder().addAllDropped(batch)));
+    sendScores(scores);
     sendPart(head);
 
     long maps =
@@ -162,20 +175,39 @@ final class Verdict {
                       .build()));
       return;
     }
-    Struct metrics =
-        MetricMeans.of(
-            detailed.values().stream()
-                .map(
-                    claim ->
-                        new MetricMeans.Weighted(
-                            claim.getDetails().getMetrics(), claim.getWeights(0)))
-                .toList());
+    Struct metrics = claims.meanMetrics();
     if (metrics.getFieldsCount() > 0) {
       sendPart(Manifest.newBuilder().setMetrics(metrics));
     }
   }
 
-  private @Nullable Abort reasonToAbort() {
+  private void sendScores(Claims scores) {
+    List<Member> scorers = scores.members();
+    if (scorers.isEmpty()) {
+      return;
+    }
+    if (spec.publishesMetrics()) {
+      Batches.forEach(
+          scorers.stream().map(scores::withMetrics).toList(),
+          batch -> sendPart(Manifest.newBuilder().addAllScorers(batch)));
+    }
+    sendPart(
+        Manifest.newBuilder()
+            .setScores(
+                Scores.newBuilder().setCount(scorers.size()).setMeans(scores.meanMetrics())));
+  }
+
+  /** The job's own Aborts have other codes. */
+  private boolean isStopped() {
+    Command command = closing.getCommand();
+    return command.getComplete().getLast()
+        || (command.hasAbort()
+            && Set.of(Code.OK, Code.ABORTED, Code.CANCELLED)
+                .contains(command.getAbort().getCode()));
+  }
+
+  /** Notes in the verdict if it is that too few count. */
+  private @Nullable Abort reasonToAbort(RoundVerdict.Builder verdict) {
     for (LaneSummary lane : lanes) {
       if (!lane.getDataLoss().isEmpty()) {
         return abort(Code.DATA_LOSS, lane.getDataLoss());
@@ -189,9 +221,10 @@ final class Verdict {
               ? "the coordinator aborted it"
               : Text.printable(given.getMessage()));
     }
-    return Members.shortfall(spec, members)
-        .map(why -> abort(Code.FAILED_PRECONDITION, why))
-        .orElse(null);
+    Optional<String> shortfall =
+        spec.takesOnlyScores() ? Optional.empty() : Members.shortfall(spec, members);
+    verdict.setIsShort(shortfall.isPresent());
+    return shortfall.map(why -> abort(Code.FAILED_PRECONDITION, why)).orElse(null);
   }
 
   private static Abort abort(Code code, String message) {

@@ -32,10 +32,12 @@ public enum Stage {
           REQUEST,
           EXPORTED,
           RENEWED,
-          TEMPLATE_SUITS ->
+          TEMPLATE_SUITS,
+          FINISH ->
           PUBLISH;
       case EXPORT, TEMPLATE_CHECK, RENEWAL, CANCEL_EXPORTS -> EXPORT;
-      case KIND_NOT_SET -> throw new IllegalStateException("a note has no content");
+      case CONCLUSION, KIND_NOT_SET ->
+          throw new IllegalStateException("no stage takes " + note.getKindCase());
     };
   }
 

@@ -80,7 +80,7 @@ final class ModelCheck {
         : Optional.empty();
   }
 
-  /** What an asynchronous run's Start names holds only until the run has a result of its own. */
+  /** What the Start of a study or a run names holds only until that has a result of its own. */
   private static boolean isOfThisRun(Shard shard, EndedRound ended) {
     return ended.getRound()
         >= shard.spec().schedule().firstRound(shard.manifest().getRound()).orElse(Long.MAX_VALUE);
@@ -88,6 +88,18 @@ final class ModelCheck {
 
   /** Reads about one chunk. Returns whether there is more to do. */
   boolean step() {
+    try {
+      return advance();
+    } catch (FedstreamException e) {
+      // A base that only serves to measure changes may not cost the round its result.
+      if (shard.spec().needsBase() || e instanceof Spool.Failure) {
+        throw e;
+      }
+      return false;
+    }
+  }
+
+  private boolean advance() {
     if (tensors == null && search.step()) {
       return true;
     }
@@ -111,14 +123,17 @@ final class ModelCheck {
   }
 
   private Iterator<Map.Entry<String, Tensor>> open(ModelFile file) {
-    // The manifest names even a file that does not suit. After a restore this comes twice.
-    Work.Builder digest = Work.newBuilder();
-    (isBase ? digest.getBaseBuilder() : digest.getStateBuilder()).setSha256(file.getSha256());
-    shard.toPublish(digest);
+    boolean isNeeded = shard.spec().needsBase();
+    if (isNeeded) {
+      // The manifest names even a file that does not suit. After a restore this comes twice.
+      Work.Builder digest = Work.newBuilder();
+      (isBase ? digest.getBaseBuilder() : digest.getStateBuilder()).setSha256(file.getSha256());
+      shard.toPublish(digest);
+    }
     StartingPoint start = new StartingPoint(shard);
     Bytes bytes = StoredModel.bytes(shard.sources().results(), file, 0);
     Map<String, Tensor> found = start.read(bytes);
-    if (isBase && shard.spec().resolved().getKeepsBaseMetadata()) {
+    if (isNeeded && isBase && shard.spec().resolved().getKeepsBaseMetadata()) {
       shard.toPublish(Work.newBuilder().putAllBaseMetadata(Formats.detect(bytes).metadata(bytes)));
     }
 

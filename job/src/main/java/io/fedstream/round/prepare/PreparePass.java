@@ -61,6 +61,8 @@ final class PreparePass implements Pass {
       Stream.concat(ModelCheck.ofBase(shard).stream(), ModelCheck.ofState(shard).stream())
           .skip(shard.cursor() - 1L)
           .forEach(files::add);
+    } else if (shard.work().hasTurn() && shard.cursor() == 1) {
+      ModelCheck.ofBase(shard).ifPresent(files::add);
     }
     checkSizeOnceLoaded();
   }

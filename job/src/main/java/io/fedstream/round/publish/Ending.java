@@ -10,13 +10,16 @@ import io.fedstream.proto.Event;
 import io.fedstream.proto.Manifest;
 import io.fedstream.proto.Member;
 import io.fedstream.proto.Position;
+import io.fedstream.proto.Study;
 import io.fedstream.proto.TaskState;
 import io.fedstream.proto.TaskState.EndedRound;
 import io.fedstream.round.ledger.Counters;
 import io.fedstream.round.ledger.Members;
 import io.fedstream.round.machine.ChunkedFile;
+import io.fedstream.round.machine.Feedback;
 import io.fedstream.round.machine.OutputLog;
 import io.fedstream.round.machine.Reports;
+import io.fedstream.round.machine.Stage;
 import io.fedstream.round.proto.RoundVerdict;
 import io.fedstream.round.proto.Written;
 import io.fedstream.tensor.Spool;
@@ -31,15 +34,27 @@ import java.util.Map;
  * then the final event. Each is acknowledged before the next, so whatever a reader is told of can
  * be read.
  */
-record Ending(OutputLog log, Reports reports) {
-  Written write(Outcome finished) {
+record Ending(OutputLog log, Reports reports, Feedback feedback) {
+  Written write(Outcome finished, TaskState before) {
     Manifest.Builder manifest = finished.manifest();
     TaskState.Builder change = TaskState.newBuilder();
     finished.rejections().forEach(receipt -> log.append(reports.receipt(receipt)));
-    if (manifest.getCode() == Code.OK) {
+    if (manifest.getCode() == Code.OK && !finished.spec().takesOnlyScores()) {
       appendResult(finished, finished.verdict(), change);
     }
     settle(manifest);
+    Written.Builder written = Written.newBuilder();
+    Standing standing =
+        new Standing(
+            manifest,
+            finished.spec(),
+            finished.verdict(),
+            Deletions.inherited(before, manifest.getFollowsDeletion()).build());
+    standing.settle().ifPresent(written::setConclusion);
+    standing.endOfRun().ifPresent(change::setFinish);
+    if (manifest.hasStudy()) {
+      change.setStudy(manifest.getStudy());
+    }
     byte[] encoded = reports.encoding().encode(manifest.build());
     new ChunkedFile(out -> out.write(encoded))
         .appendTo(
@@ -53,7 +68,7 @@ record Ending(OutputLog log, Reports reports) {
     if (manifest.hasPrivacy()) {
       change.setPrivacy(manifest.getPrivacy());
     }
-    return Written.newBuilder()
+    return written
         .setChange(change)
         .setEvent(finalEvent(manifest))
         .setFollowsDeletion(manifest.getFollowsDeletion())
@@ -66,6 +81,15 @@ record Ending(OutputLog log, Reports reports) {
     TaskState change = written.getChange();
     EndedRound ended = change.getLastEnded();
     task.setLastEnded(ended).clearDeleted();
+    if (change.hasStudy()) {
+      takeStudy(task, change.getStudy());
+      // It need not wait for the task's state: the next round's opening comes through this key.
+      log.append(
+          feedback.record(
+              Stage.note(written.getEvent().getTask(), ended.getRound())
+                  .setConclusion(written.getConclusion())
+                  .build()));
+    }
     if (ended.hasResult()) {
       task.setNewestResult(ended);
     }
@@ -81,6 +105,16 @@ record Ending(OutputLog log, Reports reports) {
     log.write(reports.task(task.build(), ended.getRound(), "ended"));
     log.write(reports.event(written.getEvent()));
     return task.build();
+  }
+
+  /** A result becomes the best while it is still the newest. */
+  private static void takeStudy(TaskState.Builder task, Study study) {
+    task.setStudy(study);
+    if (!study.hasBestRound()) {
+      task.clearBestResult();
+    } else if (study.getBestRound() == task.getNewestResult().getRound()) {
+      task.setBestResult(task.getNewestResult());
+    }
   }
 
   private void appendResult(Outcome finished, RoundVerdict verdict, TaskState.Builder task) {
@@ -158,8 +192,7 @@ record Ending(OutputLog log, Reports reports) {
             .setCode(manifest.getCode())
             .setMessage(manifest.getMessage())
             .setStatus(manifest.getStatus());
-    return manifest.hasResult()
-        ? event.setType(EventTypes.COMPLETED).setResult(manifest.getResult()).build()
-        : event.setType(EventTypes.ABORTED).build();
+    event.setType(manifest.getCode() == Code.OK ? EventTypes.COMPLETED : EventTypes.ABORTED);
+    return (manifest.hasResult() ? event.setResult(manifest.getResult()) : event).build();
   }
 }

@@ -30,6 +30,7 @@ final class FirstFormatRounds {
       Function<Turn, Note> turn) {
     long round = manifest.getRound();
     if (manifest.getCode() != Code.OK
+        || manifest.getStart().hasResolved()
         || assemblies.verdict(round).hasShards()
         || !Division.isNeeded(spec)) {
       return;

@@ -11,7 +11,8 @@ import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
 
 /**
- * What a task's state says of its newest model and optimiser state, and how Export changes that.
+ * What a task's state says of its newest and best model and its optimiser state, and how Export
+ * changes that.
  */
 final class NewestFiles {
   private NewestFiles() {}
@@ -22,8 +23,10 @@ final class NewestFiles {
             Renewal.newBuilder()
                 .setType(Headers.TYPE_MODEL)
                 .setFile(task.getNewestResult())
-                .build())
+                .build(),
+            Renewal.newBuilder().setType(Headers.TYPE_MODEL).setFile(task.getBestResult()).build())
         .filter(file -> file.getFile().hasResultPosition())
+        .distinct()
         .toList();
   }
 
@@ -57,6 +60,9 @@ final class NewestFiles {
       if (task.getLastEnded().getRound() == task.getNewestResult().getRound()) {
         changed.setLastEnded(changed.getNewestResult());
       }
+    }
+    if (!isState && task.hasBestResult()) {
+      changed.setBestResult(change.apply(task.getBestResult()));
     }
     return Optional.of(changed.build()).filter(after -> !after.equals(task));
   }

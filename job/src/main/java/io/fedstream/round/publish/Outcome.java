@@ -83,7 +83,7 @@ final class Outcome {
                         Code.ALREADY_EXISTS,
                         SpentBases.repeated(member.getClient(), member.getBase())))
             .toList());
-    if (manifest.getCode() == Code.OK) {
+    if (manifest.getCode() == Code.OK && !spec.takesOnlyScores()) {
       try {
         takeWork(metrics);
       } catch (FedstreamException e) {
@@ -94,6 +94,10 @@ final class Outcome {
 
   Manifest.Builder manifest() {
     return manifest;
+  }
+
+  RoundSpec spec() {
+    return spec;
   }
 
   RoundVerdict verdict() {

@@ -3,6 +3,7 @@ package io.fedstream.round.publish;
 import com.google.protobuf.ByteString;
 import io.fedstream.proto.Event;
 import io.fedstream.proto.ExportOutcome;
+import io.fedstream.proto.Finish;
 import io.fedstream.proto.Manifest;
 import io.fedstream.proto.Member;
 import io.fedstream.proto.Position;
@@ -31,6 +32,7 @@ import io.fedstream.round.proto.Written;
 import io.fedstream.round.shard.Sources;
 import io.fedstream.round.spec.RoundSpec;
 import io.fedstream.round.spec.Staleness;
+import io.fedstream.wire.EventTypes;
 import io.fedstream.wire.TaskStates;
 import io.fedstream.wire.Topic;
 import java.util.BitSet;
@@ -74,7 +76,8 @@ public final class Publisher implements Machine<Note>, Holding, Measured {
   private final Assemblies assemblies;
   private final RecentStatuses statuses;
   private final SpentBases spent;
-  private final Deletions deletions;
+  private final DueEvents deletions;
+  private final DueEvents finishes;
   private final BaseNotices notices;
   private final EndingCounts counts = new EndingCounts();
   private final Ending ending;
@@ -88,9 +91,10 @@ public final class Publisher implements Machine<Note>, Holding, Measured {
     this.assemblies = new Assemblies(state);
     this.statuses = new RecentStatuses(state);
     this.spent = new SpentBases(state);
-    this.deletions = new Deletions(state);
+    this.deletions = new DueEvents(state, "deletions");
+    this.finishes = new DueEvents(state, "finishes");
     this.notices = new BaseNotices(state, links.log(), links.toLanes());
-    this.ending = new Ending(links.log(), links.reports());
+    this.ending = new Ending(links.log(), links.reports(), links.feedback());
     this.out = out;
     this.links = links;
   }
@@ -116,6 +120,10 @@ public final class Publisher implements Machine<Note>, Holding, Measured {
         deletions.add(note.getDeleted());
         deleteIfDue();
       }
+      case FINISH -> {
+        addFinish(note.getTask(), note.getFinish());
+        finishIfDue();
+      }
       case RECOVERED -> {
         // The task's next round may have been announced already, and be parked.
         publish(TaskStates.merge(note.getRecovered(), task()), "recovered");
@@ -133,7 +141,10 @@ public final class Publisher implements Machine<Note>, Holding, Measured {
                           "renewed/"
                               + task.getNewestResult().getResultPosition().getOffset()
                               + "/"
-                              + task.getNewestState().getResultPosition().getOffset()));
+                              + task.getNewestState().getResultPosition().getOffset()
+                              + (task.hasBestResult()
+                                  ? "/" + task.getBestResult().getResultPosition().getOffset()
+                                  : "")));
       default -> {
         if (note.getManifestPart().hasStatus()) {
           statuses.put(note.getRound(), note.getManifestPart().getStatus());
@@ -171,7 +182,11 @@ public final class Publisher implements Machine<Note>, Holding, Measured {
     assemblies.reportHolds(task.getTask(), holds);
     for (Renewal file : NewestFiles.of(task)) {
       Position at = file.getFile().getResultPosition();
-      holds.need(Topic.RESULTS, at.getPartition(), at.getOffset(), "it is the newest of its task");
+      holds.need(
+          Topic.RESULTS,
+          at.getPartition(),
+          at.getOffset(),
+          "it is the newest or the best of its task");
       if (at.getOffset() < links.agedBelow().applyAsLong(at.getPartition())) {
         out.send(Stage.note(task.getTask(), file.getFile().getRound()).setRenewal(file).build());
       }
@@ -190,9 +205,10 @@ public final class Publisher implements Machine<Note>, Holding, Measured {
     }
     taskState.set(task.toBuilder().setTask(note.getTask()).setAccount(note.getAccount()).build());
     Start start = note.getOpened().getStart();
-    // A template that breaks later in an asynchronous run fails exports, and not the run.
+    // A template that breaks later in a study or a run fails exports, and not the rounds.
     if (start.getExport().getTemplate().isEmpty()
         || start.getAsync().hasFirstRound()
+        || (start.hasRepeat() && start.getResolved().getFirstRound() < note.getRound())
         || isOpen(note.getRound())) {
       unchecked.clear();
       announceOpening(note);
@@ -212,8 +228,29 @@ public final class Publisher implements Machine<Note>, Holding, Measured {
     return task().hasOpen() && task().getOpen().getRound() == round;
   }
 
+  private void addFinish(String task, Finish finish) {
+    finishes.add(
+        Event.newBuilder()
+            .setTask(task)
+            .setRound(finish.getRound())
+            .setType(EventTypes.FINISHED)
+            .setMessage(finish.getMessage())
+            .setFinish(finish)
+            .build());
+  }
+
+  /** After a restore a finish may come before its round has ended again. */
+  private void finishIfDue() {
+    for (Event event : finishes.take(task())) {
+      if (event.getRound() == TaskStates.lastEnded(task())) {
+        publish(task().toBuilder().setFinish(event.getFinish()).build(), "finished");
+      }
+      links.log().write(links.reports().event(event));
+    }
+  }
+
   private void deleteIfDue() {
-    for (Event answer : deletions.takeDue(task())) {
+    for (Event answer : deletions.take(task())) {
       TaskState task = taskState.require();
       // Or else the round that followed the deletion has done it.
       if (task.getLastEnded().getRound() == answer.getRound()) {
@@ -272,7 +309,7 @@ public final class Publisher implements Machine<Note>, Holding, Measured {
   }
 
   private void end(Outcome outcome) {
-    Written written = ending.write(outcome);
+    Written written = ending.write(outcome, task());
     Manifest.Builder manifest = outcome.manifest();
     long round = manifest.getRound();
     statuses.put(round, manifest.getStatus());
@@ -321,11 +358,15 @@ public final class Publisher implements Machine<Note>, Holding, Measured {
       unchecked.clear();
     }
     taskState.set(ending.announce(written, task()));
+    if (written.getChange().hasFinish()) {
+      addFinish(written.getEvent().getTask(), written.getChange().getFinish());
+    }
     followEnding();
   }
 
   private void followEnding() {
     notices.writeDue(task());
+    finishIfDue();
     deleteIfDue();
     if (assemblies.next(task()).isPresent()) {
       out.wakeAt(out.nowMs());

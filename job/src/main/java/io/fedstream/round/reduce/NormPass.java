@@ -2,6 +2,7 @@ package io.fedstream.round.reduce;
 
 import io.fedstream.round.proto.Norm;
 import io.fedstream.round.proto.Work;
+import io.fedstream.round.shard.Division;
 import io.fedstream.round.shard.Pass;
 import io.fedstream.round.shard.Shard;
 import java.util.List;
@@ -18,17 +19,28 @@ final class NormPass implements Pass {
 
   NormPass(Shard shard) {
     this.shard = shard;
-    List<Integer> all = MemberReader.adding(shard);
+    List<Integer> all =
+        shard.recipe().needsNorms() || isForManifest(shard)
+            ? MemberReader.adding(shard)
+            : List.of();
     this.reader =
         new NormReader(
             shard, all.subList(shard.first(all.size()) + shard.cursor(), shard.end(all.size())));
   }
 
   static void report(Shard shard, List<Norm> norms) {
-    shard.toReceivers(Work.newBuilder().addAllNorms(norms));
-    if (shard.recipe().clips() && !shard.recipe().isNoisy()) {
+    if (shard.recipe().needsNorms()) {
+      shard.toReceivers(Work.newBuilder().addAllNorms(norms));
+    }
+    if (isForManifest(shard) || (shard.recipe().clips() && !shard.recipe().isNoisy())) {
       shard.toPublish(Work.newBuilder().addAllNorms(norms));
     }
+  }
+
+  /** Whether the round measures changes, and there is a base to measure them from. */
+  static boolean isForManifest(Shard shard) {
+    return Division.measuresChanges(shard.spec(), shard.manifest().getMembersCount())
+        && (shard.work().hasBase() || shard.spec().base().isZeros());
   }
 
   @Override

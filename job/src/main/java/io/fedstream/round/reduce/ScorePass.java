@@ -4,6 +4,7 @@ import io.fedstream.aggregate.Distances;
 import io.fedstream.aggregate.Window;
 import io.fedstream.aggregate.kernel.Sums;
 import io.fedstream.aggregate.rule.Selector;
+import io.fedstream.client.broker.Batch;
 import io.fedstream.round.machine.StateStore;
 import io.fedstream.round.proto.Norm;
 import io.fedstream.round.proto.Score;
@@ -63,8 +64,11 @@ final class ScorePass implements Pass {
                 ? new double[members.size()]
                 : saved.require(Integer.toString(row)).reals.clone());
     this.distances = new Distances(shard.first(members.size()), rows);
-    this.normReader =
-        shard.recipe().needsNorms() ? new NormReader(shard, MemberReader.adding(shard)) : null;
+    List<Integer> normed =
+        shard.recipe().needsNorms()
+            ? MemberReader.adding(shard)
+            : measured == 0 && NormPass.isForManifest(shard) ? own : List.of();
+    this.normReader = normed.isEmpty() ? null : new NormReader(shard, normed);
     this.windows = new Windows(shard, reader, norms);
   }
 
@@ -88,8 +92,12 @@ final class ScorePass implements Pass {
     if (normReader != null) {
       long cost = normReader.step();
       if (normReader.isDone()) {
-        norms = normReader.norms();
-        windows = new Windows(shard, reader, norms);
+        if (shard.recipe().needsNorms()) {
+          norms = normReader.norms();
+          windows = new Windows(shard, reader, norms);
+        } else {
+          NormPass.report(shard, normReader.norms());
+        }
         normReader = null;
       }
       return cost;

@@ -47,21 +47,19 @@ final class Windows {
     this.reader = reader;
     this.gathering = Division.gathering(shard.spec());
     this.slices = gathering.slices(shard.manifest().getMembersCount());
-    this.base = subtracted(shard, 0);
+    this.base =
+        shard.spec().aggregation().recipe().filter(Recipe::scales).isPresent()
+            ? subtracted(shard, 0)
+            : output -> null;
     norms.forEach(
         norm ->
             sizes.put(
                 norm.getMember(), new Term.Size(norm.getSquared(), norm.getSquaredOfReweighted())));
   }
 
-  /** By output: the base, if updates have to be turned into their change to it. */
+  /** By output: the base, unless updates are changes to it already. */
   static IntFunction<@Nullable Tensor> subtracted(Shard shard, long keptBytes) {
-    if (shard
-        .spec()
-        .aggregation()
-        .recipe()
-        .filter(recipe -> recipe.scales() && !recipe.deltas())
-        .isEmpty()) {
+    if (shard.recipe().deltas()) {
       return output -> null;
     }
     Map<String, Tensor> base = new StartingPoint(shard).base(keptBytes);

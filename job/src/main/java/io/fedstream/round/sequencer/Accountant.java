@@ -45,6 +45,15 @@ final class Accountant {
     return after;
   }
 
+  static boolean allows(PrivacyAccount before, Privacy asked, RoundSpec spec) {
+    try {
+      charge(before, asked, spec);
+      return true;
+    } catch (FedstreamException spent) {
+      return false;
+    }
+  }
+
   /** For a round that was aborted by a command, and so released nothing. The budget stays. */
   static PrivacyAccount refund(PrivacyAccount now, PrivacyAccount before) {
     return now.toBuilder()

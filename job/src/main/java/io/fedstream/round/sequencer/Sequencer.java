@@ -4,6 +4,7 @@ import io.fedstream.FedstreamException;
 import io.fedstream.Text;
 import io.fedstream.proto.Command;
 import io.fedstream.proto.Event;
+import io.fedstream.proto.Finish;
 import io.fedstream.proto.Limits;
 import io.fedstream.proto.Start;
 import io.fedstream.proto.TaskState;
@@ -29,6 +30,7 @@ import io.fedstream.wire.EventTypes;
 import io.fedstream.wire.FormatVersion;
 import io.fedstream.wire.Topic;
 import java.util.List;
+import java.util.Optional;
 
 /**
  * Turns each command into a refusal, or into a signed marker in every partition of the updates
@@ -103,7 +105,11 @@ public final class Sequencer implements Machine<LogRecord>, Holding, Measured.Fr
     }
     Note note = feedback.read(record);
     if (note != null) {
-      out.send(note);
+      if (note.hasConclusion()) {
+        conclude(note, record);
+      } else {
+        out.send(note);
+      }
       return;
     }
     Command command;
@@ -210,18 +216,42 @@ public final class Sequencer implements Machine<LogRecord>, Holding, Measured.Fr
     return tasks.orElse(task, TaskHistory.getDefaultInstance()).toBuilder();
   }
 
-  private void decide(Command given, LogRecord record) {
-    TaskHistory.Builder history = history(given.getTask());
+  private TaskRounds rounds(String task, LogRecord record) {
     Usage.Builder used = usage.orElse(Usage.getDefaultInstance()).toBuilder();
-    Budget budget = new Budget(limits.orElse(DefaultLimits.LIMITS), used, partitions);
-    Marker.Builder marker = newMarker(record);
-    TaskRounds rounds =
-        new TaskRounds(
-            history,
-            budget,
-            equipment.orElse(LoggedSettings.getDefaultInstance()),
-            keptSettings.orElse(given.getTask(), Start.getDefaultInstance()),
-            marker);
+    return new TaskRounds(
+        history(task),
+        new Budget(limits.orElse(DefaultLimits.LIMITS), used, partitions),
+        equipment.orElse(LoggedSettings.getDefaultInstance()),
+        keptSettings.orElse(task, Start.getDefaultInstance()),
+        newMarker(record));
+  }
+
+  /** Opens a study's next round, or tells Publish why none follows. */
+  private void conclude(Note note, LogRecord record) {
+    String task = note.getTask();
+    TaskRounds rounds = rounds(task, record);
+    if (!rounds.study().awaits(note.getRound())) {
+      return;
+    }
+    Optional<Finish> finish = rounds.study().follow(task, runs.require(task), note.getConclusion());
+    usage.set(rounds.budget().used().build());
+    recount();
+    if (finish.isPresent()) {
+      runs.remove(task);
+      tasks.put(task, rounds.history().build());
+      out.send(note.toBuilder().setFinish(finish.get()).build());
+    } else {
+      Event.Builder started =
+          answerTo(rounds.marker().getCommand())
+              .setType(EventTypes.STARTED)
+              .setCommandOffset(record.offset());
+      mark(rounds.marker(), started, rounds.history());
+    }
+  }
+
+  private void decide(Command given, LogRecord record) {
+    TaskRounds rounds = rounds(given.getTask(), record);
+    Marker.Builder marker = rounds.marker();
     Command command = rounds.addressed(given);
     Event.Builder answer = answerTo(command).setCommandOffset(record.offset());
     TaskRounds.Effect effect = rounds.apply(command, answer);
@@ -237,9 +267,9 @@ public final class Sequencer implements Machine<LogRecord>, Holding, Measured.Fr
     } else {
       marker.clearCommand();
     }
-    usage.set(used.build());
+    usage.set(rounds.budget().used().build());
     recount();
-    mark(marker, answer, history);
+    mark(marker, answer, rounds.history());
   }
 
   private void mark(Marker.Builder marker, Event.Builder answer, TaskHistory.Builder history) {
@@ -263,9 +293,11 @@ public final class Sequencer implements Machine<LogRecord>, Holding, Measured.Fr
   private void followRun(Command command, TaskRounds rounds, Event.Builder answer) {
     if (command.hasStart() && rounds.isInRun()) {
       runs.put(command.getTask(), command.getStart());
+    } else if (command.hasStart() || command.hasDeleteTask()) {
+      runs.remove(command.getTask());
     }
     Start first = command.hasComplete() || command.hasAbort() ? runs.get(command.getTask()) : null;
-    if (first != null && !rounds.openNext(first, command, answer)) {
+    if (first != null && !first.hasRepeat() && !rounds.openNext(first, command, answer)) {
       runs.remove(command.getTask());
     }
   }

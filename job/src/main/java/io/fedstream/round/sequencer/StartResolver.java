@@ -1,13 +1,17 @@
 package io.fedstream.round.sequencer;
 
 import io.fedstream.FedstreamException;
+import io.fedstream.proto.Repeat;
 import io.fedstream.proto.Rule;
 import io.fedstream.proto.Start;
 import io.fedstream.round.spec.Roster;
 import io.fedstream.round.spec.RoundSpec;
+import io.fedstream.round.spec.Schedule;
 import io.fedstream.wire.FormatVersion;
 import io.fedstream.wire.PackedTensors;
 import java.util.List;
+import java.util.Locale;
+import java.util.regex.Pattern;
 
 /**
  * Fills in a Start's defaults, by the format version that judges it. This is the only place where a
@@ -16,7 +20,13 @@ import java.util.List;
  * @param kept the task's {@link KeptSettings}
  * @param followsRound whether the task has an earlier round, whose result may be this one's base
  */
-record StartResolver(int version, Start kept, boolean followsRound, Budget budget) {
+record StartResolver(
+    int version, String task, long round, Start kept, boolean followsRound, Budget budget) {
+  /** As a word of the name, which may be in camel case. */
+  private static final Pattern LOWER_IS_BETTER =
+      Pattern.compile(
+          "(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))(?i:loss|error|err|perplexity|ppl|r?mse|mae|nll|wer|cer)(?![a-z])");
+
   /** What the job adds may take a Start beyond the limit of a command, but not of a record. */
   private static final int MAX_RESOLVED_BYTES = PackedTensors.MAX_COMMAND_BYTES + 20_000;
 
@@ -60,7 +70,12 @@ record StartResolver(int version, Start kept, boolean followsRound, Budget budge
       // With fewer, Krum would have to choose some of those that it is meant to leave out.
       start.setMinClients((long) krum.getSelect() + krum.getMalicious());
     }
-    RoundSpec spec = checked(start.build());
+    Roster.of(start.build());
+    Roster.draw(start, task, round);
+    if (start.hasRepeat()) {
+      resolveStudy(start);
+    }
+    RoundSpec spec = RoundSpec.of(start.build());
     start.getResolvedBuilder().setHeldBytes(budget.allowance(start.build(), spec));
     Start resolved = start.build();
     Start packed = PackedTensors.pack(resolved);
@@ -68,6 +83,25 @@ record StartResolver(int version, Start kept, boolean followsRound, Budget budge
       CommandReader.checkFits(packed, MAX_RESOLVED_BYTES);
     }
     return new Resolution(resolved, packed, spec);
+  }
+
+  private void resolveStudy(Start.Builder start) {
+    Repeat.Builder repeat = start.getRepeatBuilder();
+    repeat.setMode(repeat.getMode().strip().toLowerCase(Locale.ROOT));
+    if (repeat.getMode().isEmpty() && !repeat.getMetric().isEmpty()) {
+      repeat.setMode(
+          LOWER_IS_BETTER.matcher(repeat.getMetric()).find()
+              ? Schedule.Study.MIN
+              : Schedule.Study.MAX);
+    }
+    if (start.getGoal() == 0 && Roster.admitted(start).size() >= start.getMinClients()) {
+      start.setGoal(Roster.admitted(start).size());
+    }
+    start
+        .getResolvedBuilder()
+        .setFirstRound(round)
+        .setMeasuresChanges(
+            start.getConfiguration().isEmpty() && start.getPrivacy().getNoiseMultiplier() == 0);
   }
 
   private static RoundSpec checked(Start start) {

@@ -92,7 +92,7 @@ record TaskRounds(
 
   /** Whether the job may follow the newest round with another, and so needs its Start. */
   boolean isInRun() {
-    return newest().hasRunFirstRound();
+    return history.getRecentCount() > 0 && newest().hasRunFirstRound();
   }
 
   /** After a round of the run that {@code first} began has closed. Returns whether it goes on. */
@@ -126,7 +126,7 @@ record TaskRounds(
       case ADD_CLIENTS -> addClients(command, answer);
       case CLOSE_CLIENT -> closeClient(command, answer);
       case COMPLETE -> complete(command, answer);
-      case ABORT -> close(command.getRound(), Phase.ABORT_SENT, answer);
+      case ABORT -> close(command.getRound(), Phase.ABORT_SENT, true, answer);
       case STATUS -> status(command.getRound(), answer);
       case EXTEND -> extend(command, answer);
       case DELETE_TASK -> delete(command, answer);
@@ -141,11 +141,13 @@ record TaskRounds(
     }
     StartDigests digests = StartDigests.of(given);
     Round.Builder same = find(number);
-    if (same != null && digests.repeats(same)) {
+    if ((same != null && digests.repeats(same)) || study().began(number, digests)) {
       return Effect.REPEAT;
     }
     StartResolver.Resolution resolved =
-        new StartResolver(marker.getVersion(), kept, followsRound(), budget).resolve(given);
+        new StartResolver(
+                marker.getVersion(), answer.getTask(), number, kept, followsRound(), budget)
+            .resolve(given);
     if (same != null) {
       throw notNow(
           "round "
@@ -161,10 +163,14 @@ record TaskRounds(
       if (number < last.getRound()) {
         throw mustRise(last.getRound());
       }
-      requireClosed(last);
+      requireOver(last);
     }
-    checkPrerequisites(number, resolved.start(), resolved.spec());
+    resolved.spec().schedule().checkOpens(number);
+    checkPrerequisites(resolved.start(), resolved.spec());
     begin(number, resolved.start(), resolved.spec(), digests);
+    if (given.hasRepeat()) {
+      study().enter(digests.whole(), false);
+    }
     marker.getCommandBuilder().setStart(resolved.packed());
     nameKeptTensors(resolved.spec().keptTensors(), answer);
     if (given.getPrivacy().hasClipNorm()
@@ -202,8 +208,11 @@ record TaskRounds(
     }
   }
 
-  private void checkPrerequisites(long number, Start start, RoundSpec spec) {
-    spec.schedule().checkOpens(number);
+  StudyRounds study() {
+    return new StudyRounds(this);
+  }
+
+  void checkPrerequisites(Start start, RoundSpec spec) {
     if (spec.needsBase() && spec.base().isDefault() && !followsRound()) {
       throw notNow(
           "the round starts from a model, and the task has no earlier result: upload one with"
@@ -218,10 +227,13 @@ record TaskRounds(
   }
 
   /** Takes the Start unpacked. Changes nothing if it throws. */
-  private void begin(long number, Start start, RoundSpec spec, StartDigests digests) {
+  void begin(long number, Start start, RoundSpec spec, StartDigests digests) {
     long clientLimit = budget.limits().getClientsPerRound();
     Budget.checkClients(0, start.getClients(), clientLimit);
-    PrivacyAccount account = Accountant.charge(history.getPrivacy(), start.getPrivacy(), spec);
+    PrivacyAccount account =
+        spec.takesOnlyScores()
+            ? history.getPrivacy()
+            : Accountant.charge(history.getPrivacy(), start.getPrivacy(), spec);
     Round.Builder round =
         Round.newBuilder()
             .setRound(number)
@@ -232,7 +244,7 @@ record TaskRounds(
       round.putAllStartFieldDigests(digests.byField()).setResolvedSha256(StartDigests.whole(start));
     }
     spec.schedule().firstRound(number).ifPresent(round::setRunFirstRound);
-    if (spec.isNoisy()) {
+    if (spec.isNoisy() && !spec.takesOnlyScores()) {
       round.setPrivacyBefore(history.getPrivacy());
       marker.setPrivacy(Accountant.spent(account));
     }
@@ -259,7 +271,7 @@ record TaskRounds(
     }
   }
 
-  private Round newest() {
+  Round newest() {
     return history.getRecent(history.getRecentCount() - 1);
   }
 
@@ -323,7 +335,7 @@ record TaskRounds(
           Code.NOT_FOUND, "there is no task " + Text.quote(command.getTask()));
     }
     if (history.getRecentCount() > 0) {
-      requireClosed(newest());
+      requireOver(newest());
       history.setRoundLeftBehind(command.getRound());
     }
     history.clearRecent().setHighestRoundLeftBehind(command.getRound()).setDeleted(true);
@@ -331,7 +343,8 @@ record TaskRounds(
     return Effect.MARK;
   }
 
-  private static void requireClosed(Round last) {
+  private void requireOver(Round last) {
+    study().leave();
     if (last.getPhase() == Phase.OPEN) {
       throw notNow("round " + last.getRound() + " is still open: complete or abort it first");
     }
@@ -346,16 +359,21 @@ record TaskRounds(
         && command.getComplete().getTrigger() != Complete.Trigger.COORDINATOR) {
       return Effect.NONE; // A goal or a deadline lost a race, or was replayed. Nobody is waiting.
     }
-    return close(command.getRound(), Phase.COMPLETE_SENT, answer);
+    return close(command.getRound(), Phase.COMPLETE_SENT, command.getComplete().getLast(), answer);
   }
 
-  private Effect close(long number, Phase how, Event.Builder answer) {
+  private Effect close(long number, Phase how, boolean isLast, Event.Builder answer) {
     answer.setType(EventTypes.CLOSING);
+    if (isLast && started(number).getAwaitsConclusion()) {
+      started(number).setIsLast(true);
+    }
     if (started(number).getPhase() == how) {
       return Effect.REPEAT;
     }
     Round.Builder round = open(number);
-    budget.release(round.getStateBytes());
+    if (!round.getAwaitsConclusion()) {
+      budget.release(round.getStateBytes());
+    }
     if (how == Phase.ABORT_SENT && round.hasPrivacyBefore()) {
       history.setPrivacy(Accountant.refund(history.getPrivacy(), round.getPrivacyBefore()));
     }

@@ -19,9 +19,12 @@ public record Division(Shards shards) {
   /** Every shard is sent the list of members, so a crowded round gets fewer. */
   private static final int MAX_MEMBER_COPIES = 4_000_000;
 
+  /** Nobody looks at the single changes of more members than this. */
+  private static final int MAX_MEASURED_MEMBERS = 1_000;
+
   /** Whether lanes and Merge leave anything to do. */
   public static boolean isNeeded(RoundSpec spec) {
-    return spec.gathers() || spec.needsBase();
+    return spec.rereads() || spec.needsBase();
   }
 
   public static Division of(RoundSpec spec, int members, int parallelism) {
@@ -33,9 +36,8 @@ public record Division(Shards shards) {
     Optional<Recipe> recipe = spec.aggregation().recipe();
     if (spec.aggregation().analysis().isPresent()) {
       shards.setMeasure(1); // Whether a member fits the tables depends on those before it.
-    } else if (recipe
-        .filter(r -> r.needsNorms() || r.ruleOf(Selector.class).isPresent())
-        .isPresent()) {
+    } else if (measuresChanges(spec, members)
+        || recipe.filter(r -> r.needsNorms() || r.ruleOf(Selector.class).isPresent()).isPresent()) {
       shards.setMeasure(within(members, most));
     }
     if (spec.gathers()) {
@@ -49,6 +51,11 @@ public record Division(Shards shards) {
       }
     }
     return new Division(shards.build());
+  }
+
+  /** Whether members get a norm for the manifest, whatever the rule needs. */
+  public static boolean measuresChanges(RoundSpec spec, int members) {
+    return spec.resolved().getMeasuresChanges() && members <= MAX_MEASURED_MEMBERS;
   }
 
   public static Gathering gathering(RoundSpec spec) {
@@ -76,6 +83,10 @@ public record Division(Shards shards) {
       case STEP -> shards.getStep();
       default -> throw new IllegalStateException(stage + " has no shards");
     };
+  }
+
+  public boolean readsMembers() {
+    return shards.getMeasure() + shards.getReduce() > 0;
   }
 
   /** Every shard reports to Publish. */

@@ -43,10 +43,18 @@ public final class Orders {
                     .setWork(part)
                     .build());
     send(
-        spec.gathers() ? manifest : manifest.toBuilder().clearMembers().build(),
+        spec.gathers() || division.readsMembers()
+            ? manifest
+            : manifest.toBuilder().clearMembers().build(),
         origins,
         division,
         send);
-    send.accept(Work.newBuilder().setIsLast(true).setSenders(spec.needsBase() ? 2 : 1));
+    send.accept(
+        Work.newBuilder()
+            .setIsLast(true)
+            .setSenders(
+                spec.needsBase() || Division.measuresChanges(spec, manifest.getMembersCount())
+                    ? 2
+                    : 1));
   }
 }

@@ -39,7 +39,7 @@ public final class Shard {
     return work;
   }
 
-  /** Only a round that gathers has its members here. */
+  /** Only a round that reads its members again has them here. */
   public Manifest manifest() {
     return work.getManifest();
   }

@@ -53,6 +53,11 @@ public record Allowance(long bytes) {
     return bytes / 4 + bytes / 3;
   }
 
+  /** This comes on top, in a round that gets scores. */
+  public long forScores() {
+    return bytes / 4;
+  }
+
   public long listedRejections() {
     return bytes / 12 / REJECTION_BYTES;
   }

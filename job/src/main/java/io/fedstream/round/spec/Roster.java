@@ -4,8 +4,11 @@ import static io.fedstream.FedstreamException.invalid;
 
 import io.fedstream.Text;
 import io.fedstream.aggregate.rule.Parameters;
+import io.fedstream.proto.Draw;
 import io.fedstream.proto.Participant;
 import io.fedstream.proto.Start;
+import io.fedstream.proto.StartOrBuilder;
+import io.fedstream.wire.Draws;
 import io.fedstream.wire.Ids;
 import io.fedstream.wire.Keys;
 import java.security.PublicKey;
@@ -20,8 +23,8 @@ import org.jspecify.annotations.Nullable;
  *
  * @param entries by client. If there are none, anyone may join who is not excluded.
  */
-public record Roster(Map<String, Entry> entries, Set<String> excluded) {
-  public static final Roster ANYONE = new Roster(Map.of(), Set.of());
+public record Roster(Map<String, Entry> entries, Set<String> excluded, Draw draw) {
+  public static final Roster ANYONE = new Roster(Map.of(), Set.of(), Draw.getDefaultInstance());
 
   public record Entry(double maxWeight, @Nullable PublicKey key) {}
 
@@ -41,15 +44,46 @@ public record Roster(Map<String, Entry> entries, Set<String> excluded) {
     if (!entries.isEmpty() && start.hasClients()) {
       throw invalid("a Start takes either a roster or a number of clients, but not both");
     }
-    return new Roster(entries, Set.copyOf(start.getExcludeList()));
+    return new Roster(entries, Set.copyOf(start.getExcludeList()), start.getResolved().getDraw());
   }
 
-  /** The roster without those who are excluded, in its order. */
-  public static List<String> admitted(Start start) {
+  /** Gives the Start of this round its draw, if it asks for a sample. */
+  public static void draw(Start.Builder start, String task, long round) {
+    start.getResolvedBuilder().clearDraw();
+    if (!start.hasSample() && !start.getRepeat().hasSample()) {
+      return;
+    }
+    long size = start.hasSample() ? start.getSample() : start.getRepeat().getSample();
+    if (start.getRepeat().hasSample() && start.getRepeat().getSample() != size) {
+      throw invalid("sample and repeat.sample differ: give only one");
+    }
+    if (start.getRosterCount() == 0 || start.hasAsync()) {
+      throw invalid("a sample is drawn from a roster, in a round that is not asynchronous");
+    }
+    List<String> clients = admitted(start);
+    if (size < 1 || size > clients.size()) {
+      throw invalid(
+          "the sample must be from 1 to the "
+              + clients.size()
+              + " client(s) that the roster admits, but is "
+              + size);
+    }
+    if (start.getGoal() > size) {
+      throw invalid("a sample of " + size + " cannot reach a goal of " + start.getGoal());
+    }
+    if (!start.getResolved().getScoresOnly()) {
+      start.getResolvedBuilder().setDraw(Draws.of(task, round, clients, size));
+    }
+  }
+
+  /** The roster without those who are excluded or not drawn, in its order. */
+  public static List<String> admitted(StartOrBuilder start) {
     Set<String> excluded = Set.copyOf(start.getExcludeList());
     return start.getRosterList().stream()
         .map(Participant::getClient)
-        .filter(client -> !excluded.contains(client))
+        .filter(
+            client ->
+                !excluded.contains(client) && Draws.includes(start.getResolved().getDraw(), client))
         .toList();
   }
 

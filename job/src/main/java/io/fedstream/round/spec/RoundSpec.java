@@ -42,6 +42,7 @@ public record RoundSpec(
     Format outputFormat,
     long minClients,
     String weightKey,
+    boolean publishesMetrics,
     Resolved resolved,
     ModelName base,
     ModelName state) {
@@ -83,6 +84,11 @@ public record RoundSpec(
     String weightKey = start.getWeightKey().isEmpty() ? DEFAULT_WEIGHT_KEY : start.getWeightKey();
     ModelName base = ModelName.of("base", start.getBase());
     ModelName state = ModelName.of("state", start.getState());
+    boolean publishesMetrics = !aggregation.isNoisy() || start.getPublishMetrics();
+    if (!publishesMetrics && !start.getRepeat().getMetric().isEmpty()) {
+      throw invalid(
+          "noise does not cover scores, so with noise a repeat.metric needs publishMetrics: true");
+    }
     return new RoundSpec(
         aggregation,
         Schedule.of(start),
@@ -90,6 +96,7 @@ public record RoundSpec(
         output,
         minClients,
         weightKey,
+        publishesMetrics,
         start.getResolved(),
         base,
         state);
@@ -105,6 +112,15 @@ public record RoundSpec(
 
   public boolean gathers() {
     return aggregation.gathers();
+  }
+
+  /** Whether lanes note where each member lies, so that it can be read again at the close. */
+  public boolean rereads() {
+    return gathers() || resolved.getMeasuresChanges();
+  }
+
+  public boolean takesOnlyScores() {
+    return resolved.getScoresOnly();
   }
 
   public boolean isNoisy() {

@@ -97,6 +97,7 @@ public sealed interface LaneInput {
           .setTask(task)
           .setClient(client)
           .setUpload(upload)
+          .setScore(declared.getIsScore())
           .setPosition(position());
     }
   }

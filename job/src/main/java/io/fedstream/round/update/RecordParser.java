@@ -1,6 +1,7 @@
 package io.fedstream.round.update;
 
 import static io.fedstream.FedstreamException.invalid;
+import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
@@ -112,6 +113,12 @@ public final class RecordParser {
       }
       // From here on a fault belongs to the upload, which gets one receipt for all its chunks.
       chunk = claimed;
+      if (record.value().length == 0
+          && chunk.count() == 1
+          && !record.isOversize()
+          && isScore(record)) {
+        declared.setIsScore(true);
+      }
       readFormatAndDigest(record, declared);
       String base = record.text(Headers.BASE);
       if (base != null && !base.isEmpty()) {
@@ -150,6 +157,17 @@ public final class RecordParser {
         upload,
         declared.build(),
         record.value());
+  }
+
+  /** On an update the header means nothing, so it may not be a fault there. */
+  private static boolean isScore(LogRecord record) {
+    return record.headers().stream()
+        .anyMatch(
+            header ->
+                header.name().equals(Headers.TYPE)
+                    && header.value() != null
+                    && Headers.TYPE_SCORE.equalsIgnoreCase(
+                        new String(header.value(), UTF_8).strip()));
   }
 
   private static String client(LogRecord record) {

@@ -6,6 +6,7 @@ import io.fedstream.proto.Code;
 import io.fedstream.round.proto.Declared;
 import io.fedstream.round.spec.Roster;
 import io.fedstream.round.update.LaneInput.Update;
+import io.fedstream.wire.Draws;
 import io.fedstream.wire.SignedHeaders;
 import java.security.PublicKey;
 import java.util.EnumSet;
@@ -75,7 +76,14 @@ final class RosterCheck {
           Code.PERMISSION_DENIED,
           who(record) + " is not on the round's roster");
     }
-    return entry.key() == null ? null : bySignature(record, entry.key());
+    Rejection refusal = entry.key() == null ? null : bySignature(record, entry.key());
+    if (refusal == null
+        && !record.declared().getIsScore()
+        && !Draws.includes(roster.draw(), record.client())) {
+      return new Rejection(
+          Cause.NOT_SAMPLED, Code.PERMISSION_DENIED, who(record) + " was not drawn for this round");
+    }
+    return refusal;
   }
 
   private @Nullable Rejection bySignature(Update record, PublicKey key) {
@@ -103,8 +111,12 @@ final class RosterCheck {
             declared.getBase(),
             declared.getMetrics());
     String claim = headers.digest() + declared.getSignature();
-    if (!claim.equals(verified.get(record.client()))
-        && !headers.isSignedBy(key, declared.getSignature())) {
+    boolean isSigned =
+        declared.getIsScore()
+            ? headers.isWhollySignedBy(key, declared.getSignature())
+            : claim.equals(verified.get(record.client()))
+                || headers.isSignedBy(key, declared.getSignature());
+    if (!isSigned) {
       return unsigned(
           "the signature is not that of the roster's key for "
               + who(record)

@@ -12,6 +12,7 @@ import io.fedstream.round.proto.Declared;
 import io.fedstream.round.proto.Peak;
 import io.fedstream.round.proto.UpdateDetails;
 import io.fedstream.round.spec.RoundSpec;
+import io.fedstream.round.spec.Schedule;
 import io.fedstream.wire.Metrics;
 import java.util.List;
 import java.util.NavigableSet;
@@ -40,7 +41,7 @@ public record Statement(double weight, double loss, UpdateDetails details, Strin
     }
     UpdateDetails.Builder details = UpdateDetails.newBuilder();
     report.ifPresent(reply -> details.setIsFlowerMaps(reply.generation() == FlowerGeneration.MAPS));
-    if (spec.isNoisy()) {
+    if (!spec.publishesMetrics()) {
       return new Statement(1, 0, details.build(), ""); // No noise would cover either.
     }
     Struct.Builder metrics = Struct.newBuilder();
@@ -50,7 +51,7 @@ public record Statement(double weight, double loss, UpdateDetails details, Strin
       Metrics.findNotFinite(report.get().metrics(), notFinite::add);
 
       metrics.mergeFrom(Metrics.averageable(report.get().metrics())).removeFields(spec.weightKey());
-      if (!declared.hasWeight() && !spec.isFcp()) {
+      if (!declared.hasWeight() && !spec.isFcp() && !spec.isNoisy()) {
         weight = weightIn(report.get(), spec.weightKey());
       }
     }
@@ -68,6 +69,32 @@ public record Statement(double weight, double loss, UpdateDetails details, Strin
         !surplus.isEmpty() || report.filter(Report::isAbridged).isPresent()
             ? OVER_LIMITS
             : notice(notFinite));
+  }
+
+  /** What a score says. Its notice tells of a metric that the study looks for in vain. */
+  static Statement ofScore(Declared declared, RoundSpec spec) throws Rejection {
+    if (!spec.publishesMetrics()) {
+      return new Statement(1, 0, UpdateDetails.getDefaultInstance(), "");
+    }
+    Struct metrics =
+        declared.getMetrics().isEmpty()
+            ? Struct.getDefaultInstance()
+            : parse(declared.getMetrics(), name -> {});
+    String wanted =
+        spec.schedule() instanceof Schedule.Study study ? study.settings().getMetric() : "";
+    boolean lacks =
+        !wanted.isEmpty()
+            && !declared.getMetrics().isEmpty()
+            && !metrics.getFieldsOrDefault(wanted, Value.getDefaultInstance()).hasNumberValue();
+    return new Statement(
+        declared.hasWeight() ? declared.getWeight() : 1,
+        0,
+        UpdateDetails.newBuilder().setMetrics(metrics).build(),
+        lacks
+            ? "the score counts, but has no finite number "
+                + Text.quote(wanted)
+                + ", by which the study judges results"
+            : "");
   }
 
   private static String notice(NavigableSet<String> notFinite) {

@@ -16,6 +16,7 @@ import io.fedstream.format.Formats;
 import io.fedstream.format.Layout;
 import io.fedstream.format.NoInputException;
 import io.fedstream.proto.Cause;
+import io.fedstream.proto.Code;
 import io.fedstream.round.proto.Declared;
 import io.fedstream.round.proto.Peak;
 import io.fedstream.round.spec.Roster;
@@ -183,6 +184,23 @@ public final class UpdateDecoder {
       Cause cause = e instanceof NoInputException ? Cause.NO_INPUT : Cause.UNREADABLE;
       throw new Rejection(cause, e.code(), Text.printable(e.getMessage()));
     }
+  }
+
+  /** Reads a record that {@link #authenticate} has let by, and that is a score. */
+  public Statement decodeScore(String client, Declared declared) throws Rejection {
+    if (declared.getFault() != Cause.NO_CAUSE) {
+      throw Rejection.ofFault(declared);
+    }
+    // Or else the signed headers of an update would pass for a score.
+    if (!declared.getSha256().isEmpty() && !declared.getSha256().equals(Sha256.of(new byte[0]))) {
+      throw new Rejection(
+          Cause.DIGEST_MISMATCH,
+          Code.DATA_LOSS,
+          "a score is empty, and the sha256 header is not that of no bytes");
+    }
+    Statement statement = Statement.ofScore(declared, spec);
+    checkWeight(statement.weight(), roster.maxWeight(client));
+    return statement;
   }
 
   private Valid check(Sweep sweep, Declared declared, double clientsMaxWeight) throws Rejection {

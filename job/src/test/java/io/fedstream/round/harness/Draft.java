@@ -29,6 +29,13 @@ public record Draft(String client, int partition, byte[] value, Map<String, Stri
     return of(client, Map.of("w", Tensor.ofFloats(Shape.of(values.length), values)));
   }
 
+  /** {@code metrics} is JSON, with single quotes for double ones. */
+  public static Draft score(String client, String metrics) {
+    return of(client, new byte[0])
+        .with(Headers.TYPE, Headers.TYPE_SCORE)
+        .with(Headers.METRICS, metrics.replace('\'', '"'));
+  }
+
   public Draft to(int otherPartition) {
     return new Draft(client, otherPartition, value, headers);
   }
