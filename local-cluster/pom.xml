@@ -89,6 +89,13 @@
       <version>8.21.0</version>
     </dependency>
     <dependency>
+      <groupId>org.webjars.npm</groupId>
+      <artifactId>uplot</artifactId>
+      <version>1.6.30</version>
+      <scope>runtime</scope>
+      <!-- The page's charts. -->
+    </dependency>
+    <dependency>
       <groupId>net.razorvine</groupId>
       <artifactId>pickle</artifactId>
       <version>1.5</version>

@@ -1,6 +1,7 @@
 package io.fedstream.gateway;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
 
 import com.google.common.base.Throwables;
 import com.google.common.collect.Lists;
@@ -15,11 +16,15 @@ import io.fedstream.client.rounds.KafkaTransport;
 import io.fedstream.gateway.access.Invitations;
 import io.fedstream.gateway.api.CommandRoutes;
 import io.fedstream.gateway.api.EventRoutes;
+import io.fedstream.gateway.api.InvitationRoutes;
 import io.fedstream.gateway.api.ManifestRoutes;
 import io.fedstream.gateway.api.ModelFiles;
 import io.fedstream.gateway.api.ModelRoutes;
+import io.fedstream.gateway.api.PageFiles;
+import io.fedstream.gateway.api.ProgressRoutes;
 import io.fedstream.gateway.api.ReceiptRoutes;
 import io.fedstream.gateway.api.TaskFeed;
+import io.fedstream.gateway.api.TaskListRoutes;
 import io.fedstream.gateway.api.TaskRoutes;
 import io.fedstream.gateway.api.UpdateRoutes;
 import io.fedstream.gateway.http.Certificate;
@@ -45,7 +50,6 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Consumer;
-import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.apache.commons.io.function.Uncheck;
 import org.apache.kafka.common.errors.RetriableException;
@@ -71,6 +75,8 @@ public final class Gateway implements AutoCloseable {
   private final List<AutoCloseable> parts = new ArrayList<>();
   private final List<Thread> threads = new ArrayList<>();
   private List<Route> routes = List.of();
+  private @Nullable Invitations invitations;
+  private volatile @Nullable URI dashboard;
   private volatile boolean isReady;
 
   /** Checks the settings, and binds the port. 0 picks a free one. */
@@ -83,6 +89,21 @@ public final class Gateway implements AutoCloseable {
 
   public URI url() {
     return listener.url();
+  }
+
+  /** Has the page link to Flink's dashboard, for coordinators. */
+  public void linkDashboard(URI address) {
+    dashboard = address;
+  }
+
+  /**
+   * A link that signs the operator in to the page, as a coordinator of every task. Its token is in
+   * the fragment, which browsers do not send. It is stored nowhere, and ends with this gateway.
+   * Only after {@link #serve}.
+   */
+  public URI operatorLink() {
+    String token = requireNonNull(invitations, "the gateway does not serve yet").admitOperator();
+    return URI.create(listener.localUrl() + "/#token=" + token);
   }
 
   List<Route> routes() {
@@ -102,6 +123,7 @@ public final class Gateway implements AutoCloseable {
    */
   public void serve(KafkaAccess access, Path folder, Consumer<FedstreamException> whileAway) {
     Invitations invitations = own(new Invitations(access.connection().withTimeout(FOR_ACCESS)));
+    this.invitations = invitations;
     KafkaTransport kafka =
         own(new KafkaTransport(withSmallBuffer(access.connection().withTimeout(FOR_KAFKA))));
     TaskFeed feed = own(new TaskFeed(kafka, waiters));
@@ -115,10 +137,14 @@ public final class Gateway implements AutoCloseable {
                     .filter(Grant::getRevoked)
                     .ifPresent(revoked -> waiters.wakeAll()));
 
-    Map<String, Supplier<Reply>> pages =
-        Map.of("/openapi.yaml", Gateway::openApi, "/health", () -> health(invitations));
-    routes = newRoutes(kafka, feed, writer, models, folder);
-    listener.serve(new Router(pages, routes, invitations, settings.quotas(), waiters));
+    routes = newRoutes(kafka, feed, writer, models, invitations, folder);
+    listener.serve(
+        new Router(
+            path -> withoutToken(path, invitations),
+            routes,
+            invitations,
+            settings.quotas(),
+            waiters));
 
     connect(kafka.broker(), access, whileAway);
     List<TopicView> views = new ArrayList<>(feed.views());
@@ -152,10 +178,18 @@ public final class Gateway implements AutoCloseable {
   }
 
   private List<Route> newRoutes(
-      KafkaTransport kafka, TaskFeed feed, UpdateWriter writer, ModelFiles models, Path folder) {
+      KafkaTransport kafka,
+      TaskFeed feed,
+      UpdateWriter writer,
+      ModelFiles models,
+      Invitations invitations,
+      Path folder) {
     ManifestRoutes manifests = new ManifestRoutes(kafka, feed);
     ReceiptRoutes receipts = new ReceiptRoutes(kafka, writer.log(), manifests, waiters);
     return Stream.of(
+            new TaskListRoutes(kafka, () -> Optional.ofNullable(dashboard)).routes(),
+            new InvitationRoutes(invitations).routes(),
+            new ProgressRoutes(kafka, feed, invitations, waiters).routes(),
             new TaskRoutes(feed).routes(),
             manifests.routes(),
             receipts.routes(),
@@ -210,6 +244,14 @@ public final class Gateway implements AutoCloseable {
   private <T extends AutoCloseable> T own(T part) {
     parts.add(part);
     return part;
+  }
+
+  private Optional<Reply> withoutToken(String path, Invitations invitations) {
+    return switch (path) {
+      case "/openapi.yaml" -> Optional.of(openApi());
+      case "/health" -> Optional.of(health(invitations));
+      default -> PageFiles.find(path);
+    };
   }
 
   private Reply health(Invitations invitations) {

@@ -6,6 +6,10 @@ info:
   description: |
     A token belongs to one task, one client and one role: `site`, `viewer`, `coordinator` or `holder`.
     `x-roles` lists who may make each request. A request sees what was done before it.
+    The token in the link that `fedstream up` prints is the operator's, who is a coordinator of every task.
+
+    A browser's download can carry no header. So any GET may also be sent as the POST of a form of at most 4 KiB,
+    with `access_token` and `filename`. The answer is then an attachment of that name.
 
     Only a coordinator is told about other clients. For anyone else, states and manifests lack the roster,
     other members, the metrics, the total weight and the reason for an abort.
@@ -26,6 +30,34 @@ paths:
         "200":
           description: The invitation.
           content: {application/json: {schema: {$ref: "#/components/schemas/Invitation"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /tasks:
+    get:
+      summary: The tasks that the token may see
+      description: Its own, once that has started, or all for the operator. Deleted ones are left out.
+      x-roles: [site, viewer, coordinator, holder]
+      responses:
+        "200":
+          description: By name.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [tasks, dashboard]
+                properties:
+                  dashboard: {type: string, nullable: true, description: "Flink's, for a coordinator, if the gateway knows it."}
+                  tasks:
+                    type: array
+                    items:
+                      type: object
+                      required: [task, round, running, bestRound, finishReason]
+                      properties:
+                        task: {type: string}
+                        round: {type: integer, format: int64, description: The highest that has started.}
+                        running: {type: boolean, description: "A round is open, or a study is about to open one."}
+                        bestRound: {type: integer, format: int64, nullable: true}
+                        finishReason: {type: string, nullable: true}
         default: {$ref: "#/components/responses/Problem"}
 
   /tasks/{task}:
@@ -276,6 +308,73 @@ paths:
                   next: {type: string}
         default: {$ref: "#/components/responses/Problem"}
 
+  /tasks/{task}/progress:
+    parameters: [{$ref: "#/components/parameters/task"}]
+    get:
+      summary: What the open round waits for, and where each site stands
+      description: It is worked out from receipts and events, and sends the job no command.
+      x-roles: [coordinator]
+      parameters:
+        - {name: seen, in: query, description: "With `wait`, waits for another `version` than this.", schema: {type: string}}
+        - $ref: "#/components/parameters/wait"
+      responses:
+        "200":
+          description: The progress, also if it has not changed in time.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Progress"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /tasks/{task}/invitations:
+    parameters: [{$ref: "#/components/parameters/task"}]
+    get:
+      summary: Who has a valid token for the task
+      x-roles: [coordinator]
+      responses:
+        "200":
+          description: By client.
+          content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Invitation"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+    post:
+      summary: Make a token
+      description: |
+        It ends when the caller's own expires or is revoked, unless the operator calls. Only the operator may invite a coordinator.
+        409 if the client has a valid token, or the caller has made 1,000. 403 if Kafka does not let the gateway write tokens.
+      x-roles: [coordinator]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [client]
+              properties:
+                client: {type: string}
+                role: {type: string, enum: [site, viewer, coordinator, holder], default: site}
+                expires: {type: string, description: As in `12h` or `30d`., default: 365d}
+      responses:
+        "201":
+          description: The invitation, and this once its `token`.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Invitation"}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+  /tasks/{task}/invitations/{invitee}:
+    parameters:
+      - $ref: "#/components/parameters/task"
+      - {name: invitee, in: path, required: true, description: A client id., schema: {type: string}}
+    delete:
+      summary: Revoke a client's tokens
+      description: Only the operator may revoke a coordinator. 404 if the client was never invited.
+      x-roles: [coordinator]
+      responses:
+        "200":
+          description: How many were valid.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [revoked]
+                properties: {revoked: {type: integer}}
+        default: {$ref: "#/components/responses/Problem"}
+
   /uploads:
     options:
       summary: What this server supports of tus
@@ -403,10 +502,46 @@ components:
       type: object
       required: [task, client, role, expires]
       properties:
-        task: {type: string}
+        task: {type: string, description: Empty for the operator.}
         client: {type: string}
         role: {type: string, enum: [site, viewer, coordinator, holder]}
         expires: {type: string, format: date-time}
+        token: {type: string, description: Only in the answer that makes it.}
+    Progress:
+      type: object
+      required: [version, stateVersion, openRound, included, closing, invitations, totalSites, totalMissing, sites]
+      properties:
+        version: {type: string}
+        stateVersion: {type: integer, format: int64, description: The `version` of the task's state.}
+        openRound: {type: integer, format: int64, nullable: true}
+        included: {type: integer, format: int64, description: "Updates that count so far, or scores if the round takes only those."}
+        closing: {type: boolean}
+        invitations: {type: integer, description: How many tokens are valid.}
+        totalSites: {type: integer, description: "On the roster, invited, or heard from."}
+        totalMissing: {type: integer}
+        sites:
+          type: array
+          description: At most 1,000, the missing first.
+          items:
+            type: object
+            required: [client, state, missing, lastRejection]
+            properties:
+              client: {type: string}
+              state:
+                type: string
+                description: "`SCORED` has sent only its score. `UNKNOWN` in a round that sends only rejections, and `IDLE` if none is open."
+                enum: [SENT, SCORED, REJECTED, WAITING, NOT_DRAWN, NOT_ADMITTED, UNKNOWN, IDLE]
+              missing: {type: boolean}
+              lastRejection:
+                type: object
+                nullable: true
+                required: [round, score, cause, message, time]
+                properties:
+                  round: {type: integer, format: int64, nullable: true}
+                  score: {type: boolean, description: "It was a score, and no update."}
+                  cause: {type: string}
+                  message: {type: string}
+                  time: {type: string, format: date-time}
     Task:
       type: object
       required: [task, openRound, config, tensors, finished]

@@ -95,6 +95,7 @@ class AccessIT {
                               .replace("{task}", task)
                               .replace("{round}", "1")
                               .replace("{sha256}", digest)
+                              .replace("{invitee}", "gone")
                               .replace("{client}", "a");
                       Function<Api, Api.Answer> attempt = api -> attempt(api, method, target);
                       for (Api stranger :
@@ -106,7 +107,8 @@ class AccessIT {
                         assertThat(attempt.apply(stranger).is(401).header("WWW-Authenticate"))
                             .startsWith("Bearer");
                       }
-                      if (!template.equals("/token") && !method.equals("OPTIONS")) {
+                      if (!Set.of("/token", "/tasks").contains(template)
+                          && !method.equals("OPTIONS")) {
                         foreign.forEach(api -> attempt.apply(api).is(403));
                       }
                       List<String> roles =
@@ -302,7 +304,11 @@ class AccessIT {
       case "POST" ->
           target.equals("uploads")
               ? api.create(0, "task", task, "round", 1)
-              : api.command(task, "{\"round\": 1, \"status\": {}}");
+              : api.post(
+                  target,
+                  target.endsWith("/invitations")
+                      ? "{'client': 'new'}"
+                      : "{'round': 1, 'status': {}}");
       default -> api.send(method, target, BodyPublishers.noBody());
     };
   }

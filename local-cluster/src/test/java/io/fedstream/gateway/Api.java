@@ -103,6 +103,11 @@ record Api(URI url, String token) {
     return send("PUT", path, BodyPublishers.ofByteArray(body));
   }
 
+  /** Single quotes stand for double ones. */
+  Answer post(String path, String json) {
+    return send("POST", path, BodyPublishers.ofString(json.replace('\'', '"')));
+  }
+
   Answer command(String task, String json) {
     return send("POST", "tasks/" + encode(task) + "/commands", BodyPublishers.ofString(json));
   }

@@ -71,6 +71,10 @@ public final class TestGateway implements AutoCloseable {
     return new Api(url(), token(task, client, role));
   }
 
+  Api operator() {
+    return new Api(url(), gateway.operatorLink().getFragment().replace("token=", ""));
+  }
+
   List<String> routes() {
     return gateway.routes().stream().map(route -> route.method() + " " + route.path()).toList();
   }

@@ -12,9 +12,12 @@ import io.fedstream.gateway.GatewaySettings;
 import io.fedstream.kafka.KafkaAccess;
 import io.fedstream.proto.Code;
 import java.io.IOException;
+import java.net.URI;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.Optional;
 import java.util.concurrent.locks.LockSupport;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
@@ -48,6 +51,12 @@ public final class GatewayCommand extends Subcommand {
           "For the models that it serves. Nothing stays there. Default: the temporary folder.")
   Path folder = Path.of(System.getProperty("java.io.tmpdir"));
 
+  @Option(
+      names = "--dashboard",
+      paramLabel = "URL",
+      description = "Flink's dashboard, to which the page then links for coordinators.")
+  @Nullable URI dashboard;
+
   @Mixin GatewaySettings settings = new GatewaySettings();
   @Mixin BrokerOptions broker = new BrokerOptions("127.0.0.1:" + ClusterCommand.KAFKA_PORT);
 
@@ -55,7 +64,12 @@ public final class GatewayCommand extends Subcommand {
   public void run() {
     KafkaAccess kafka = broker.access();
     requireWritable(folder);
+    if (dashboard != null && !dashboard.toString().matches("(?i)https?://[^/?#].*")) {
+      throw FedstreamException.invalid(
+          "--dashboard must be an address that starts with http:// or https://");
+    }
     try (Gateway gateway = new Gateway(settings, host, port)) {
+      Optional.ofNullable(dashboard).ifPresent(gateway::linkDashboard);
       Interruptible.untilSignal(() -> serve(gateway, kafka));
     }
   }

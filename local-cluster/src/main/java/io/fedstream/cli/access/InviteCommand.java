@@ -1,6 +1,7 @@
 package io.fedstream.cli.access;
 
 import io.fedstream.FedstreamException;
+import io.fedstream.gateway.access.Invitation;
 import io.fedstream.gateway.access.Invitations;
 import io.fedstream.gateway.access.Role;
 import java.time.Duration;
@@ -28,7 +29,7 @@ public final class InviteCommand extends AccessCommand {
       names = "--expires",
       paramLabel = "TIME",
       description = "How long it lasts, as in 12h or 30d. Default: 365d.")
-  Duration lifetime = Duration.ofDays(365);
+  Duration lifetime = Invitation.DEFAULT_LIFETIME;
 
   @Override
   void actOn(Invitations invitations) {

@@ -105,6 +105,12 @@ public final class UpCommand extends Subcommand {
               + " ${DEFAULT-VALUE}.")
   String gatewayHost = GatewayCommand.HOST;
 
+  @Option(
+      names = "--no-operator-link",
+      description =
+          "Make no link that signs in to the page. For a service, whose output is logged.")
+  boolean hasNoLink;
+
   @Mixin GatewaySettings gatewaySettings = new GatewaySettings();
   @Mixin JobSettings settings = new JobSettings();
 
@@ -165,6 +171,10 @@ public final class UpCommand extends Subcommand {
     try (gateway) { // It closes first, so that it never sees its broker vanish.
       boolean hasGateway = start(gateway, cluster);
       cluster.syncTopicNames();
+      gateway.linkDashboard(cluster.dashboard());
+      if (hasGateway && !hasNoLink) {
+        terminal.note("open the page, as its operator: " + gateway.operatorLink());
+      }
       terminal.note("logging to " + Terminal.logFile() + "; press Ctrl-C to stop");
       terminal.print(
           "ready: bootstrap "

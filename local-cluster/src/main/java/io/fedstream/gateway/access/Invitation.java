@@ -2,10 +2,15 @@ package io.fedstream.gateway.access;
 
 import com.google.gson.JsonObject;
 import io.fedstream.gateway.proto.Grant;
+import java.time.Duration;
 import java.time.Instant;
 import java.util.Optional;
 
-/** What a token stands for. Only its hash is known. */
+/**
+ * What a token stands for. Only its hash is known.
+ *
+ * @param issuer the hash of the token that made this one, or empty
+ */
 public record Invitation(
     String tokenHash,
     String task,
@@ -13,7 +18,21 @@ public record Invitation(
     Role role,
     Instant created,
     Instant expires,
-    boolean revoked) {
+    boolean revoked,
+    String issuer) {
+  public static final Duration DEFAULT_LIFETIME = Duration.ofDays(365);
+
+  /** No task has this name. */
+  static final String EVERY_TASK = "";
+
+  /** The operator is a coordinator of every task. */
+  public boolean isOperator() {
+    return task.equals(EVERY_TASK);
+  }
+
+  Invitation asRevoked() {
+    return new Invitation(tokenHash, task, client, role, created, expires, true, issuer);
+  }
 
   public boolean isValid(Instant now) {
     return !revoked && now.isBefore(expires);
@@ -31,6 +50,7 @@ public record Invitation(
 
   static Optional<Invitation> of(String tokenHash, Grant grant) {
     return Role.named(grant.getRole())
+        .filter(role -> !grant.getTask().equals(EVERY_TASK))
         .map(
             role ->
                 new Invitation(
@@ -40,7 +60,8 @@ public record Invitation(
                     role,
                     Instant.ofEpochMilli(grant.getCreatedMs()),
                     Instant.ofEpochMilli(grant.getExpiresMs()),
-                    grant.getRevoked()));
+                    grant.getRevoked(),
+                    grant.getIssuer()));
   }
 
   Grant.Builder toGrant() {
@@ -50,6 +71,7 @@ public record Invitation(
         .setRole(role.toString())
         .setCreatedMs(created.toEpochMilli())
         .setExpiresMs(expires.toEpochMilli())
-        .setRevoked(revoked);
+        .setRevoked(revoked)
+        .setIssuer(issuer);
   }
 }

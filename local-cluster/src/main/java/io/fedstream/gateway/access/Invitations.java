@@ -19,12 +19,14 @@ import java.security.SecureRandom;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.Base64;
+import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.producer.ProducerRecord;
 
@@ -32,11 +34,13 @@ import org.apache.kafka.clients.producer.ProducerRecord;
 public final class Invitations implements AutoCloseable {
   private static final String TOKEN_PREFIX = "fs_";
   private static final int TOKEN_BYTES = 32;
+  private static final Instant NEVER = Instant.parse("9999-01-01T00:00:00Z");
 
   private final Broker broker;
   private final TopicView view;
   private final Pool<BulkWriter> writers;
   private final Map<String, Invitation> byHash = new ConcurrentHashMap<>();
+  private final Map<String, Invitation> operators = new ConcurrentHashMap<>();
 
   public Invitations(Connection connection) {
     broker = new Broker(connection);
@@ -51,20 +55,33 @@ public final class Invitations implements AutoCloseable {
 
   /** Returns the token, which is kept nowhere. */
   public String invite(String task, String client, Role role, Duration lifetime) {
-    byte[] random = new byte[TOKEN_BYTES];
-    new SecureRandom().nextBytes(random);
-    String token = TOKEN_PREFIX + Base64.getUrlEncoder().withoutPadding().encodeToString(random);
-    Instant now = Instant.now();
-    Invitation invitation =
+    return grant(task, client, role, Instant.now().plus(lifetime), "");
+  }
+
+  /**
+   * As {@link #invite}, for a token that ends no later than the issuer's. The operator's own ends
+   * with this object, but it has Kafka's rights, and so its invitations last.
+   */
+  public String inviteFor(
+      Invitation issuer, String task, String client, Role role, Duration lifetime) {
+    Instant expires = Collections.min(List.of(Instant.now().plus(lifetime), issuer.expires()));
+    return grant(task, client, role, expires, issuer.isOperator() ? "" : issuer.tokenHash());
+  }
+
+  /** Returns a token for every task. Kafka is not told, so it holds only for this object. */
+  public String admitOperator() {
+    String token = newToken();
+    operators.put(
+        hash(token),
         new Invitation(
             hash(token),
-            Ids.check("the task name", task),
-            Ids.check("the client id", client),
-            role,
-            now,
-            now.plus(lifetime),
-            false);
-    write(Map.of(invitation.tokenHash(), invitation.toGrant().build()));
+            Invitation.EVERY_TASK,
+            "operator",
+            Role.COORDINATOR,
+            Instant.now(),
+            NEVER,
+            false,
+            ""));
     return token;
   }
 
@@ -83,8 +100,7 @@ public final class Invitations implements AutoCloseable {
         own.stream()
             .filter(one -> !one.revoked())
             .collect(
-                Collectors.toMap(
-                    Invitation::tokenHash, one -> one.toGrant().setRevoked(true).build())));
+                Collectors.toMap(Invitation::tokenHash, one -> one.asRevoked().toGrant().build())));
     return own.stream().filter(one -> one.isValid(Instant.now())).count();
   }
 
@@ -92,6 +108,7 @@ public final class Invitations implements AutoCloseable {
   public List<Invitation> all() {
     view.catchUp();
     return byHash.values().stream()
+        .map(this::latest)
         .sorted(
             Comparator.comparing(Invitation::task)
                 .thenComparing(Invitation::client)
@@ -99,15 +116,26 @@ public final class Invitations implements AutoCloseable {
         .toList();
   }
 
+  /** Those of one task that are valid, as far as the view has read. */
+  public Stream<Invitation> valid(String task) {
+    Instant now = Instant.now();
+    return byHash.values().stream()
+        .filter(one -> one.task().equals(task) && latest(one).isValid(now));
+  }
+
   /** Covers every invitation and revocation before the call, and throws if Kafka cannot tell. */
   public Optional<Invitation> find(String token) {
     view.catchUp();
-    return Optional.ofNullable(byHash.get(hash(token)));
+    String hash = hash(token);
+    return Optional.ofNullable(operators.getOrDefault(hash, byHash.get(hash))).map(this::latest);
   }
 
   /** The same invitation, as far as the view has read. */
   public Invitation latest(Invitation earlier) {
-    return byHash.getOrDefault(earlier.tokenHash(), earlier);
+    Invitation own = byHash.getOrDefault(earlier.tokenHash(), earlier);
+    Invitation issuer = byHash.get(own.issuer());
+    boolean isBacked = own.issuer().isEmpty() || (issuer != null && !issuer.revoked());
+    return isBacked ? own : own.asRevoked();
   }
 
   @Override
@@ -115,6 +143,28 @@ public final class Invitations implements AutoCloseable {
     view.close();
     writers.close();
     broker.close();
+  }
+
+  private String grant(String task, String client, Role role, Instant expires, String issuer) {
+    String token = newToken();
+    Invitation invitation =
+        new Invitation(
+            hash(token),
+            Ids.check("the task name", task),
+            Ids.check("the client id", client),
+            role,
+            Instant.now(),
+            expires,
+            false,
+            issuer);
+    write(Map.of(invitation.tokenHash(), invitation.toGrant().build()));
+    return token;
+  }
+
+  private static String newToken() {
+    byte[] random = new byte[TOKEN_BYTES];
+    new SecureRandom().nextBytes(random);
+    return TOKEN_PREFIX + Base64.getUrlEncoder().withoutPadding().encodeToString(random);
   }
 
   private void write(Map<String, Grant> grants) {

@@ -12,7 +12,7 @@ public enum Role {
   HOLDER;
 
   /** Empty for a role of a later release. */
-  static Optional<Role> named(String name) {
+  public static Optional<Role> named(String name) {
     return Stream.of(values()).filter(role -> role.toString().equals(name)).findFirst();
   }
 

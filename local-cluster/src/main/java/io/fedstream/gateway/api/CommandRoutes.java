@@ -8,7 +8,6 @@ import io.fedstream.gateway.http.Call;
 import io.fedstream.gateway.http.Problem;
 import io.fedstream.gateway.http.Reply;
 import io.fedstream.gateway.http.Route;
-import io.fedstream.gateway.http.Router;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.Command;
 import io.fedstream.proto.Event;
@@ -80,7 +79,7 @@ public final class CommandRoutes {
   private Command.Builder read(Call call) {
     Command.Builder command = parse(call);
     if (!command.getTask().isEmpty()) {
-      Router.requireOwnTask(call.caller(), command.getTask());
+      call.requireTask(command.getTask());
     }
     if (!command.getCommandId().isEmpty()) {
       Ids.check("the commandId", command.getCommandId());

@@ -79,8 +79,17 @@ public final class Call {
     return caller.role() == Role.COORDINATOR;
   }
 
+  /** That of the path, which is the token's own unless the operator calls. */
   public String task() {
-    return caller.task();
+    return variables.getOrDefault("task", caller.task());
+  }
+
+  /** For a task that the request names elsewhere than in its path. */
+  public void requireTask(String named) {
+    if (!named.equals(task())) {
+      throw Problem.forbidden(
+          "the request is for task " + Text.quote(task()) + ", and not for " + Text.quote(named));
+    }
   }
 
   public RoundId round() {

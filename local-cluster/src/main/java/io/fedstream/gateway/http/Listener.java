@@ -2,6 +2,7 @@ package io.fedstream.gateway.http;
 
 import com.google.common.base.Throwables;
 import com.google.common.net.HostAndPort;
+import com.google.common.net.InetAddresses;
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
 import io.fedstream.proto.Code;
@@ -35,7 +36,9 @@ public final class Listener implements AutoCloseable {
 
   private final Server server;
   private final ServerConnector connector;
-  private final URI url;
+  private final String scheme;
+  private final String host;
+  private final int port;
 
   /** UNAVAILABLE if the port is taken. Port 0 picks a free one. */
   public Listener(
@@ -70,10 +73,9 @@ public final class Listener implements AutoCloseable {
               + ")",
           e);
     }
-    url =
-        URI.create(
-            (certificate == null ? "http://" : "https://")
-                + HostAndPort.fromParts(host, connector.getLocalPort()));
+    this.scheme = certificate == null ? "http://" : "https://";
+    this.host = host;
+    this.port = connector.getLocalPort();
   }
 
   public static boolean isLoopback(String host) {
@@ -86,7 +88,14 @@ public final class Listener implements AutoCloseable {
   }
 
   public URI url() {
-    return url;
+    return urlOf(host);
+  }
+
+  /** As a browser on this machine reaches it, which opens no address such as 0.0.0.0. */
+  public URI localUrl() {
+    boolean isWildcard =
+        InetAddresses.isInetAddress(host) && InetAddresses.forString(host).isAnyLocalAddress();
+    return isWildcard ? urlOf("localhost") : url();
   }
 
   public Executor executor() {
@@ -107,6 +116,10 @@ public final class Listener implements AutoCloseable {
   public void close() {
     connector.close();
     LifeCycle.stop(server);
+  }
+
+  private URI urlOf(String name) {
+    return URI.create(scheme + HostAndPort.fromParts(name, port));
   }
 
   private static HttpConnectionFactory http() {

@@ -5,6 +5,7 @@ import io.fedstream.gateway.access.Invitation;
 import io.fedstream.gateway.access.Invitations;
 import io.fedstream.gateway.access.Quotas;
 import io.fedstream.proto.Code;
+import io.fedstream.wire.Ids;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
@@ -14,7 +15,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.concurrent.CompletableFuture;
-import java.util.function.Supplier;
+import java.util.function.Function;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
@@ -27,12 +28,14 @@ import org.eclipse.jetty.util.Callback;
 
 /** Checks each request's token, task and role, and hands it to its route. */
 public final class Router extends Handler.Abstract {
+  static final String NO_TOKEN = "the request needs the header Authorization: Bearer TOKEN";
+
   private static final Pattern BEARER = Pattern.compile("(?i)Bearer +(\\S+)");
 
   /** Many clients read no answer until they have sent all, and a closed socket would hide it. */
   private static final long MAX_SKIPPED_BYTES = 64 << 20;
 
-  private final Map<String, Supplier<Reply>> pages;
+  private final Function<String, Optional<Reply>> pages;
   private final List<Route> routes;
   private final Invitations invitations;
   private final Quotas quotas;
@@ -40,7 +43,7 @@ public final class Router extends Handler.Abstract {
 
   /** {@code pages} need no token, and are found by their whole path. */
   public Router(
-      Map<String, Supplier<Reply>> pages,
+      Function<String, Optional<Reply>> pages,
       List<Route> routes,
       Invitations invitations,
       Quotas quotas,
@@ -107,20 +110,38 @@ public final class Router extends Handler.Abstract {
 
   private CompletableFuture<Reply> answer(Request request) {
     String path = request.getHttpURI().getPath();
-    Supplier<Reply> page = pages.get(path);
-    if (page != null && Set.of("GET", "HEAD").contains(request.getMethod())) {
+    Optional<Reply> page =
+        Set.of("GET", "HEAD").contains(request.getMethod()) ? pages.apply(path) : Optional.empty();
+    if (page.isPresent()) {
       return page.get().now();
     }
-    Invitation caller = authenticate(request);
+    if (DownloadForm.isPosted(request)) {
+      return DownloadForm.read(request)
+          .thenCompose(form -> route(request, "GET", form.token()).thenApply(form::attach));
+    }
+    // tus has this header for networks that let no PATCH through.
+    String override = request.getHeaders().get("X-HTTP-Method-Override");
+    boolean isOverridden = override != null && request.getMethod().equals("POST");
+    return route(
+        request,
+        isOverridden ? override.toUpperCase(Locale.ROOT) : request.getMethod(),
+        bearerToken(request));
+  }
+
+  private CompletableFuture<Reply> route(Request request, String method, String token) {
+    Invitation caller = authenticate(token);
     var allowed = quotas.of(caller).requests().tryConsumeAndReturnRemaining(1);
     if (!allowed.isConsumed()) {
       throw Problem.overQuota("the token makes requests faster than it may")
           .retryAfter(Duration.ofNanos(allowed.getNanosToWaitForRefill()));
     }
-    List<String> segments = Route.segments(path);
-    Route route = find(request, segments);
+    List<String> segments = Route.segments(request.getHttpURI().getPath());
+    Route route = find(method, segments);
     Map<String, String> variables = route.match(segments).orElseThrow();
-    requireOwnTask(caller, variables.getOrDefault("task", caller.task()));
+    String task = variables.get("task");
+    if (task != null) {
+      requireOwnTask(caller, task);
+    }
     if (!route.roles().contains(caller.role())) {
       throw Problem.forbidden(
           "the token is a "
@@ -131,11 +152,13 @@ public final class Router extends Handler.Abstract {
                   .map(role -> role + "'s")
                   .collect(Collectors.joining(" or ")));
     }
-    return route.answer().apply(new Call(request, caller, variables, this));
+    return route.answer(new Call(request, caller, variables, this));
   }
 
   public static void requireOwnTask(Invitation caller, String task) {
-    if (!task.equals(caller.task())) {
+    if (caller.isOperator()) {
+      Ids.check("the task name", task);
+    } else if (!task.equals(caller.task())) {
       throw Problem.forbidden(
           "the token is for task "
               + Text.quote(caller.task())
@@ -144,15 +167,19 @@ public final class Router extends Handler.Abstract {
     }
   }
 
-  private Invitation authenticate(Request request) {
+  private static String bearerToken(Request request) {
     Matcher bearer =
         BEARER.matcher(String.valueOf(request.getHeaders().get(HttpHeader.AUTHORIZATION)));
     if (!bearer.matches()) {
-      throw Problem.unauthenticated("the request needs the header Authorization: Bearer TOKEN");
+      throw Problem.unauthenticated(NO_TOKEN);
     }
+    return bearer.group(1);
+  }
+
+  private Invitation authenticate(String token) {
     Invitation caller =
         invitations
-            .find(bearer.group(1))
+            .find(token)
             .orElseThrow(
                 () ->
                     Problem.unauthenticated("the token is not one that was made for this gateway"));
@@ -160,7 +187,7 @@ public final class Router extends Handler.Abstract {
     return caller;
   }
 
-  private Route find(Request request, List<String> segments) {
+  private Route find(String method, List<String> segments) {
     Map<String, Route> byMethod = new TreeMap<>();
     routes.stream()
         .filter(route -> route.match(segments).isPresent())
@@ -169,13 +196,7 @@ public final class Router extends Handler.Abstract {
       throw Problem.notFound("the API has no such path: /openapi.yaml lists them");
     }
     Optional.ofNullable(byMethod.get("GET")).ifPresent(get -> byMethod.putIfAbsent("HEAD", get));
-    // tus has this header for networks that let no PATCH through.
-    String override = request.getHeaders().get("X-HTTP-Method-Override");
-    Route route =
-        byMethod.get(
-            override != null && request.getMethod().equals("POST")
-                ? override.toUpperCase(Locale.ROOT)
-                : request.getMethod());
+    Route route = byMethod.get(method);
     if (route == null) {
       String methods = String.join(", ", byMethod.keySet());
       throw new Problem(405, Code.UNIMPLEMENTED, "this path takes only " + methods)
