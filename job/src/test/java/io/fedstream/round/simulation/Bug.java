@@ -129,26 +129,14 @@ enum Bug implements Seams {
   OPTIMISER_STATE_IS_NOT_CARRIED(Promise.WHOLE) {
     @Override
     public StateStore state(String operator, StateStore state) {
-      return new StateStore() {
-        @Override
-        @SuppressWarnings("unchecked") // Only the cell's own values are put into it.
-        public <T> Cell<T> cell(String name, Codec<T> codec) {
-          return before(
-              Cell.class,
-              state.cell(name, codec),
-              "set",
-              call -> {
-                if (call[0] instanceof TaskState task) {
-                  call[0] = task.toBuilder().clearNewestState().build();
-                }
-              });
-        }
+      return changingTask(state, TaskState.Builder::clearNewestState);
+    }
+  },
 
-        @Override
-        public <T> Table<T> table(String name, Codec<T> codec) {
-          return state.table(name, codec);
-        }
-      };
+  STUDY_FORGETS_ITS_STANDING(Promise.WHOLE) {
+    @Override
+    public StateStore state(String operator, StateStore state) {
+      return changingTask(state, TaskState.Builder::clearStudy);
     }
   },
 
@@ -176,6 +164,30 @@ enum Bug implements Seams {
 
   Promise breaks() {
     return breaks;
+  }
+
+  private static StateStore changingTask(
+      StateStore state, UnaryOperator<TaskState.Builder> change) {
+    return new StateStore() {
+      @Override
+      @SuppressWarnings("unchecked") // Only the cell's own values are put into it.
+      public <T> Cell<T> cell(String name, Codec<T> codec) {
+        return before(
+            Cell.class,
+            state.cell(name, codec),
+            "set",
+            call -> {
+              if (call[0] instanceof TaskState task) {
+                call[0] = change.apply(task.toBuilder()).build();
+              }
+            });
+      }
+
+      @Override
+      public <T> Table<T> table(String name, Codec<T> codec) {
+        return state.table(name, codec);
+      }
+    };
   }
 
   private static Outbox changing(Outbox out, UnaryOperator<Note> change) {

@@ -77,19 +77,25 @@ final class Endings {
     boolean isCompleted = manifest.getCode() == Code.OK;
     (round.closing.hasAbort() ? COMMANDS_ONLY : JUDGED)
         .require(
-            isCompleted == (round.hasQuorum() && result.hasUsableBase()),
+            isCompleted == (round.hasQuorum() && (round.takesOnlyScores || result.hasUsableBase())),
             round,
             "ended with",
             manifest.getCode(),
             manifest.getMessage());
     WHOLE.require(
-        isCompleted ? round.result != null : round.result == null && round.state == null,
+        isCompleted && !round.takesOnlyScores
+            ? round.result != null
+            : round.result == null && round.state == null,
         round,
         "and its result disagree");
-    if (isCompleted) {
+    if (round.result != null) {
       checkMembers(round, manifest);
       result.check(manifest);
       round.counted = round.members();
+    }
+    StudyModel.checkScores(round, manifest, coverage);
+    if (round.study != null) {
+      round.study.check(manifest, coverage);
     }
     round.hasManifest = true;
     model.catchUp();
@@ -172,7 +178,7 @@ final class Endings {
 
   private static void checkPrivacy(RoundModel round, Manifest manifest) {
     PrivacySpent spent = manifest.getPrivacy();
-    boolean spends = round.isNoisy() && round.closing.hasComplete();
+    boolean spends = round.isNoisy() && round.closing.hasComplete() && !round.takesOnlyScores;
     COMMANDS_ONLY.require(
         spends ? round.spending.isReportedBy(spent) : !manifest.hasPrivacy(),
         round,

@@ -67,7 +67,11 @@ final class History {
     }
     int tasks = oneIn(6) ? 2 : 1;
     for (int task = 0; task < tasks; task++) {
-      addTask("task" + task);
+      if (oneIn(6)) {
+        addStudies("task" + task);
+      } else {
+        addTask("task" + task);
+      }
     }
     writes.sort(Comparator.comparingInt(Write::tick));
     return writes.stream().map(Write::action).toList();
@@ -99,6 +103,63 @@ final class History {
       tick += ROUND_TICKS + random.nextInt(-2, 30);
       number += start.hasAsync() ? random.nextInt(3, 12) : oneIn(8) ? 2 : 1;
     }
+  }
+
+  /** Sites keep to the clock, and so are often ahead of the round that the job has opened. */
+  private void addStudies(String task) {
+    Theme theme = oneIn(5) ? Theme.PRIVATE : starts.theme();
+    boolean sampled = oneIn(3);
+    int tick = random.nextInt(ROUND_TICKS);
+    long number = random.nextInt(2);
+    for (int part = 0, parts = random.nextInt(1, 3); part < parts; part++) {
+      int rounds = random.nextInt(2, 6);
+      Start start = starts.study(theme, number, rounds, part == 0, sampled);
+      Command first = Command.newBuilder().setTask(task).setRound(number).build();
+      addStart(first, start, tick);
+      for (int i = 0; i <= rounds; i++, number++, tick += ROUND_TICKS) {
+        addStudyRound(first.toBuilder().setRound(number).build(), start, tick);
+      }
+      if (oneIn(3)) {
+        command(tick - random.nextInt(oneIn(2) ? 3 : 2 * ROUND_TICKS), last(first));
+      }
+      tick += random.nextInt(-2, 30);
+    }
+  }
+
+  private void addStudyRound(Command round, Start start, int first) {
+    for (int i = oneIn(8) ? 0 : random.nextInt(1, 4); i > 0; i--) {
+      addScore(round, start, first + random.nextInt(-30, 10));
+    }
+    for (int i = oneIn(5) ? 0 : (int) start.getGoal() + random.nextInt(1, 4); i > 0; i--) {
+      addUpdate(round, start, client(), first + random.nextInt(40));
+    }
+    if (oneIn(12)) {
+      command(
+          around(first),
+          round.toBuilder().setCloseClient(CloseClient.newBuilder().setClient(client())));
+    }
+    if (oneIn(20)) {
+      command(around(first), round.toBuilder().setAbort(Abort.getDefaultInstance()));
+    }
+    if (oneIn(8)) {
+      at(around(first), () -> forger.forge(round));
+    }
+    command(first + ROUND_TICKS - 5, complete(round));
+  }
+
+  private void addScore(Command round, Start start, int tick) {
+    Draft score =
+        Draft.score(client(), "{'" + RandomStarts.METRIC + "': " + random.nextInt(3) + "}")
+            .with(Headers.TASK, round.getTask())
+            .round(round.getRound())
+            .weight(weight());
+    Map<String, String> base = new LinkedHashMap<>();
+    if (oneIn(5)) {
+      String other = Shelf.drawUpload(random).sha256();
+      at(tick - 1, () -> base.put(Headers.BASE, knownBase(round, start, other)));
+    }
+    addRecords(
+        List.of(oneIn(10) ? score.without(Headers.METRICS) : score), base, partition(), tick);
   }
 
   /** Its base is mostly uploaded in time. Some name instead a result that is there by then. */
@@ -145,6 +206,9 @@ final class History {
         start.hasAsync() ? random.nextInt(4, 20) : random.nextInt(Math.min(clients, 6) + 3);
     for (int i = 0; i < updates; i++) {
       addUpdate(round, start, client(), around(first));
+    }
+    if (start.getConfiguration().isEmpty() && oneIn(8)) {
+      addScore(round, start, around(first));
     }
     // Krum needs many clients, and the order of addition matters only with three lanes' sums.
     SimulatedRule rule = SimulatedRule.of(start);

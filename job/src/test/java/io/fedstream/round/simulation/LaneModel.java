@@ -32,6 +32,8 @@ final class LaneModel {
 
   final Map<String, Claim> claims = new LinkedHashMap<>();
 
+  final Map<String, Claim> scores = new LinkedHashMap<>();
+
   /** The receipts that must come. */
   final List<Verdict> verdicts = new ArrayList<>();
 
@@ -165,9 +167,18 @@ final class LaneModel {
   }
 
   private void take(Sent sent) {
+    if (sent.isScore() && round.takesScores) {
+      takeScore(sent);
+      return;
+    }
     Upload upload = uploads.get(sent.upload());
     // Such an upload belongs to the round in which it completes.
     Cause refusal = sent.isCurrent() && sent.chunks() > 1 ? null : refusals.get(sent.client());
+    if (!round.draws(sent.client())) {
+      refusal = Double.isNaN(sent.weight()) ? Cause.BAD_WEIGHT : Cause.NOT_SAMPLED;
+    } else if (round.takesOnlyScores) {
+      refusal = Cause.LATE;
+    }
     if (upload != null && upload.isSpent) {
       return;
     }
@@ -179,6 +190,26 @@ final class LaneModel {
       judge(sent, sent.bytes());
     } else {
       join(upload == null ? begin(sent) : upload, sent);
+    }
+  }
+
+  private void takeScore(Sent sent) {
+    double weight = round.publishesMetrics() ? sent.weight() : 1;
+    Cause cause;
+    if (round.start.hasAsync()) {
+      cause = Cause.BAD_HEADER;
+    } else if (refusals.get(sent.client()) == Cause.CLIENT_CLOSED) {
+      cause = Cause.CLIENT_CLOSED;
+    } else if (scores.containsKey(sent.client())) {
+      cause = Cause.DUPLICATE;
+    } else if (!sent.isMalformed() && faultOfBase(sent) != Cause.NO_CAUSE) {
+      cause = Cause.STALE;
+    } else {
+      cause = !sent.isMalformed() && isGoodWeight(weight) ? Cause.NO_CAUSE : Cause.BAD_WEIGHT;
+    }
+    verdicts.add(sent.verdict(cause));
+    if (cause == Cause.NO_CAUSE) {
+      scores.put(sent.client(), new Claim(sent, null, weight, 0));
     }
   }
 
@@ -254,6 +285,9 @@ final class LaneModel {
     if (!isGoodWeight(last.weight())) {
       return Cause.BAD_WEIGHT;
     }
+    if (last.isScore()) {
+      return Cause.UNREADABLE;
+    } // To the first format it is an empty update.
     // Bytes that are not in the catalogue were tampered with, and then there is a digest.
     if (payload == null || (last.sha256() != null && !last.sha256().equals(payload.sha256()))) {
       return Cause.DIGEST_MISMATCH;

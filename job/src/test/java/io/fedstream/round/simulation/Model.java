@@ -3,6 +3,7 @@ package io.fedstream.round.simulation;
 import io.fedstream.proto.Async;
 import io.fedstream.proto.Cause;
 import io.fedstream.proto.Command;
+import io.fedstream.proto.Finish;
 import io.fedstream.proto.Privacy;
 import io.fedstream.proto.Start;
 import io.fedstream.round.harness.Settings;
@@ -10,6 +11,7 @@ import io.fedstream.round.machine.LogRecord;
 import io.fedstream.round.machine.Signer;
 import io.fedstream.round.proto.LoggedSettings;
 import io.fedstream.round.proto.Marker;
+import io.fedstream.round.proto.Note;
 import io.fedstream.round.simulation.Coverage.Situation;
 import io.fedstream.round.spec.DefaultLimits;
 import io.fedstream.wire.Encoding;
@@ -133,7 +135,14 @@ final class Model {
       return false;
     }
     Start start = command.getStart();
-    if (version == FormatVersion.FIRST && start.getResetCount() > 0) {
+    if (before != null
+        && before.study != null
+        && before.study.awaitsConclusion
+        && !before.study.isLast) {
+      coverage.count(Situation.REFUSED_DURING_STUDY);
+      return false;
+    }
+    if (version == FormatVersion.FIRST && (start.getResetCount() > 0 || start.hasRepeat())) {
       coverage.count(Situation.REFUSED_FOR_LATER_FIELD);
       return false;
     }
@@ -146,8 +155,16 @@ final class Model {
       }
       coverage.countIf(!command.getStart().hasPrivacy(), Situation.PRIVACY_KEPT);
     }
+    if (start.getRepeat().hasSample() && start.getGoal() == 0) {
+      start = start.toBuilder().setGoal(start.getRepeat().getSample()).build();
+    }
+    boolean hidesMetric =
+        start.getPrivacy().getNoiseMultiplier() > 0
+            && !start.getPublishMetrics()
+            && !start.getRepeat().getMetric().isEmpty();
     int needed = SimulatedRule.of(start).clientsNeeded(SimulatedRule.parameters(start));
     if ((start.getGoal() > 0 && start.getGoal() < needed)
+        || hidesMetric
         || (before == null && RoundModel.needsBase(start) && start.getBase().isEmpty())
         || (start.getPrivacy().getNoiseMultiplier() > 0 && !allowsNoise)) {
       return false;
@@ -155,6 +172,9 @@ final class Model {
     if (!spending(round.task).allows(start.getPrivacy())) {
       coverage.count(Situation.REFUSED_BY_BUDGET);
       return false;
+    }
+    if (before != null && before.study != null) {
+      before.study.awaitsConclusion = false;
     }
     open(round, start, timestampMs);
     if (version > FormatVersion.FIRST) {
@@ -165,6 +185,44 @@ final class Model {
     }
     coverage.countIf(version == FormatVersion.FIRST, Situation.ROUND_OF_FIRST_FORMAT);
     return true;
+  }
+
+  /** The first one for a round opens the next, or finishes the study. */
+  void readConclusion(Note note, LogRecord record) {
+    RoundModel ended = round(note.getTask(), note.getRound());
+    StudyModel study = ended.study;
+    Promise.COMMANDS_ONLY.require(
+        study != null && ended.hasManifest, ended, "was concluded before it ended");
+    if (!study.awaitsConclusion) {
+      coverage.count(Situation.CONCLUSION_REPEATED);
+      return;
+    }
+    study.awaitsConclusion = false;
+    boolean isOver = ended.number >= ended.start.getRepeat().getLastRound();
+    boolean isSpent = !isOver && !ended.spending.allows(ended.start.getPrivacy());
+    if (study.reason == Finish.Reason.NO_REASON
+        && (study.isLast || (isSpent && !ended.publishesMetrics()))) {
+      study.reason = study.isLast ? Finish.Reason.STOPPED : Finish.Reason.BUDGET_SPENT;
+    }
+    study.hasFinished = study.reason != Finish.Reason.NO_REASON;
+    if (study.hasFinished) {
+      coverage.count(study.reason);
+      return;
+    }
+    RoundModel next = round(ended.task, ended.number + 1);
+    next.firstOfRun = ended.firstOfRun;
+    next.takesOnlyScores = isOver || isSpent;
+    Start start =
+        ended.result == null
+            ? ended.start
+            : ended.start.toBuilder().setBase(ended.result.sha256()).build();
+    next.checksBase = ended.checksBase && start.getBase().isEmpty();
+    open(next, start, record.timestampMs());
+    next.study.isLast = next.takesOnlyScores;
+    Command opening =
+        Command.newBuilder().setTask(next.task).setRound(next.number).setStart(start).build();
+    acceptedByOffset.put(record.offset(), new Accepted(opening, record.timestampMs(), null));
+    coverage.count(next.takesOnlyScores ? Situation.SCORES_ONLY : Situation.STUDY_WENT_ON);
   }
 
   private static boolean suitsPrivacy(Start start) {
@@ -215,7 +273,15 @@ final class Model {
   }
 
   private void open(RoundModel round, Start start, long timestampMs) {
-    round.spending = spending(round.task).plus(start.getPrivacy());
+    round.spending =
+        round.takesOnlyScores
+            ? spending(round.task)
+            : spending(round.task).plus(start.getPrivacy());
+    round.takesScores =
+        start.hasAsync() && round.number > round.firstOfRun
+            ? latest.get(round.task).takesScores
+            : version > FormatVersion.FIRST;
+    round.study = start.hasRepeat() ? new StudyModel(round) : null;
     round.previous = latest.put(round.task, round);
     round.start = start;
     round.rule = SimulatedRule.of(start);
@@ -248,6 +314,13 @@ final class Model {
   }
 
   private boolean close(RoundModel round, Command command, long timestampMs) {
+    if (round.study != null
+        && (command.getComplete().getLast() || (command.hasAbort() && round.isOpen()))) {
+      coverage.countIf(
+          !round.isOpen() && round.study.awaitsConclusion && !round.study.isLast,
+          Situation.STOPPED_BETWEEN_ROUNDS);
+      round.study.isLast = true;
+    }
     if (round.isOpen()) {
       round.closing = command;
       round.closedAtMs = timestampMs;

@@ -1,15 +1,19 @@
 package io.fedstream.round.simulation;
 
 import com.google.protobuf.util.Durations;
+import io.fedstream.proto.Repeat;
 import io.fedstream.proto.Rule;
 import io.fedstream.proto.Start;
 import io.fedstream.proto.TensorRule;
 import java.util.List;
 import java.util.random.RandomGenerator;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
 /** Draws Starts. The job refuses some for the task's past, or for too low a goal. */
 record RandomStarts(int clients, RandomGenerator random) {
   static final int MAX_STALENESS = 2;
+  static final String METRIC = "fit";
 
   private static final List<SimulatedRule> RULES = List.of(SimulatedRule.values());
   private static final List<SimulatedRule> FOLDED =
@@ -34,6 +38,38 @@ record RandomStarts(int clients, RandomGenerator random) {
   Theme theme() {
     return pick(
         List.of(Theme.FOLDED, Theme.FOLDED, Theme.ANY, Theme.ANY, Theme.OPTIMISED, Theme.PRIVATE));
+  }
+
+  /** One that is {@code sampled} has every client on its roster. */
+  Start study(Theme theme, long round, int rounds, boolean isFirst, boolean sampled) {
+    SimulatedRule rule =
+        Stream.generate(() -> rule(theme)).filter(any -> !any.isFcp()).findFirst().orElseThrow();
+    Start.Builder start =
+        draw(theme, rule, round, isFirst).clearAsync().clearClients().clearMinClients();
+    int goal = Math.min(clients, rule.selects() ? 3 : random.nextInt(1, 3));
+    Repeat.Builder repeat =
+        start
+            .setGoal(goal)
+            .setPublishMetrics(oneIn(2))
+            .getRepeatBuilder()
+            .setLastRound(round + rounds - 1);
+    if (start.getPrivacy().getNoiseMultiplier() == 0 || start.getPublishMetrics()
+        ? !oneIn(8)
+        : oneIn(8)) {
+      repeat.setMetric(METRIC).setMode(oneIn(6) ? "min" : "max");
+      if (!oneIn(3)) {
+        repeat.setPatience(oneIn(4) ? 2 : 1);
+      }
+    }
+    if (start.getPrivacy().getNoiseMultiplier() >= 1 && !oneIn(4)) {
+      start.getPrivacyBuilder().setNoiseMultiplier(2).setMaxEpsilon(oneIn(2) ? 2.5 : 3.2);
+    }
+    if (sampled) {
+      repeat.setSample(random.nextInt(goal, clients + 1));
+      IntStream.range(0, clients)
+          .forEach(client -> start.addRosterBuilder().setClient(Integer.toString(client)));
+    }
+    return (sampled && oneIn(4) ? start.clearGoal() : start).build();
   }
 
   SimulatedRule rule(Theme theme) {

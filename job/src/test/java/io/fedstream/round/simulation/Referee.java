@@ -12,17 +12,22 @@ import io.fedstream.proto.Command;
 import io.fedstream.proto.Complete;
 import io.fedstream.proto.Event;
 import io.fedstream.proto.Receipt;
+import io.fedstream.proto.TaskState;
 import io.fedstream.round.harness.Settings;
 import io.fedstream.round.machine.LogRecord;
 import io.fedstream.round.machine.Signer;
+import io.fedstream.round.proto.Note;
 import io.fedstream.round.simulation.Coverage.Situation;
 import io.fedstream.round.simulation.LaneModel.Claim;
 import io.fedstream.wire.Encoding;
 import io.fedstream.wire.EventTypes;
+import io.fedstream.wire.TaskStates;
 import io.fedstream.wire.Topic;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.stream.Stream;
 
@@ -35,6 +40,8 @@ final class Referee {
   private final Set<Long> asked = new HashSet<>();
   private final List<Runnable> postponed = new ArrayList<>();
   private final Set<Long> answered = new HashSet<>();
+  private final Set<RoundModel> finished = new HashSet<>();
+  private final Map<String, TaskState> tasks = new HashMap<>();
 
   Referee(Model model, Endings endings, Coverage coverage) {
     this.model = model;
@@ -45,8 +52,11 @@ final class Referee {
   void read(Topic topic, LogRecord record) {
     switch (topic) {
       case COMMANDS -> {
-        if (Settings.feedback().read(record) == null) {
+        Note note = Settings.feedback().read(record);
+        if (note == null) {
           readCommand(record);
+        } else if (note.hasConclusion()) {
+          model.readConclusion(note, record);
         }
       }
       case UPDATES -> model.readUpdate(record);
@@ -61,7 +71,11 @@ final class Referee {
           check(Encoding.PROTOBUF.decode(record.value(), Event.newBuilder()).build(), record);
       case RESULTS -> endings.readResult(record);
       case MANIFESTS -> endings.readManifest(record);
-      case TASKS -> {}
+      case TASKS -> {
+        TaskState state = Encoding.PROTOBUF.decode(record.value(), TaskState.newBuilder()).build();
+        tasks.merge(state.getTask(), state, TaskStates::merge);
+        checkFinish(tasks.get(state.getTask()));
+      }
     }
     if (!model.isBehind()) {
       postponed.forEach(Runnable::run);
@@ -93,8 +107,7 @@ final class Referee {
       return false;
     }
     if (trigger == Complete.Trigger.GOAL) {
-      long clients = round.accepted().stream().map(c -> c.last().client()).distinct().count();
-      return round.start.getGoal() > 0 && clients >= round.start.getGoal();
+      return round.start.getGoal() > 0 && round.arrivals() >= round.start.getGoal();
     }
     // The harness fires a timer up to a millisecond early.
     long openMs = record.timestampMs() + 1 - round.startedAtMs;
@@ -113,7 +126,29 @@ final class Referee {
       case EventTypes.CLOSING ->
           postponed.add(() -> COMMANDS_ONLY.require(round.isCut(), round, "is closing"));
       case EventTypes.COMPLETED, EventTypes.ABORTED -> endings.readFinalEvent(event, record);
+      case EventTypes.FINISHED -> {
+        COMMANDS_ONLY.require(
+            round.study == null
+                ? round.start.hasAsync()
+                : round.study.hasFinished && round.study.reason == event.getFinish().getReason(),
+            round,
+            "gave",
+            event);
+        finished.add(round);
+      }
       default -> {}
+    }
+  }
+
+  /** Whoever reads that a study has finished must find its best result there. */
+  private void checkFinish(TaskState task) {
+    RoundModel last = model.round(task.getTask(), task.getFinish().getRound());
+    if (TaskStates.isFinished(task) && last.study != null) {
+      WHOLE.require(
+          task.getBestResult().getResult().getSha256().equals(last.study.bestResult(model)),
+          last,
+          "finished with",
+          task);
     }
   }
 
@@ -156,7 +191,8 @@ final class Referee {
   }
 
   private static List<Verdict> corrections(RoundModel round) {
-    return Stream.concat(round.superseded().stream(), round.repeats().stream())
+    return Stream.of(round.superseded(), round.repeats(), round.supersededScores())
+        .flatMap(List::stream)
         .map(claim -> claim.last().verdict(Cause.DUPLICATE))
         .toList();
   }
@@ -175,7 +211,12 @@ final class Referee {
       if (round.isOpen()) {
         long goal = round.start.getGoal();
         LIVENESS.require(!round.start.hasDeadline(), round, "outlived its deadline");
-        LIVENESS.require(goal == 0 || round.winners().size() < goal, round, "outlived its goal");
+        LIVENESS.require(
+            goal == 0
+                || round.winners().size() + (round.takesOnlyScores ? round.scorers().size() : 0)
+                    < goal,
+            round,
+            "outlived its goal");
       }
     }
   }
@@ -187,6 +228,12 @@ final class Referee {
     for (RoundModel round : model.rounds()) {
       if (round.start != null) {
         LIVENESS.require(endings.hasEnded(round), round, "never ended");
+        LIVENESS.require(
+            round.study == null
+                || (!round.study.awaitsConclusion
+                    && round.study.hasFinished == finished.contains(round)),
+            round,
+            "was followed by nothing");
         checkReceipts(round);
         if (!hasPruned) {
           round.lanes.forEach(lane -> lane.expired.forEach(this::requireReceipt));

@@ -25,16 +25,22 @@ final class ResultCheck {
   private final Coverage coverage;
   private final Shelf.@Nullable File base;
   private final Shelf.File state;
+  private final Shelf.@Nullable File measuredFrom;
 
   ResultCheck(RoundModel round, Shelf shelf, Coverage coverage) {
     this.round = round;
     this.coverage = coverage;
     this.base = round.needsBase() ? findBase(shelf) : ZEROS;
+    this.measuredFrom = round.study == null ? base : findBase(shelf);
     Shelf.File inherited = inherited(round.start.getState(), earlier -> earlier.state);
     this.state = inherited != null && round.rule.isOptimiser() ? inherited : ZEROS;
   }
 
   boolean hasUsableBase() {
+    return isUsable(base);
+  }
+
+  private static boolean isUsable(Shelf.@Nullable File base) {
     double[] values = base == null ? new double[0] : base.tensors().get(Payload.TENSOR);
     return values.length == Payload.ELEMENTS && Arrays.stream(values).allMatch(Double::isFinite);
   }
@@ -55,7 +61,7 @@ final class ResultCheck {
         round,
         "must select",
         expected.selected());
-    manifest.getMembersList().forEach(member -> checkNorm(expected, member));
+    manifest.getMembersList().forEach(member -> checkNorm(member));
     int elements = round.result.tensors().get(Payload.TENSOR).length;
     WHOLE.require(elements == expected.resultElements(), round, "gives", elements, "elements");
     for (int element = 0; element < elements; element++) {
@@ -85,10 +91,17 @@ final class ResultCheck {
     return null;
   }
 
-  private void checkNorm(Arithmetic expected, Member member) {
+  private void checkNorm(Member member) {
     boolean isPublic =
-        round.start.getPrivacy().hasClipNorm() && !round.isNoisy() && member.getWeight() > 0;
-    double norm = isPublic ? expected.norm(round.members().get(member.getClient())) : 0;
+        (round.start.getPrivacy().hasClipNorm() || (round.study != null && isUsable(measuredFrom)))
+            && !round.isNoisy()
+            && member.getWeight() > 0;
+    double norm =
+        isPublic
+            ? new Arithmetic(round, measuredFrom.tensors().get(Payload.TENSOR), state.tensors())
+                .norm(round.members().get(member.getClient()))
+            : 0;
+    coverage.countIf(isPublic && !round.needsBase(), Situation.CHANGE_MEASURED);
     WHOLE.require(
         member.hasNorm() == isPublic && Math.abs(member.getNorm() - norm) <= 1e-12 * norm,
         round,
@@ -129,6 +142,7 @@ final class ResultCheck {
     coverage.countIf(round.start.getTensorRulesCount() > 0, Situation.TENSOR_RULE);
     coverage.countIf(round.start.getPrivacy().hasClipNorm(), Situation.CLIPPED);
     coverage.countIf(round.isNoisy(), Situation.NOISY);
+    coverage.countIf(round.start.getRepeat().hasSample(), Situation.SAMPLED);
     coverage.countIf(round.start.hasAsync(), Situation.ASYNCHRONOUS);
     coverage.countIf(
         round.start.getRule().getBulyan().getMalicious() > 0, Situation.BULYAN_WITH_MALICIOUS);

@@ -1,13 +1,19 @@
 package io.fedstream.round.simulation;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import io.fedstream.proto.Command;
+import io.fedstream.proto.Participant;
 import io.fedstream.proto.Start;
 import io.fedstream.round.simulation.LaneModel.Claim;
+import io.fedstream.wire.Sha256;
 import java.util.ArrayList;
 import java.util.Collection;
+import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /** One round of one task, which may never start. */
@@ -34,7 +40,7 @@ final class RoundModel {
 
   @Nullable RoundModel previous;
 
-  /** Its own number, unless it continues an asynchronous run. */
+  /** Its own number, unless it continues a study or an asynchronous run. */
   long firstOfRun;
 
   /** The task's, up to and with this round. */
@@ -42,6 +48,12 @@ final class RoundModel {
 
   Shelf.@Nullable File result;
   Shelf.@Nullable File state;
+
+  boolean takesScores;
+  boolean takesOnlyScores;
+
+  /** Null unless it is of a study. */
+  @Nullable StudyModel study;
 
   RoundModel(String task, long number, int partitions, Coverage coverage) {
     this.task = task;
@@ -106,7 +118,7 @@ final class RoundModel {
 
   /** The winners that already counted for their base, in an earlier round and another lane. */
   List<Claim> repeats() {
-    if (number == firstOfRun || closing == null || !closing.hasComplete()) {
+    if (!start.hasAsync() || number == firstOfRun || closing == null || !closing.hasComplete()) {
       return List.of();
     }
     Collection<Claim> winners = winners().values();
@@ -125,16 +137,59 @@ final class RoundModel {
 
   /** Of each client's claims the earliest wins, by timestamp and then partition. */
   Map<String, Claim> winners() {
+    Map<String, Claim> winners = earliest(lane -> lane.claims);
+    winners.values().removeIf(claim -> claim.payload() == null);
+    return winners;
+  }
+
+  Map<String, Claim> scorers() {
+    return earliest(lane -> lane.scores);
+  }
+
+  /** Those that their lane accepted, and that lost to another lane's. */
+  List<Claim> supersededScores() {
+    return lanes.stream()
+        .flatMap(lane -> lane.scores.values().stream())
+        .filter(score -> !scorers().containsValue(score))
+        .toList();
+  }
+
+  /** How many count toward the goal. */
+  long arrivals() {
+    return takesOnlyScores
+        ? scorers().size()
+        : accepted().stream().map(claim -> claim.last().client()).distinct().count();
+  }
+
+  boolean publishesMetrics() {
+    return !isNoisy() || start.getPublishMetrics();
+  }
+
+  /** By the rule in the docs, with the seed that the round's number gives. */
+  boolean draws(String client) {
+    if (!start.getRepeat().hasSample() || takesOnlyScores) {
+      return true;
+    }
+    String seed = Sha256.of((number + "/" + task).getBytes(UTF_8)).substring(0, 16);
+    return start.getRosterList().stream()
+        .map(Participant::getClient)
+        .sorted(Comparator.comparing(id -> Sha256.of((seed + "/" + id).getBytes(UTF_8))))
+        .limit(start.getRepeat().getSample())
+        .anyMatch(client::equals);
+  }
+
+  private Map<String, Claim> earliest(Function<LaneModel, Map<String, Claim>> claims) {
     Map<String, Claim> winners = new LinkedHashMap<>();
     for (LaneModel lane : lanes) {
-      lane.claims.forEach(
-          (client, claim) ->
-              winners.merge(
-                  client,
-                  claim,
-                  (a, b) -> b.last().timestampMs() < a.last().timestampMs() ? b : a));
+      claims
+          .apply(lane)
+          .forEach(
+              (client, claim) ->
+                  winners.merge(
+                      client,
+                      claim,
+                      (a, b) -> b.last().timestampMs() < a.last().timestampMs() ? b : a));
     }
-    winners.values().removeIf(claim -> claim.payload() == null);
     return winners;
   }
 
@@ -156,7 +211,7 @@ final class RoundModel {
 
   /** Whether only a missing base could keep it from completing. */
   boolean hasQuorum() {
-    return closing.hasComplete() && suffice(members().values());
+    return closing.hasComplete() && (takesOnlyScores || suffice(members().values()));
   }
 
   private boolean suffice(Collection<Claim> claims) {

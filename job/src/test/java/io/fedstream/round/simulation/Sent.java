@@ -12,7 +12,7 @@ import org.jspecify.annotations.Nullable;
  * An update or a chunk, as the model reads it from the log.
  *
  * @param weight NaN if the header is not a number
- * @param loss NaN without a metrics header
+ * @param loss the one number of the metrics header, or else NaN
  * @param base empty without the header
  */
 record Sent(
@@ -27,6 +27,7 @@ record Sent(
     double loss,
     String base,
     boolean isCurrent,
+    boolean isScore,
     @Nullable String sha256,
     ByteString bytes) {
   static Sent of(LogRecord record) {
@@ -45,6 +46,7 @@ record Sent(
         metrics == null ? Double.NaN : Double.parseDouble(metrics.replaceAll("[^0-9.]", "")),
         Objects.requireNonNullElse(record.text(Headers.BASE), ""),
         Headers.ROUND_CURRENT.equals(record.text(Headers.ROUND)),
+        Headers.TYPE_SCORE.equals(record.text(Headers.TYPE)),
         record.text(Headers.SHA256),
         ByteString.copyFrom(record.value()));
   }

@@ -6,6 +6,7 @@ import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import com.google.common.base.Suppliers;
 import io.fedstream.proto.Cause;
+import io.fedstream.proto.Finish;
 import io.fedstream.round.harness.Seams;
 import java.util.ArrayList;
 import java.util.EnumSet;
@@ -44,6 +45,8 @@ class SimulationTest {
     List<Enum<?>> wanted = new ArrayList<>(List.of(Coverage.Situation.values()));
     wanted.addAll(List.of(SimulatedRule.values()));
     wanted.addAll(EnumSet.complementOf(NOT_DRAWN));
+    wanted.addAll(
+        EnumSet.complementOf(EnumSet.of(Finish.Reason.NO_REASON, Finish.Reason.UNRECOGNIZED)));
     for (Enum<?> situation : wanted) {
       assertThat(coverage.of(situation))
           .as("%s, once in 1,000 histories", situation)

@@ -38,16 +38,24 @@ final class StateBounds {
 
   private Bound bound(String operator, String table) {
     return switch (table) {
-      case "settled", "left-out" -> new Bound(clients, SMALL_BYTES);
-      case "claims" -> new Bound(clients, 5 * SMALL_BYTES);
+      case "settled", "left-out", "scored" -> new Bound(clients, SMALL_BYTES);
+      case "claims", "score-claims" -> new Bound(clients, 5 * SMALL_BYTES);
       case "spent-bases" -> new Bound(clients * (RandomStarts.MAX_STALENESS + 1), SMALL_BYTES);
       case "remark-parts" -> new Bound(commands, clients * 5 * SMALL_BYTES);
-      case "superseded", "dropped" -> new Bound(clients * (lanes - 1), RECEIPT_BYTES);
+      case "superseded", "dropped", "score-superseded" ->
+          new Bound(clients * (lanes - 1), RECEIPT_BYTES);
       case "chunks" -> new Bound(updates, SMALL_BYTES);
       case "uploads", "rejected" -> new Bound(updates, RECEIPT_BYTES + SMALL_BYTES);
       case "client-markers" -> new Bound(commands, SMALL_BYTES);
       case "passages" -> new Bound(commands, RECEIPT_BYTES);
-      case "tasks", "runs", "kept-settings", "base-notices", "assemblies", "slices", "statuses" ->
+      case "tasks",
+          "runs",
+          "kept-settings",
+          "base-notices",
+          "assemblies",
+          "slices",
+          "statuses",
+          "finishes" ->
           new Bound(commands, OTHER_BYTES);
       case "work-parts" -> new Bound(20 * commands, OTHER_BYTES);
       case "rows" -> new Bound(clients, 8 * (clients + 1));

@@ -8,10 +8,12 @@ import com.google.protobuf.TextFormat;
 import io.fedstream.proto.Command;
 import io.fedstream.proto.Event;
 import io.fedstream.proto.Receipt;
+import io.fedstream.round.harness.Settings;
 import io.fedstream.round.machine.LogRecord;
 import io.fedstream.round.machine.Signer;
 import io.fedstream.round.proto.LoggedSettings;
 import io.fedstream.round.proto.Marker;
+import io.fedstream.round.proto.Note;
 import io.fedstream.wire.Encoding;
 import io.fedstream.wire.Headers;
 import io.fedstream.wire.Topic;
@@ -30,7 +32,13 @@ final class Trace {
     private String content() {
       boolean isSigned = Signer.claimsSignature(record);
       return switch (topic) {
-        case COMMANDS -> text(isSigned ? LoggedSettings.newBuilder() : Command.newBuilder());
+        case COMMANDS ->
+            text(
+                isSigned
+                    ? LoggedSettings.newBuilder()
+                    : Settings.feedback().read(record) == null
+                        ? Command.newBuilder()
+                        : Note.newBuilder());
         case UPDATES ->
             record.header(Headers.TASK) == null ? text(Marker.newBuilder()) + headers() : update();
         case RECEIPTS -> text(Receipt.newBuilder());
