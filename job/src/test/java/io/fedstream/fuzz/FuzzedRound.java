@@ -48,7 +48,7 @@ final class FuzzedRound {
         Command.newBuilder()
             .setTask(answer.getTask())
             .setRound(answer.getRound())
-            .setComplete(Complete.getDefaultInstance());
+            .setComplete(Complete.newBuilder().setLast(true));
     write(complete.build().toByteArray(), List.of());
     rig.run();
     assertThat(new Outputs(rig.broker(), answer.getTask()).ending(answer.getRound())).isPresent();

@@ -16,7 +16,8 @@ import java.util.List;
 
 /**
  * Takes each line of the input as a record of the updates topic: a key, and then headers as {@code
- * name=value}, with commas between. Its value is a valid update, or the half that its chunk names.
+ * name=value}, with commas between. Its value is a valid update, the half that its chunk names, or
+ * empty for a score.
  */
 public final class HeaderFuzzer {
   private static final Draft WHOLE = Draft.update("any", 1);
@@ -43,7 +44,11 @@ public final class HeaderFuzzer {
       }
       Draft value = line.contains("/2") ? HALVES.get(line.contains("0/2") ? 0 : 1) : WHOLE;
       byte[] key = fields[0].getBytes(ISO_8859_1);
-      round.rig.broker().append(Topic.UPDATES, 0, key, value.value(), headers);
+      round
+          .rig
+          .broker()
+          .append(
+              Topic.UPDATES, 0, key, line.contains("score") ? new byte[0] : value.value(), headers);
     }
     round.finish();
   }

@@ -89,6 +89,38 @@ class SignaturesTest {
     assertThat(rig.out().manifest(1).hasMetrics()).isFalse();
   }
 
+  @Test
+  void aScoreNeedsASignatureOverItsMetrics() {
+    rig.ask(1, Starts.mean(ROSTER));
+    Draft score = Draft.score("a", "{'acc': 1}").weight(2);
+    String metrics = score.headers().get(Headers.METRICS);
+    Draft real = signed(score, A, 1, "fedstream-update-2", "", "", "", metrics);
+    Draft update =
+        signed(
+            update("a", 1).with(Headers.METRICS, metrics),
+            A,
+            1,
+            "fedstream-update-2",
+            "",
+            "safetensors",
+            "",
+            metrics);
+
+    assertThat(
+            List.of(
+                score,
+                signed(score, A, 1),
+                real.with(Headers.METRICS, "{}"),
+                real.weight(3),
+                signed(score, B, 1, "fedstream-update-2", "", "", "", metrics)))
+        .allSatisfy(forged -> assertThat(causes(forged)).containsExactly(Cause.BAD_SIGNATURE));
+    assertThat(causes(withBytes(update, new byte[0]).with(Headers.TYPE, Headers.TYPE_SCORE)))
+        .containsExactly(Cause.DIGEST_MISMATCH);
+    assertThat(causes(real.without(Headers.TYPE))).containsExactly(Cause.UNREADABLE);
+    assertThat(causes(real)).containsExactly(Cause.NO_CAUSE);
+    assertThat(causes(update)).containsExactly(Cause.NO_CAUSE);
+  }
+
   private static Draft withBytes(Draft draft, byte[] value) {
     return new Draft(draft.client(), draft.partition(), value, draft.headers());
   }

@@ -2,6 +2,7 @@ package io.fedstream.endtoend;
 
 import static io.fedstream.endtoend.Wire.await;
 import static io.fedstream.endtoend.Wire.join;
+import static io.fedstream.format.Fixtures.assertRefused;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.fedstream.cli.Run;
@@ -12,6 +13,7 @@ import io.fedstream.proto.Manifest;
 import io.fedstream.proto.PrivacySpent;
 import io.fedstream.proto.Receipt;
 import io.fedstream.proto.TaskState;
+import io.fedstream.wire.TaskStates;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -55,6 +57,17 @@ class HousekeepingIT extends EndToEnd {
   private static Manifest finish(PlainRound round, String... settings) {
     round.start(ZERO, settings).send(0, "a", Model.of(1));
     return round.complete().awaitManifest();
+  }
+
+  /** Round 1 gives the best result, round 2 the newest, and round 3 is open. */
+  private static TaskState beginStudy(OwnJob job, Coordinator coordinator) {
+    PlainRound first =
+        job.round("study", 1)
+            .start(ZERO, "\"goal\": 1", "\"repeat\": {\"lastRound\": 9, \"metric\": \"fit\"}");
+    first.send(0, "a", Model.of(7));
+    first.next().score("a", 0.5).send(0, "a", Model.of(8));
+    return await("the third round")
+        .until(() -> coordinator.state("study"), state -> state.getOpen().getRound() == 3);
   }
 
   private static long startOffset(OwnJob job, String kind) {
@@ -141,9 +154,10 @@ class HousekeepingIT extends EndToEnd {
   }
 
   @Test
-  void aPausedTasksModelAndStateOutliveRetention(MiniCluster flink) {
+  void theBestAndNewestModelsAndTheStateOutliveRetention(MiniCluster flink) {
     OwnJob job = ownJob();
     job.start();
+    TaskState study = beginStudy(job, coordinator(job));
     Manifest first = finish(job.round("t", 1), ADAM, FROM_ZEROS);
     Coordinator coordinator = coordinator(job);
     coordinator.round("t", 1).awaitResult();
@@ -154,8 +168,7 @@ class HousekeepingIT extends EndToEnd {
         .until(
             () -> {
               job.checkpoint();
-              return coordinator.state("t").getNewestState().getResultPosition().getOffset()
-                  > original;
+              return firstOffset(coordinator) > original;
             });
     configureResults(job, "delete", 3_600_000);
     Dashboard dashboard = new Dashboard(join(flink.getRestAddress()));
@@ -166,21 +179,32 @@ class HousekeepingIT extends EndToEnd {
               return dashboard.gauge(job.id(), "Needed_updates.retentionMarginSeconds");
             },
             margin -> margin > 3000 && margin <= 3600);
-    TaskState state = coordinator.state("t");
     join(
         job.admin()
             .deleteRecords(
                 Map.of(
                     new TopicPartition(job.topic("results"), 0),
-                    RecordsToDelete.beforeOffset(
-                        state.getNewestState().getResultPosition().getOffset())))
+                    RecordsToDelete.beforeOffset(original + 1)))
             .all());
+
+    assertThat(coordinator(job).round("study", 1).awaitResult().sha256())
+        .isEqualTo(study.getBestResult().getResult().getSha256());
 
     assertThat(coordinator(job).newestResult("t").orElseThrow().sha256())
         .isEqualTo(first.getResult().getSha256());
     assertThat(finish(job.round("t", 2), ADAM))
         .returns(Code.OK, Manifest::getCode)
         .returns(first.getState().getSha256(), Manifest::getPreviousStateSha256);
+  }
+
+  private static long firstOffset(Coordinator coordinator) {
+    return Stream.of(
+            coordinator.state("t").getNewestState(),
+            coordinator.state("t").getNewestResult(),
+            coordinator.state("study").getBestResult())
+        .mapToLong(file -> file.getResultPosition().getOffset())
+        .min()
+        .orElseThrow();
   }
 
   private static void configureResults(OwnJob job, String policy, long retentionMs) {
@@ -257,6 +281,7 @@ class HousekeepingIT extends EndToEnd {
     Manifest adam = finish(job.round("adam", 1), ADAM, FROM_ZEROS);
     double spent = finish(job.round("private", 1), BUDGET, FROM_ZEROS).getPrivacy().getEpsilon();
     Coordinator coordinator = coordinator(job);
+    TaskState study = beginStudy(job, coordinator);
     job.round("adam", 2).start(ZERO);
     await("the announcements")
         .until(
@@ -278,6 +303,18 @@ class HousekeepingIT extends EndToEnd {
     assertThat(next.getPreviousStateSha256()).isEqualTo(adam.getState().getSha256());
     await("the round's end").until(() -> coordinator.state("adam").getLastEnded().getRound() == 3);
     run(job, "verify", "--task", "adam").assertSucceeded();
+    await("the study's end").until(() -> TaskStates.isFinished(coordinator.state("study")));
+    job.round("study", 4)
+        .start(ZERO, "\"goal\": 1", "\"repeat\": {\"lastRound\": 9, \"metric\": \"fit\"}")
+        .score("a", 0.25)
+        .send(0, "a", Model.of(9));
+    assertThat(
+            await("the round after")
+                .until(() -> coordinator.state("study"), state -> state.getOpen().getRound() == 5)
+                .getBestResult())
+        .isEqualTo(study.getBestResult());
+    run(job, "verify", "--task", "study").assertSucceeded();
+
     assertThat(refusal(job.round("private", 2), "\"reset\": [\"privacy\"]"))
         .contains("has a privacy budget");
     assertThat(finish(job.round("private", 3), BUDGET).getPrivacy())

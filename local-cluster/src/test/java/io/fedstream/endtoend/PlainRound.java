@@ -93,6 +93,11 @@ record PlainRound(Wire wire, String task, long number) {
     return wire.send(update(partition, client, model.bytes()));
   }
 
+  PlainRound score(String client, double fit) {
+    wire.send(update(0, client, new byte[0], "type", "score", "metrics", "{\"fit\": " + fit + "}"));
+    return this;
+  }
+
   Event awaitEvent(String type) {
     return awaitEvent(type, event -> event.getType().equals(type));
   }
