@@ -346,7 +346,8 @@
                   <includes>
                     <include>**/*Interop.java</include>
                   </includes>
-                  <argLine>${tests.memory}</argLine>
+                  <!-- Only the few loops that run long get optimised. -->
+                  <argLine>${tests.memory} -XX:Tier4InvocationThreshold=200000 -XX:Tier4MinInvocationThreshold=20000 -XX:Tier4CompileThreshold=400000 -XX:Tier4BackEdgeThreshold=400000</argLine>
                   <failIfNoTests>true</failIfNoTests>
                   <!-- They share a cluster, so every machine must run them in one order. -->
                   <runOrder>alphabetical</runOrder>

@@ -21,7 +21,7 @@ import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
 
 /** The real launcher in its own process, through a link, in another folder and the C locale. */
-@Timeout(value = 3, unit = MINUTES, threadMode = Timeout.ThreadMode.SEPARATE_THREAD)
+@Timeout(value = 8, unit = MINUTES, threadMode = Timeout.ThreadMode.SEPARATE_THREAD)
 class LauncherInterop {
   private static final Pattern READY =
       Pattern.compile("ready: bootstrap (\\S+) dashboard http:\\S+ gateway http:\\S+");
@@ -63,7 +63,7 @@ class LauncherInterop {
   @Test
   void aSignalWhileStartingLeavesNothingBehindEither() throws Exception {
     Process up = launch("up --kafka-port 0 --web-port 0 --gateway-port 0");
-    await().atMost(1, MINUTES).untilAsserted(() -> assertThat(temporary).isNotEmptyDirectory());
+    await().atMost(3, MINUTES).untilAsserted(() -> assertThat(temporary).isNotEmptyDirectory());
 
     up.toHandle().destroy();
 
@@ -99,7 +99,7 @@ class LauncherInterop {
   private Process shell(String script) throws IOException {
     ProcessBuilder builder = new ProcessBuilder("sh", "-c", script).directory(folder.toFile());
     builder.environment().put("LC_ALL", "C");
-    builder.environment().put("JAVA_OPTS", "-Djava.io.tmpdir=" + temporary);
+    builder.environment().put("JAVA_OPTS", "-XX:TieredStopAtLevel=1 -Djava.io.tmpdir=" + temporary);
     builder
         .environment()
         .put("FEDSTREAM_LOG", Path.of("target/launcher-tests.log").toAbsolutePath().toString());

@@ -23,6 +23,14 @@ public final class Child implements AutoCloseable {
   public static final List<String> QUICK_START =
       List.of("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xms256m", "-Xmx1g");
 
+  /** For a JVM that starts much and runs a few loops long. Only those get optimised. */
+  public static final List<String> FEW_HOT_LOOPS =
+      List.of(
+          "-XX:Tier4InvocationThreshold=200000",
+          "-XX:Tier4MinInvocationThreshold=20000",
+          "-XX:Tier4CompileThreshold=400000",
+          "-XX:Tier4BackEdgeThreshold=400000");
+
   private static final Duration PATIENCE = Duration.ofMinutes(10);
   private static final Pattern READY =
       Pattern.compile("(?m)^ready: (?:bootstrap|gateway) (\\S+)\\s");

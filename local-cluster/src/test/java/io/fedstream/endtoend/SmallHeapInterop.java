@@ -108,7 +108,7 @@ class SmallHeapInterop {
         .extracting(Receipt::getClient)
         .containsExactlyInAnyOrder(
             "early", "value", "gzip", "lz4", "snappy", "", "header", "headers");
-    List<String> heap = List.of("-Xmx256m");
+    List<String> heap = List.of("-Xmx256m", "-XX:TieredStopAtLevel=1");
     try (Child verify =
         Child.fedstream(
             folder.resolve("verify"),
@@ -227,8 +227,8 @@ class SmallHeapInterop {
             List.of("up", "--kafka-port", "0", "--web-port", "0", "--gateway-port", "0"));
     args.addAll(List.of("--data-dir", folder.resolve("data").toString()));
     args.addAll(List.of(options));
-    List<String> jvm =
-        List.of("-Xmx1g", "-Djava.io.tmpdir=" + temporary, "-Dfedstream.log.level=info");
+    List<String> jvm = new ArrayList<>(Child.FEW_HOT_LOOPS);
+    jvm.addAll(List.of("-Xmx1g", "-Djava.io.tmpdir=" + temporary, "-Dfedstream.log.level=info"));
     up = Child.fedstream(folder.resolve("up"), jvm, args.toArray(String[]::new));
     bootstrap = up.awaitReady();
     wire = new Wire(bootstrap, "fedstream");

@@ -27,6 +27,7 @@ import java.util.List;
 import java.util.SplittableRandom;
 import java.util.function.Supplier;
 import java.util.stream.LongStream;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -181,7 +182,10 @@ class OutagesInterop {
   private Child gateway(String bootstrap) {
     return Child.fedstream(
         folder.resolve("gateway-" + children++),
-        List.of("-Xmx256m", "-XX:+UseParallelGC", "-XX:+ExitOnOutOfMemoryError"),
+        Stream.concat(
+                Child.FEW_HOT_LOOPS.stream(),
+                Stream.of("-Xmx256m", "-XX:+UseParallelGC", "-XX:+ExitOnOutOfMemoryError"))
+            .toList(),
         "gateway",
         "--port=0",
         "--bootstrap=" + bootstrap,

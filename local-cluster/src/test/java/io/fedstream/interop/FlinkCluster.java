@@ -31,7 +31,7 @@ final class FlinkCluster implements AutoCloseable {
   static final Path HOME = DOWNLOAD.resolve("pyflink");
   private static final String CONFIG =
       """
-      env.java.opts.all: --add-opens=java.base/java.util=ALL-UNNAMED --add-opens=java.base/java.lang=ALL-UNNAMED%4$s
+      env.java.opts.all: --add-opens=java.base/java.util=ALL-UNNAMED --add-opens=java.base/java.lang=ALL-UNNAMED
       env.pid.dir: %1$s
       io.tmp.dirs: %1$s
       web.tmpdir: %1$s
@@ -48,11 +48,13 @@ final class FlinkCluster implements AutoCloseable {
       taskmanager.memory.process.size: 1400m
       taskmanager.numberOfTaskSlots: 1
       heartbeat.interval: 1s
+      cluster.registration.error-delay: 300
       execution.checkpointing.dir: file://%1$s/checkpoints
       execution.checkpointing.interval: 1s
       """;
 
   private final Path folder;
+  private final String javaOptions;
   private final int restPort = Child.freePort();
   private final List<Process> processes = new ArrayList<>();
   private final HttpClient http =
@@ -60,7 +62,7 @@ final class FlinkCluster implements AutoCloseable {
 
   /** Starts nothing yet. Configuration and logs go into {@code folder}. */
   FlinkCluster(Path folder, String... moreSettings) throws IOException, InterruptedException {
-    this(" -XX:TieredStopAtLevel=1", folder, moreSettings);
+    this("-XX:TieredStopAtLevel=1 -XX:+UseSerialGC", folder, moreSettings);
   }
 
   /** With the optimising compiler, which takes longer to start. */
@@ -72,11 +74,11 @@ final class FlinkCluster implements AutoCloseable {
   private FlinkCluster(String javaOptions, Path folder, String... moreSettings)
       throws IOException, InterruptedException {
     this.folder = folder;
+    this.javaOptions = javaOptions;
     download();
     Files.writeString(
         folder.resolve("config.yaml"),
-        CONFIG.formatted(folder, restPort, Child.freePort(), javaOptions)
-            + String.join("\n", moreSettings));
+        CONFIG.formatted(folder, restPort, Child.freePort()) + String.join("\n", moreSettings));
     for (String name : List.of("log4j-cli.properties", "log4j-console.properties")) {
       Files.copy(HOME.resolve("conf").resolve(name), folder.resolve(name));
     }
@@ -103,6 +105,8 @@ final class FlinkCluster implements AutoCloseable {
   Map<String, String> environment() {
     return Map.of(
         "JAVA_HOME", System.getProperty("java.home"),
+        "JDK_JAVA_OPTIONS",
+            javaOptions, // Also reaches the JVMs that the scripts start to read settings.
         "FLINK_CONF_DIR", folder.toString(),
         "FLINK_LOG_DIR", folder.toString());
   }
@@ -163,16 +167,13 @@ final class FlinkCluster implements AutoCloseable {
       return;
     }
     // Only scripts and jars are used, so any platform's wheel will do, and nothing is compiled.
-    PythonEnvironment.python(
-        PythonEnvironment.REPOSITORY,
-        "-m",
+    PythonEnvironment.uv(
         "pip",
         "install",
-        "--quiet",
         "--no-deps",
-        "--no-compile",
-        "--upgrade",
-        "--platform=manylinux2014_x86_64",
+        "--reinstall",
+        "--python=bin/python",
+        "--python-platform=x86_64-manylinux2014",
         "--python-version=3.11",
         "--target=" + DOWNLOAD,
         "apache-flink==" + VERSION,

@@ -21,6 +21,7 @@ final class PythonEnvironment {
   static final Path EXAMPLES = REPOSITORY.resolve("examples");
   static final Path PROGRAMS = MODULE.resolve("src/test/python");
 
+  private static final Path INSTALLER = MODULE.resolve("target/uv");
   private static final long TIMEOUT_MINUTES = 10;
   private static final PythonEnvironment MAIN = new PythonEnvironment("python", "requirements.txt");
 
@@ -58,6 +59,18 @@ final class PythonEnvironment {
     return execute(folder, interpreter, arguments);
   }
 
+  /** Runs uv, which installs several times faster than pip, and from one cache. */
+  static void uv(Object... arguments) throws IOException, InterruptedException {
+    Path uv = INSTALLER.resolve("bin/uv");
+    synchronized (INSTALLER) {
+      if (!Files.exists(uv)) {
+        execute(MODULE, System.getProperty("python", "python3"), "-m", "venv", INSTALLER);
+        execute(MODULE, INSTALLER.resolve("bin/pip"), "install", "--quiet", "uv");
+      }
+    }
+    execute(INSTALLER, uv, arguments);
+  }
+
   private synchronized void install() throws IOException, InterruptedException {
     Path installed = home.resolve("installed-requirements.txt");
     if (Files.exists(interpreter)
@@ -66,16 +79,15 @@ final class PythonEnvironment {
       return;
     }
     System.out.println("Installing the Python packages into " + home);
-    execute(MODULE, System.getProperty("python", "python3"), "-m", "venv", "--clear", home);
+    uv("venv", "--clear", "--python", INSTALLER.resolve("bin/python"), home);
     List<Object> pip =
-        new ArrayList<>(
-            List.of("-m", "pip", "install", "--quiet", "--no-compile", "-r", requirements));
+        new ArrayList<>(List.of("pip", "install", "--python", interpreter, "-r", requirements));
     pip.addAll(pipOptions);
-    execute(MODULE, interpreter, pip.toArray());
+    uv(pip.toArray());
     Files.copy(requirements, installed, StandardCopyOption.REPLACE_EXISTING);
   }
 
-  private String execute(Path folder, Object program, Object... arguments)
+  private static String execute(Path folder, Object program, Object... arguments)
       throws IOException, InterruptedException {
     List<String> command = new ArrayList<>(List.of(program.toString()));
     List.of(arguments).forEach(argument -> command.add(argument.toString()));
@@ -87,10 +99,12 @@ final class PythonEnvironment {
             .redirectOutput(stdout.toFile())
             .redirectError(stderr.toFile());
     builder.environment().put("PYTHONPATH", EXAMPLES.toString());
-    // Compiling just what is imported, once, is far quicker than letting pip compile everything.
-    builder.environment().put("PYTHONPYCACHEPREFIX", home.resolve("bytecode").toString());
+    // Compiling just what is imported, once, is far quicker than compiling all that is installed.
+    builder.environment().put("PYTHONPYCACHEPREFIX", MODULE.resolve("target/bytecode").toString());
     builder.environment().remove("PYTHONDONTWRITEBYTECODE");
     builder.environment().put("FLWR_TELEMETRY_ENABLED", "0");
+    builder.environment().put("OMP_NUM_THREADS", "1"); // Idle threads of NumPy spin.
+    builder.environment().put("UV_SYSTEM_CERTS", "1");
     Process process = builder.start();
     try {
       String outcome =

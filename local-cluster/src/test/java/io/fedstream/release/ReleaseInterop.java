@@ -74,8 +74,7 @@ class ReleaseInterop {
   void theDemoRunsAndLogsInTheRelease() throws Exception {
     assertThat(shell("fedstream --version")).isEqualTo("fedstream " + Version.CURRENT + "\n");
 
-    assertThat(shell("JAVA_OPTS=-Dfedstream.log.level=info fedstream demo --rounds 2"))
-        .contains("accuracy");
+    assertThat(shell("fedstream demo --rounds 2")).contains("accuracy");
 
     assertThat(Formats.read(home.resolve("digits.safetensors"))).isNotEmpty();
     assertThat(release.resolve("log/fedstream.log")).isNotEmptyFile();
@@ -89,7 +88,7 @@ class ReleaseInterop {
     new Program(release, "rm", "-rf", "log").run();
     Path obstacle = Files.createFile(release.resolve("log"));
     try {
-      shell("JAVA_OPTS=-Dfedstream.log.level=info fedstream aggregate --weights 3,1 -o m.npz a b");
+      shell("fedstream aggregate --weights 3,1 -o m.npz a b");
     } finally {
       Files.delete(obstacle);
     }
@@ -101,7 +100,14 @@ class ReleaseInterop {
   private String shell(String line) throws Exception {
     String path = tools + ":" + machine.resolve("jre/bin");
     return new Program(home, tools.resolve("bash"), "-c", line)
-        .withOnly(Map.of("PATH", path, "HOME", home.toString()))
+        .withOnly(
+            Map.of(
+                "PATH",
+                path,
+                "HOME",
+                home.toString(),
+                "JAVA_OPTS",
+                "-XX:TieredStopAtLevel=1 -Dfedstream.log.level=info"))
         .run();
   }
 
