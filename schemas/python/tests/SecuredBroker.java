@@ -12,7 +12,7 @@ import org.apache.kafka.common.quota.ClientQuotaEntity;
 /** A broker with TLS, logins and a quota. It prints its address, and ends with its input. */
 class SecuredBroker {
   private static final String MODULES = "org.apache.kafka.common.security.";
-  private static final double QUOTA_BYTES_PER_SECOND = 2_000_000;
+  private static final double QUOTA_BYTES_PER_SECOND = 1_000_000;
 
   public static void main(String[] arguments) throws Exception {
     Path folder = Path.of(arguments[0]);

@@ -158,7 +158,7 @@ def test_timeouts_say_what_was_awaited(coordinator, site, task):
 
 def test_a_wrong_prefix_is_named(cluster):
     with (
-        Coordinator(Connection(cluster.bootstrap, prefix="typo", timeout=2)) as coordinator,
+        Coordinator(Connection(cluster.bootstrap, prefix="typo", timeout=5)) as coordinator,
         pytest.raises(FedstreamError, match=r"no topic typo\.tasks"),
     ):
         coordinator.state("any")

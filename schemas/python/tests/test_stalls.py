@@ -15,10 +15,10 @@ MODEL = {"w": np.zeros(1, np.float32)}
 
 
 def test_transfers_under_a_quota_outlast_the_timeout(secured, task):
-    """10 MB at 2 MB/s take about 5 s each way."""
+    """10 MB at 1 MB/s take about 10 s each way."""
     model = {"w": np.random.default_rng(1).random(2_500_000, np.float32)}
     slow = login(secured, sasl_username="site-a", sasl_password="secret", client_id="slow")
-    with Coordinator(replace(slow, timeout=3)) as coordinator:
+    with Coordinator(replace(slow, timeout=6)) as coordinator:
         fetched = coordinator.model(coordinator.put_model(task, model))
     np.testing.assert_array_equal(fetched.arrays["w"], model["w"])
 
@@ -27,10 +27,10 @@ def test_an_upload_to_a_broker_that_has_gone_times_out(task):
     """librdkafka's own mock broker lives as long as the client that holds it."""
     holder = Producer({"test.mock.num.brokers": 1, "log_level": 0})
     [address] = holder.list_topics("fedstream.results", timeout=60).brokers.values()
-    with Coordinator(Connection(f"{address.host}:{address.port}", timeout=2)) as coordinator:
+    with Coordinator(Connection(f"{address.host}:{address.port}", timeout=4)) as coordinator:
         coordinator.put_model(task, MODEL)
         del holder
-        with pytest.raises(Timeout, match="after 2 s, no Kafka broker answers"):
+        with pytest.raises(Timeout, match="after 4 s, no Kafka broker answers"):
             coordinator.put_model(task, {"w": np.zeros(40 << 20, np.uint8)})  # Overfills the queue.
 
 

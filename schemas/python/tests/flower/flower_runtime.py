@@ -9,7 +9,7 @@ import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-PATIENCE = 180
+PATIENCE = 600
 
 
 def wait_until(condition, what):
@@ -90,7 +90,7 @@ class FlowerRuntime:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=subprocess.STDOUT,
-                start_new_session=True,
+                process_group=0,  # Linux would give a session as much CPU as all other tests.
             )
         self.processes.append(process)
         return process

@@ -85,7 +85,7 @@ def test_a_site_that_cannot_send_replies_through_flower(settings, cluster):
 
 
 def test_a_site_may_forbid_the_fallback(settings, cluster, account):
-    mod = FedstreamMod(Connection(cluster.bootstrap, prefix="absent", timeout=1), fallback=False)
+    mod = FedstreamMod(Connection(cluster.bootstrap, prefix="absent", timeout=3), fallback=False)
     grid = LocalGrid(client_app(ClientApp(mods=[mod])), nodes=NODES[:2])
     result = FedAvg(**settings).start(grid, initial(), 1)
 

@@ -70,7 +70,7 @@ def test_a_new_process_goes_on(start, invited, served):
         Link(served.port, 5_000_000, lambda: setattr(link, "is_down", True)) as link,
         pytest.raises(Timeout, match="no gateway answers"),
     ):
-        invited("a", url=link.url, timeout=1).send(TASK, round.number, MODEL)
+        invited("a", url=link.url, timeout=3).send(TASK, round.number, MODEL)
     assert 1 <= send_in_new_process(served.connection("a"), round, None) <= 5
 
 

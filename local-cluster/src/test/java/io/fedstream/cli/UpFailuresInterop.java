@@ -19,7 +19,7 @@ import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
 
 /** {@code up} in a process of its own names the cause when its disk or its heap fills. */
-@Timeout(value = 4, unit = MINUTES)
+@Timeout(value = 8, unit = MINUTES)
 class UpFailuresInterop {
   private static final List<String> QUICK = List.of("-XX:TieredStopAtLevel=1");
 

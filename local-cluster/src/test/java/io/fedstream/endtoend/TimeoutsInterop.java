@@ -32,11 +32,11 @@ import org.junit.jupiter.api.Test;
 
 /** A timeout measures a stall, and a user's timeouts for Kafka never contradict ours. */
 class TimeoutsInterop extends EndToEnd {
-  private static final Duration STALL = Duration.ofSeconds(4);
-  private static final double BYTES_PER_SECOND = 1_500_000;
+  private static final Duration STALL = Duration.ofSeconds(8);
+  private static final double BYTES_PER_SECOND = 750_000;
 
   /** Kafka lets one window's worth through at once. The rest takes twice the timeout. */
-  private static final int FLOATS = (int) (BYTES_PER_SECOND * 10 / Float.BYTES);
+  private static final int FLOATS = (int) (BYTES_PER_SECOND * 19 / Float.BYTES);
 
   @Test
   void transfersUnderAQuotaOutlastTheTimeout() {

@@ -30,8 +30,8 @@ class TransactionsInterop extends EndToEnd {
     assertThat(run(job, "round", "status").assertSucceeded().out()).contains(named);
     assertThat(run(job, "round", "status", "--json").json().get("openTransactions").getAsString())
         .contains(named);
-    assertThat(run(job, "watch", "--timeout", "1s").err()).contains(named);
-    run(job, "round", "complete", "--timeout", "1s").assertRefused(named);
+    assertThat(run(job, "watch", "--timeout", "3s").err()).contains(named);
+    run(job, "round", "complete", "--timeout", "3s").assertRefused(named);
 
     transactional(job, "site"); // One way that the message gives.
     assertThat(round.awaitResult().floats("w")).containsExactly(5);
@@ -39,7 +39,7 @@ class TransactionsInterop extends EndToEnd {
     PlainRound next = round.next().start(Model.of(0));
     dieAfter(job, "coordinator", next.command("\"abort\": {}"));
     String coordinator = job.prefix() + "-coordinator";
-    Run stalled = run(job, "round", "status", "--round", 2, "--timeout", "1s");
+    Run stalled = run(job, "round", "status", "--round", 2, "--timeout", "3s");
     stalled.assertRefused(coordinator, job.topic("commands"));
     assertThat(stalled.err()).doesNotContain("lane");
 

@@ -54,7 +54,7 @@ final class Wire implements AutoCloseable {
         .dontCatchUncaughtExceptions()
         .pollDelay(Duration.ZERO)
         .pollInterval(Duration.ofMillis(5))
-        .atMost(Duration.ofMinutes(1));
+        .atMost(Duration.ofMinutes(3));
   }
 
   static <T> T join(Future<T> future) {

@@ -75,7 +75,7 @@ class ApplicationModeInterop {
             folder,
             "high-availability.type: zookeeper",
             "high-availability.zookeeper.quorum: 127.0.0.1:" + zooKeeper.getLocalPort(),
-            "high-availability.zookeeper.client.session-timeout: 6s",
+            "high-availability.zookeeper.client.session-timeout: 10s",
             "high-availability.storageDir: file://" + folder.resolve("ha"),
             "user.artifacts.base-dir: " + folder.resolve("artifacts"));
   }
