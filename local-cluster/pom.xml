@@ -96,6 +96,11 @@
       <!-- The page's charts. -->
     </dependency>
     <dependency>
+      <groupId>org.apache.commons</groupId>
+      <artifactId>commons-csv</artifactId>
+      <version>1.10.0</version> <!-- Later ones need a newer commons-io than Flink's. -->
+    </dependency>
+    <dependency>
       <groupId>net.razorvine</groupId>
       <artifactId>pickle</artifactId>
       <version>1.5</version>

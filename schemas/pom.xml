@@ -56,6 +56,10 @@
       <artifactId>okhttp-tls</artifactId>
       <version>${okhttp.version}</version>
     </dependency>
+    <dependency>
+      <groupId>com.fasterxml.jackson.core</groupId>
+      <artifactId>jackson-core</artifactId> <!-- For long histories, where Gson is too slow. -->
+    </dependency>
     <!-- kafka-clients needs these two for SASL/OAUTHBEARER, and declares neither. -->
     <dependency>
       <groupId>org.bitbucket.b_c</groupId>

@@ -16,6 +16,7 @@ import io.fedstream.client.rounds.KafkaTransport;
 import io.fedstream.gateway.access.Invitations;
 import io.fedstream.gateway.api.CommandRoutes;
 import io.fedstream.gateway.api.EventRoutes;
+import io.fedstream.gateway.api.HistoryRoutes;
 import io.fedstream.gateway.api.InvitationRoutes;
 import io.fedstream.gateway.api.ManifestRoutes;
 import io.fedstream.gateway.api.ModelFiles;
@@ -192,6 +193,7 @@ public final class Gateway implements AutoCloseable {
             new ProgressRoutes(kafka, feed, invitations, waiters).routes(),
             new TaskRoutes(feed).routes(),
             manifests.routes(),
+            new HistoryRoutes(kafka.manifestTable().histories(), feed).routes(),
             receipts.routes(),
             new ModelRoutes(feed, models, manifests, settings.maxBodyBytes()).routes(),
             new UpdateRoutes(writer, receipts, feed, settings.maxBodyBytes(), settings.openUploads)

@@ -1,2 +1,2 @@
-/** Files that are replaced whole or not at all, for {@code cli} and {@code trace}. */
+/** Files that are replaced whole or not at all, and TensorFlow's framing of records in them. */
 package io.fedstream.output;

@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
 import io.fedstream.output.Destination;
+import io.fedstream.output.TfRecords;
 import io.fedstream.tensor.Spool;
 import io.fedstream.trace.proto.Outcome;
 import java.io.IOException;

@@ -1,6 +1,7 @@
 package io.fedstream.trace;
 
 import io.fedstream.FedstreamException;
+import io.fedstream.output.TfRecords;
 import io.fedstream.trace.proto.Outcome;
 import java.io.IOException;
 import java.util.Arrays;

@@ -258,7 +258,11 @@ paths:
     parameters: [{$ref: "#/components/parameters/task"}]
     get:
       summary: Each round that has ended, oldest first
+      description: It is sent as it is made. A list without its end was cut short.
       x-roles: [viewer, coordinator]
+      parameters:
+        - {name: from, in: query, description: Leaves out earlier rounds., schema: {type: integer, format: int64}}
+        - {name: sites, in: query, description: "Adds `message` and `sites`. Only for a coordinator.", schema: {type: boolean, default: false}}
       responses:
         "200":
           description: As `fedstream history --json`.
@@ -568,14 +572,31 @@ components:
         finishReason: {type: string, nullable: true, description: "As in `LAST_ROUND`. Null for a task that was only deleted."}
     HistoryEntry:
       type: object
-      required: [round, code, members, metrics, scores, best]
+      required: [round, code, members, metrics, scores, best, trains, scorers, closedAt, epsilon]
       properties:
         round: {type: integer, format: int64}
-        code: {type: string, description: "`OK` if the round has a result."}
+        code: {type: string, description: "`OK` if the round has a result, or took only scores."}
         members: {type: integer, format: int64}
-        metrics: {type: object, additionalProperties: true}
-        scores: {type: object, additionalProperties: true}
+        metrics: {type: object, additionalProperties: true, description: The weighted means of its updates' metrics.}
+        scores: {type: object, additionalProperties: true, description: The weighted means of the scores of its result.}
         best: {type: boolean}
+        trains: {type: boolean, description: False for the round that takes only scores.}
+        scorers: {type: integer, format: int64, description: How many sites scored its result.}
+        closedAt: {type: string, format: date-time}
+        epsilon: {type: number, nullable: true, description: Spent so far.}
+        message: {type: string, description: Why it aborted.}
+        sites:
+          type: object
+          description: Each member, and each site that scored its result, by client id.
+          additionalProperties:
+            type: object
+            required: [weight, norm, metrics, scoreWeight, scores]
+            properties:
+              weight: {type: number, nullable: true}
+              norm: {type: number, nullable: true, description: The L2 norm of its change to the base.}
+              metrics: {type: object, additionalProperties: true}
+              scoreWeight: {type: number, nullable: true}
+              scores: {type: object, additionalProperties: true}
     Receipt:
       type: object
       description: The message `Receipt`.

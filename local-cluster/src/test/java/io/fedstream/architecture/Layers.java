@@ -30,7 +30,7 @@ final class Layers {
               bans("aggregate round", "kafka flink audit client Flink Kafka"),
               bans("kafka", "flink Flink"),
               bans("audit", "Flink"),
-              bans("demo trace bench cluster output", "cli"),
+              bans("demo trace bench cluster output history", "cli"),
               bans("cli.round cli.model cli.admin cli.files cli.render", "demo bench trace"),
               bans("cli.files cli.render", "cli.round cli.model cli.admin cli.local"),
               bans("trace", "client Kafka"))

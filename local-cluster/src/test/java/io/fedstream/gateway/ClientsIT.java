@@ -4,15 +4,16 @@ import static io.fedstream.gateway.TestGateway.model;
 import static java.nio.charset.StandardCharsets.UTF_16;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.tuple;
 import static org.awaitility.Awaitility.await;
 
 import com.google.common.collect.ObjectArrays;
-import com.google.gson.Gson;
 import io.fedstream.FedstreamException;
 import io.fedstream.cli.Run;
 import io.fedstream.client.Connection;
 import io.fedstream.client.Coordinator;
 import io.fedstream.client.EventStream;
+import io.fedstream.client.HistoryEntry;
 import io.fedstream.client.Round;
 import io.fedstream.client.Sender;
 import io.fedstream.client.Starts;
@@ -20,6 +21,7 @@ import io.fedstream.client.Update;
 import io.fedstream.cluster.SharedCluster;
 import io.fedstream.format.Formats;
 import io.fedstream.gateway.access.Role;
+import io.fedstream.proto.Code;
 import io.fedstream.proto.TaskState;
 import io.fedstream.tensor.Bytes;
 import java.io.IOException;
@@ -95,12 +97,12 @@ class ClientsIT {
     assertThat(run(site, "result", "--latest").stdout().toArray()).isEqualTo(model(300_000, 3));
     assertThat(run(lead, "watch", "--round", 1).assertSucceeded().out())
         .contains("started", "completed");
-    assertThat(run(lead, "history").out()).isEqualTo("round 1: 1 member(s)\n");
+    assertThat(run(lead, "history").out()).isEqualTo("round  members\n    1        1\n");
     run(lead, "task", "delete").assertSucceeded();
   }
 
   @Test
-  void historyIsTheSameOnKafka(Connection kafka) {
+  void historyIsTheSameOnKafka(Coordinator direct) {
     try (Coordinator lead = new Coordinator(login(gateway.url(), Role.COORDINATOR));
         Sender site = new Sender(login(gateway.url(), Role.SITE))) {
       Round round =
@@ -119,12 +121,11 @@ class ClientsIT {
       lead.start(task, 2, Starts.like(Formats.SAFETENSORS.read(Bytes.wrap(model(1, 0)))).build())
           .abort("enough");
       assertThat(lead.tasks()).extracting(TaskState::getTask).containsExactly(task);
-      assertThat(new Gson().toJson(lead.history(task)) + "\n")
-          .isEqualTo(
-              Run.fedstream("history", "--bootstrap", kafka.bootstrap(), "--task", task, "--json")
-                  .out())
-          .startsWith(
-              "[{\"round\":1,\"code\":\"OK\",\"members\":1,\"metrics\":{\"loss\":0.25},\"scores\":{},\"best\":false},{\"round\":2,\"code\":\"ABORTED\"");
+      assertThat(lead.history(task))
+          .isEqualTo(direct.history(task))
+          .extracting(HistoryEntry::code, HistoryEntry::members, HistoryEntry::metrics)
+          .containsExactly(
+              tuple(Code.OK, 1L, Map.of("loss", 0.25)), tuple(Code.ABORTED, 0L, Map.of()));
     }
   }
 

@@ -23,6 +23,7 @@ import io.fedstream.wire.Ids;
 import io.fedstream.wire.PackedTensors;
 import io.fedstream.wire.TaskStates;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
@@ -230,7 +231,14 @@ public final class Coordinator implements AutoCloseable {
 
   /** Each round that has ended, oldest first. */
   public List<HistoryEntry> history(String task) {
-    return transport.history(Ids.check("the task name", task));
+    List<HistoryEntry> entries = new ArrayList<>();
+    history(task, HistoryEntry.Detail.ROUNDS, entries::add);
+    return entries;
+  }
+
+  /** Gives the same a round at a time, since a long history with its sites is large. */
+  public void history(String task, HistoryEntry.Detail detail, Consumer<HistoryEntry> action) {
+    transport.history(Ids.check("the task name", task), detail, action);
   }
 
   /** The events of all tasks, or through a gateway of the token's, from now on. */

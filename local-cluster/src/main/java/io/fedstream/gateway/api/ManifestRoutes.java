@@ -2,11 +2,8 @@ package io.fedstream.gateway.api;
 
 import com.google.common.cache.Cache;
 import com.google.common.cache.CacheBuilder;
-import com.google.gson.Gson;
-import io.fedstream.client.HistoryEntry;
 import io.fedstream.client.rounds.KafkaTransport;
 import io.fedstream.client.rounds.RoundId;
-import io.fedstream.gateway.access.Role;
 import io.fedstream.gateway.http.Call;
 import io.fedstream.gateway.http.Problem;
 import io.fedstream.gateway.http.Reply;
@@ -17,9 +14,7 @@ import io.fedstream.wire.TaskStates;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
-import java.util.Set;
 import java.util.concurrent.CompletableFuture;
-import java.util.stream.Stream;
 
 /** Tells of rounds that have ended. */
 public final class ManifestRoutes {
@@ -35,8 +30,6 @@ public final class ManifestRoutes {
           .maximumWeight(Runtime.getRuntime().maxMemory() / 8 / GROWTH)
           .weigher((RoundId round, Manifest manifest) -> manifest.getSerializedSize())
           .build();
-  private final Cache<RoundId, HistoryEntry> entries =
-      CacheBuilder.newBuilder().softValues().build();
 
   public ManifestRoutes(KafkaTransport kafka, TaskFeed feed) {
     this.kafka = kafka;
@@ -45,9 +38,7 @@ public final class ManifestRoutes {
 
   public List<Route> routes() {
     return List.of(
-        new Route("GET", "tasks/{task}/rounds/{round}/manifest", Route.ANYONE, this::manifest),
-        new Route(
-            "GET", "tasks/{task}/history", Set.of(Role.VIEWER, Role.COORDINATOR), this::history));
+        new Route("GET", "tasks/{task}/rounds/{round}/manifest", Route.ANYONE, this::manifest));
   }
 
   /** One read serves all who ask at once, and only one manifest is read at a time. */
@@ -83,31 +74,5 @@ public final class ManifestRoutes {
                     call.isCoordinator()
                         ? manifest
                         : Redaction.of(manifest, call.caller().client())));
-  }
-
-  private CompletableFuture<Reply> history(Call call) {
-    return feed.current(call)
-        .thenApply(
-            task ->
-                Reply.json(
-                    200, new Gson().toJsonTree(call.occupying(() -> historyOf(task.state())))));
-  }
-
-  private List<HistoryEntry> historyOf(TaskState state) {
-    return kafka.manifestTable().rounds(state.getTask()).stream()
-        .map(number -> new RoundId(state.getTask(), number))
-        .flatMap(
-            round ->
-                Stream.ofNullable(
-                    entries
-                        .asMap()
-                        .computeIfAbsent(
-                            round,
-                            key ->
-                                kafka
-                                    .findManifest(state, round)
-                                    .map(HistoryEntry::of)
-                                    .orElse(null))))
-        .toList();
   }
 }

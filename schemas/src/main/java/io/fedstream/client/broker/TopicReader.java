@@ -105,9 +105,12 @@ public final class TopicReader implements AutoCloseable {
 
   /** Searches what the topic holds now, however long that takes while records keep coming. */
   public <T> Optional<T> scan(Search<T> search) {
+    Optional<T> found = searchFetched(search);
+    if (found.isPresent()) {
+      return found;
+    }
     Map<TopicPartition, Long> ends = broker.endOffsets(topic);
     Deadline stall = new Deadline(KafkaSettings.stall(broker.connection()));
-    Optional<T> found = searchFetched(search);
     while (found.isEmpty() && !reached(ends)) {
       fetch(RECHECK);
       if (!fetched.isEmpty()) {

@@ -1,6 +1,5 @@
 package io.fedstream.client.gateway;
 
-import com.google.gson.Gson;
 import com.google.gson.JsonElement;
 import com.google.gson.JsonObject;
 import com.google.protobuf.util.JsonFormat;
@@ -30,6 +29,7 @@ import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.Consumer;
 import java.util.function.Predicate;
 import java.util.stream.Stream;
 import okhttp3.HttpUrl;
@@ -171,9 +171,8 @@ public final class GatewayTransport implements Transport {
   }
 
   @Override
-  public List<HistoryEntry> history(String task) {
-    return List.of(
-        new Gson().fromJson(http.get(http.url("tasks", task, "history")), HistoryEntry[].class));
+  public void history(String task, HistoryEntry.Detail detail, Consumer<HistoryEntry> action) {
+    new HistoryDownload(http, task, detail, action).run();
   }
 
   @Override

@@ -26,6 +26,7 @@ import io.fedstream.wire.Topic;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.Consumer;
 import java.util.function.Predicate;
 
 /** Reaches the job through its topics. A gateway answers from one of these too. */
@@ -159,12 +160,8 @@ public final class KafkaTransport implements Transport {
   }
 
   @Override
-  public List<HistoryEntry> history(String task) {
-    TaskState state = state(task);
-    return manifests.rounds(task).stream()
-        .flatMap(round -> manifests.find(state, new RoundId(task, round)).stream())
-        .map(HistoryEntry::of)
-        .toList();
+  public void history(String task, HistoryEntry.Detail detail, Consumer<HistoryEntry> action) {
+    manifests.histories().of(LastState.of(broker, task), 0).forEach(detail, action);
   }
 
   @Override

@@ -11,7 +11,6 @@ import io.fedstream.proto.TaskState;
 import io.fedstream.wire.Headers;
 import io.fedstream.wire.TaskStates;
 import io.fedstream.wire.Topic;
-import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
@@ -24,11 +23,13 @@ public final class ManifestTable implements AutoCloseable {
 
   private final TopicView view;
   private final Pool<TopicReader> readers;
+  private final Histories histories;
   private final Map<String, Map<Long, Position>> positions = new ConcurrentHashMap<>();
 
   ManifestTable(Broker broker) {
     this.readers =
         new Pool<>(() -> TopicReader.seeking(broker, Topic.MANIFESTS), TopicReader::close);
+    this.histories = new Histories(readers);
     this.view = TopicView.fromStart(broker, Topic.MANIFESTS);
     view.listen(this::apply);
   }
@@ -37,10 +38,8 @@ public final class ManifestTable implements AutoCloseable {
     return view;
   }
 
-  /** Those that have a manifest, lowest first. */
-  public List<Long> rounds(String task) {
-    view.catchUp();
-    return positions.getOrDefault(task, Map.of()).keySet().stream().sorted().toList();
+  public Histories histories() {
+    return histories;
   }
 
   /** Does not wait. The Start is as the job packed it. */
@@ -82,12 +81,18 @@ public final class ManifestTable implements AutoCloseable {
                 whole.encoding().decode(whole.bytes().toArray(), Manifest.newBuilder()).build());
   }
 
-  private void apply(ConsumerRecord<byte[], byte[]> record) {
+  /** Negative if the record names no round. */
+  static long roundOf(ConsumerRecord<byte[], byte[]> record) {
     String round = Records.header(record, Headers.ROUND);
-    if (NUMBER.matcher(round).matches() && Long.parseUnsignedLong(round) >= 0) {
+    return NUMBER.matcher(round).matches() ? Long.parseUnsignedLong(round) : -1;
+  }
+
+  private void apply(ConsumerRecord<byte[], byte[]> record) {
+    long round = roundOf(record);
+    if (round >= 0) {
       positions
           .computeIfAbsent(Records.key(record), task -> new ConcurrentHashMap<>())
-          .putIfAbsent(Long.parseLong(round), Records.position(record));
+          .putIfAbsent(round, Records.position(record));
     }
   }
 }

@@ -15,6 +15,7 @@ import io.fedstream.tensor.Spool;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.Consumer;
 import java.util.function.Predicate;
 
 /**
@@ -75,7 +76,8 @@ public interface Transport extends AutoCloseable {
   /** Oldest first, and the last one for each record, since a second corrects the first. */
   List<Receipt> receipts(RoundId round, String client);
 
-  List<HistoryEntry> history(String task);
+  /** Gives each round that has ended, oldest first. */
+  void history(String task, HistoryEntry.Detail detail, Consumer<HistoryEntry> action);
 
   Events eventsFromStart();
 

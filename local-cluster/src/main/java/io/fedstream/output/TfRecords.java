@@ -1,8 +1,8 @@
-package io.fedstream.trace;
+package io.fedstream.output;
 
 import com.google.protobuf.ByteString;
 import com.google.protobuf.CodedOutputStream;
-import io.fedstream.trace.proto.SequenceExample;
+import com.google.protobuf.MessageLite;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.nio.ByteBuffer;
@@ -16,23 +16,23 @@ import java.util.zip.CRC32C;
  * uint64 length | uint32 masked CRC of the length | payload | uint32 masked CRC of the payload
  * </pre>
  */
-final class TfRecords {
+public final class TfRecords {
   private static final int MASK_ROTATION = 15;
   private static final int MASK_DELTA = 0xa282ead8;
 
   private TfRecords() {}
 
-  /** With sorted keys, so that equal examples give equal bytes. */
-  static ByteString payload(SequenceExample example) throws IOException {
-    ByteString.Output bytes = ByteString.newOutput(example.getSerializedSize());
+  /** With sorted keys, so that equal messages give equal bytes. */
+  public static ByteString payload(MessageLite message) throws IOException {
+    ByteString.Output bytes = ByteString.newOutput(message.getSerializedSize());
     CodedOutputStream out = CodedOutputStream.newInstance(bytes);
     out.useDeterministicSerialization();
-    example.writeTo(out);
+    message.writeTo(out);
     out.flush();
     return bytes.toByteString();
   }
 
-  static void write(byte[] payload, OutputStream out) throws IOException {
+  public static void write(byte[] payload, OutputStream out) throws IOException {
     writeChecked(littleEndian(Long.BYTES).putLong(payload.length).array(), out);
     writeChecked(payload, out);
   }
