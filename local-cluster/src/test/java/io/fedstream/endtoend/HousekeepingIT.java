@@ -2,7 +2,6 @@ package io.fedstream.endtoend;
 
 import static io.fedstream.endtoend.Wire.await;
 import static io.fedstream.endtoend.Wire.join;
-import static io.fedstream.format.Fixtures.assertRefused;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.fedstream.cli.Run;
