@@ -105,7 +105,7 @@ public final class EventRoutes implements AutoCloseable {
   private Page read(Call call, Map<TopicPartition, Long> from) {
     Map<TopicPartition, Long> ends = broker.endOffsets(Topic.EVENTS);
     JsonArray events = new JsonArray();
-    if (hasReached(from, ends)) {
+    if (TopicReader.hasReached(from, ends)) {
       return new Page(events, from, true);
     }
     return call.occupying(
@@ -124,15 +124,10 @@ public final class EventRoutes implements AutoCloseable {
                                 .ifPresent(event -> events.add(Reply.toJson(event))));
                   } while (events.size() < PAGE_EVENTS
                       && !deadline.passed()
-                      && !hasReached(reader.positions(), ends));
-                  return new Page(events, reader.positions(), hasReached(reader.positions(), ends));
+                      && !TopicReader.hasReached(reader.positions(), ends));
+                  return new Page(
+                      events, reader.positions(), TopicReader.hasReached(reader.positions(), ends));
                 }));
-  }
-
-  private static boolean hasReached(
-      Map<TopicPartition, Long> positions, Map<TopicPartition, Long> ends) {
-    return ends.entrySet().stream()
-        .allMatch(end -> positions.getOrDefault(end.getKey(), 0L) >= end.getValue());
   }
 
   private static Reply reply(Page page) {

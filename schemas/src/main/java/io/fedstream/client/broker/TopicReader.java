@@ -83,6 +83,13 @@ public final class TopicReader implements AutoCloseable {
         .collect(Collectors.toMap(p -> p, p -> broker.call(() -> consumer.position(p))));
   }
 
+  /** Whether each of these {@link #positions} is at or past its partition's end. */
+  public static boolean hasReached(
+      Map<TopicPartition, Long> positions, Map<TopicPartition, Long> ends) {
+    return positions.entrySet().stream()
+        .allMatch(next -> next.getValue() >= ends.getOrDefault(next.getKey(), 0L));
+  }
+
   /** Gives every record of one fetch. */
   public void poll(
       Duration patience, java.util.function.Consumer<ConsumerRecord<byte[], byte[]>> action) {
@@ -170,7 +177,6 @@ public final class TopicReader implements AutoCloseable {
   }
 
   private boolean reached(Map<TopicPartition, Long> ends) {
-    return consumer.assignment().stream()
-        .allMatch(p -> broker.call(() -> consumer.position(p)) >= ends.getOrDefault(p, 0L));
+    return hasReached(positions(), ends);
   }
 }

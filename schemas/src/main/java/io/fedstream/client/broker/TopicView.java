@@ -100,9 +100,10 @@ public final class TopicView implements AutoCloseable {
 
   private boolean hasReached(Map<TopicPartition, Long> wanted) {
     Map<TopicPartition, Long> reached = positions;
-    return wanted.entrySet().stream()
-        .allMatch(
-            end -> reached.getOrDefault(end.getKey(), skipsPast ? -1L : 0L) >= end.getValue());
+    // An empty topic needs no reader, unless that must fix where the past ends.
+    return reached.isEmpty()
+        ? !skipsPast && wanted.values().stream().allMatch(end -> end == 0)
+        : TopicReader.hasReached(reached, wanted);
   }
 
   /** Returns at once if anyone has read since the caller saw {@code seen} steps. */
