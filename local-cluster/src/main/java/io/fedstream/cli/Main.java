@@ -26,6 +26,7 @@ import io.fedstream.cli.render.Terminal;
 import io.fedstream.cli.round.HistoryCommand;
 import io.fedstream.cli.round.ResultCommand;
 import io.fedstream.cli.round.RoundCommand;
+import io.fedstream.cli.round.ScoreCommand;
 import io.fedstream.cli.round.SendCommand;
 import io.fedstream.cli.round.WatchCommand;
 import io.fedstream.client.broker.OpenTransactions;
@@ -61,6 +62,7 @@ import picocli.CommandLine.ScopeType;
       RoundCommand.class,
       ModelCommand.class,
       SendCommand.class,
+      ScoreCommand.class,
       ResultCommand.class,
       WatchCommand.class,
       HistoryCommand.class,

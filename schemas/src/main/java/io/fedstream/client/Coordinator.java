@@ -295,7 +295,7 @@ public final class Coordinator implements AutoCloseable {
     TaskState first = packedState(task);
     Optional<TaskState> over =
         Studies.isRunning(first)
-            ? transport.awaitState(task, state -> !Studies.isRunning(state), deadline)
+            ? transport.awaitState(task, TaskStates::isFinished, deadline)
             : Optional.of(first);
     over.ifPresent(Studies::requireStarted);
     return over.map(

@@ -3,6 +3,7 @@ package io.fedstream.cli.admin;
 import io.fedstream.Text;
 import io.fedstream.cli.RemoteCommand;
 import io.fedstream.cli.render.Reports;
+import io.fedstream.cli.render.StudyLines;
 import io.fedstream.client.Coordinator;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.TaskState;
@@ -13,7 +14,7 @@ import picocli.CommandLine.Option;
 
 @Command(
     name = "list",
-    description = "Show each task's open round, newest result and privacy spent.")
+    description = "Show each task's open round, newest result, study and privacy spent.")
 final class TaskListCommand extends RemoteCommand {
   @Option(names = "--json", description = "Print each task's state as a line of JSON.")
   boolean json;
@@ -41,6 +42,7 @@ final class TaskListCommand extends RemoteCommand {
         task.hasNewestResult()
             ? "the newest result is of round " + task.getNewestResult().getRound()
             : "no result");
+    parts.addAll(StudyLines.of(task));
     if (task.hasPrivacy()) {
       parts.add(Reports.privacy(task.getPrivacy()));
     }

@@ -103,17 +103,24 @@ public final class VerifyCommand extends ClusterCommand {
           Code.DATA_LOSS,
           round + " does not match the log, in " + differences.size() + " place(s)");
     }
-    terminal.print(
-        round
-            + " verified: "
-            + (manifest.hasResult()
-                ? manifest.getMembersCount()
-                    + " member(s), "
-                    + (canRecompute ? Reports.result(manifest.getResult()) : "result not checked")
-                : "aborted with " + manifest.getCode()));
+    terminal.print(round + " verified: " + summary(manifest, canRecompute));
     if (without != null && target != null) {
       writeWithout(without, replayWithout, manifest, target);
     }
+  }
+
+  private static String summary(Manifest manifest, boolean canRecompute) {
+    if (manifest.getCode() != Code.OK) {
+      return "aborted with " + manifest.getCode();
+    }
+    if (!manifest.hasResult()) {
+      return manifest.getStatus().getNumInputsAggregatedAndIncluded()
+          + " score(s); "
+          + Reports.ONLY_SCORES;
+    }
+    return manifest.getMembersCount()
+        + " member(s), "
+        + (canRecompute ? Reports.result(manifest.getResult()) : "result not checked");
   }
 
   private void writeWithout(

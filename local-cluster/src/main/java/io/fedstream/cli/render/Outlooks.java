@@ -36,13 +36,25 @@ public final class Outlooks {
       return Outlook.UNKNOWN;
     }
     learn(event);
-    TaskState state = stateOf(event);
+    TaskState state = known(event.getTask());
     if (state.hasOpen() && state.getOpen().getRound() == event.getRound()) {
       return Outlook.of(state.getOpen(), event.getStatus(), now);
     }
     return isUnreadable
         ? Outlook.of(TaskState.OpenRound.getDefaultInstance(), event.getStatus(), now)
         : Outlook.UNKNOWN;
+  }
+
+  /** As it was when the first event of the task's newest round, or its finish, was read. */
+  public TaskState known(String task) {
+    return known.getOrDefault(task, TaskState.getDefaultInstance());
+  }
+
+  /** Reads the task's state again, if the event tells of a finish that it lacks. */
+  public void noteFinish(Event event) {
+    if (event.hasFinish()) {
+      learn(event);
+    }
   }
 
   static boolean isOfStartedRound(Event event) {
@@ -65,10 +77,10 @@ public final class Outlooks {
   }
 
   private boolean isNews(Event event) {
-    return event.getRound() > TaskStates.lastStarted(stateOf(event));
-  }
-
-  private TaskState stateOf(Event event) {
-    return known.getOrDefault(event.getTask(), TaskState.getDefaultInstance());
+    TaskState state = known(event.getTask());
+    return event.getRound() > TaskStates.lastStarted(state)
+        || (event.hasFinish()
+            && event.getRound() == TaskStates.lastStarted(state)
+            && !TaskStates.isFinished(state));
   }
 }

@@ -7,11 +7,14 @@ import com.google.gson.JsonObject;
 import com.google.gson.JsonParser;
 import com.google.protobuf.Message;
 import io.fedstream.Text;
+import io.fedstream.client.Round;
 import io.fedstream.proto.ClientRange;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.Event;
 import io.fedstream.proto.ExportOutcome;
+import io.fedstream.proto.Manifest;
 import io.fedstream.proto.PrivacySpent;
+import io.fedstream.proto.Repeat;
 import io.fedstream.proto.ResultSummary;
 import io.fedstream.proto.RoundStatus;
 import io.fedstream.wire.Encoding;
@@ -23,6 +26,8 @@ import java.util.Locale;
 
 /** The job's messages, each on one line. */
 public final class Reports {
+  public static final String ONLY_SCORES = "it took only scores, so it has no result";
+
   private Reports() {}
 
   /** As the job writes it when told to use JSON. */
@@ -41,6 +46,29 @@ public final class Reports {
         .timeLeft()
         .ifPresent(left -> object.addProperty("timeLeftMs", Long.toString(left.toMillis())));
     return object.toString();
+  }
+
+  public static String json(Round round) {
+    JsonObject started = new JsonObject();
+    started.addProperty("task", round.task());
+    started.addProperty("round", round.number());
+    return started.toString();
+  }
+
+  /** {@code repeat} is empty outside a study. */
+  public static String started(Round round, Repeat repeat) {
+    return round
+        + " started"
+        + (repeat.hasLastRound()
+            ? ", in a study that trains up to round " + repeat.getLastRound()
+            : "");
+  }
+
+  /** Of a round that did not abort. */
+  public static String outcome(Manifest manifest) {
+    return counters(manifest.getStatus())
+        + "; "
+        + (manifest.hasResult() ? result(manifest.getResult()) : ONLY_SCORES);
   }
 
   public static boolean isFinal(Event event) {
@@ -122,6 +150,12 @@ public final class Reports {
     }
     if (event.hasResult()) {
       details.add(result(event.getResult()));
+    } else if (event.getType().equals(EventTypes.COMPLETED)) {
+      details.add(ONLY_SCORES);
+    }
+    if (event.hasFinish()) {
+      details.add(
+          event.getFinish().getReason() + ": " + Text.printable(event.getFinish().getMessage()));
     }
     if (outlook.goal() > 0) {
       details.add("goal " + outlook.goal());

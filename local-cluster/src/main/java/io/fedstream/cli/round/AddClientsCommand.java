@@ -1,6 +1,7 @@
 package io.fedstream.cli.round;
 
 import io.fedstream.cli.render.Reports;
+import io.fedstream.client.Coordinator;
 import io.fedstream.client.Round;
 import io.fedstream.proto.ClientRange;
 import picocli.CommandLine.Command;
@@ -15,7 +16,7 @@ final class AddClientsCommand extends RoundAction {
   boolean json;
 
   @Override
-  void actOn(Round round) {
+  void actOn(Coordinator coordinator, Round round) {
     ClientRange added = round.addClients(count);
     terminal.print(json ? Reports.json(added) : round + " added " + Reports.clients(added));
   }

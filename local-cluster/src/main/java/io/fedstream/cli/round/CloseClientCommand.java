@@ -1,6 +1,7 @@
 package io.fedstream.cli.round;
 
 import io.fedstream.Text;
+import io.fedstream.client.Coordinator;
 import io.fedstream.client.Round;
 import io.fedstream.proto.Code;
 import java.util.Arrays;
@@ -27,7 +28,7 @@ final class CloseClientCommand extends RoundAction {
   String message = "";
 
   @Override
-  void actOn(Round round) {
+  void actOn(Coordinator coordinator, Round round) {
     round.closeClient(client, code, message);
     terminal.print(round + " takes nothing more from client " + Text.quote(client));
   }

@@ -1,8 +1,12 @@
 package io.fedstream.cli.round;
 
 import io.fedstream.FedstreamException;
+import io.fedstream.Text;
 import io.fedstream.cli.render.Reports;
+import io.fedstream.cli.render.StudyLines;
+import io.fedstream.client.Coordinator;
 import io.fedstream.client.Round;
+import io.fedstream.client.rounds.Studies;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.Manifest;
 import picocli.CommandLine.Command;
@@ -16,11 +20,17 @@ final class CompleteCommand extends RoundAction {
   @Option(names = "--json", description = "Print the round's manifest as JSON.")
   boolean json;
 
-  @Option(names = "--last", description = "End an asynchronous run: open no further round.")
+  @Option(
+      names = "--last",
+      description = "End a study or an asynchronous run: open no further round.")
   boolean last;
 
   @Override
-  void actOn(Round named) {
+  void actOn(Coordinator coordinator, Round named) {
+    if (last && Studies.repeat(coordinator.state(task)).isPresent() && !noWait) {
+      stopStudy(coordinator);
+      return;
+    }
     Round round = last ? named.endRun() : named;
     if (!last) {
       round.requestCompletion();
@@ -44,9 +54,22 @@ final class CompleteCommand extends RoundAction {
       terminal.note(Reports.privacy(manifest.getPrivacy()));
     }
     if (!json) {
-      String counters = Reports.counters(manifest.getStatus());
-      terminal.print(
-          round + " completed: " + counters + "; " + Reports.result(manifest.getResult()));
+      terminal.print(round + " completed: " + Reports.outcome(manifest));
     }
+  }
+
+  /** The study has stopped as it was asked to, even if its last round had too few sites. */
+  private void stopStudy(Coordinator coordinator) {
+    Round round = coordinator.round(task, coordinator.stop(task).getRound());
+    Manifest manifest = round.awaitManifest();
+    if (json) {
+      terminal.print(Reports.json(manifest));
+      return;
+    }
+    terminal.print(
+        manifest.getCode() == Code.OK
+            ? round + " completed: " + Reports.outcome(manifest)
+            : round + " was aborted: " + Text.printable(manifest.getMessage()));
+    StudyLines.of(coordinator.state(task)).forEach(line -> terminal.print("  " + line));
   }
 }

@@ -1,5 +1,6 @@
 package io.fedstream.cli.round;
 
+import io.fedstream.client.Coordinator;
 import io.fedstream.client.Round;
 import java.time.Duration;
 import picocli.CommandLine.Command;
@@ -15,7 +16,7 @@ final class ExtendCommand extends RoundAction {
   Duration by = Duration.ZERO;
 
   @Override
-  void actOn(Round round) {
+  void actOn(Coordinator coordinator, Round round) {
     terminal.print(round + " now has the deadline " + round.extend(by));
   }
 }

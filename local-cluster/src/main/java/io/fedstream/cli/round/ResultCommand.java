@@ -2,6 +2,7 @@ package io.fedstream.cli.round;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import com.google.common.primitives.Booleans;
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
 import io.fedstream.cli.RemoteCommand;
@@ -11,6 +12,7 @@ import io.fedstream.cli.render.TransferBar;
 import io.fedstream.client.Coordinator;
 import io.fedstream.client.Result;
 import io.fedstream.client.Round;
+import io.fedstream.client.rounds.Studies;
 import io.fedstream.format.Formats;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.RoundStatus;
@@ -39,6 +41,11 @@ public final class ResultCommand extends RemoteCommand {
   boolean latest;
 
   @Option(
+      names = "--best",
+      description = "The round of a study whose result the sites scored best.")
+  boolean best;
+
+  @Option(
       names = {"-o", "--output"},
       paramLabel = "FILE",
       description = "Default: stdout. Converted if the extension names another format.")
@@ -52,8 +59,8 @@ public final class ResultCommand extends RemoteCommand {
 
   @Override
   public void run() {
-    if (latest == (number != null)) {
-      throw FedstreamException.invalid("give either --round N or --latest");
+    if (Booleans.countTrue(number != null, latest, best) != 1) {
+      throw FedstreamException.invalid("give one of --round N, --latest and --best");
     }
     Optional<OutputFile> file =
         Optional.ofNullable(path).filter(p -> !p.toString().equals("-")).map(OutputFile::new);
@@ -72,6 +79,9 @@ public final class ResultCommand extends RemoteCommand {
 
   private Round round(Coordinator coordinator) {
     TaskState state = coordinator.state(task);
+    if (best) {
+      return coordinator.round(task, Studies.best(state).getRound());
+    }
     if (number == null) {
       if (!state.hasNewestResult()) {
         throw new FedstreamException(
@@ -81,7 +91,10 @@ public final class ResultCommand extends RemoteCommand {
     }
     Round round = coordinator.round(task, number);
     boolean ended = TaskStates.lastEnded(state) >= number;
-    boolean open = state.hasOpen() && state.getOpen().getRound() == number;
+    boolean open =
+        state.hasOpen()
+            ? state.getOpen().getRound() == number
+            : TaskStates.isBetweenRounds(state) && TaskStates.lastEnded(state) + 1 == number;
     // The tasks topic may lag behind a Start, so only the job's status can call a round unknown.
     if (!ended
         && (open || waitForStart || round.status().getState() == RoundStatus.State.STARTED)) {

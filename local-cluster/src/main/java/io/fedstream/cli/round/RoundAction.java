@@ -6,7 +6,6 @@ import io.fedstream.cli.RemoteCommand;
 import io.fedstream.client.Coordinator;
 import io.fedstream.client.Round;
 import io.fedstream.proto.Code;
-import io.fedstream.proto.TaskState;
 import io.fedstream.wire.TaskStates;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
@@ -19,20 +18,24 @@ abstract class RoundAction extends RemoteCommand {
   @Option(names = "--round", paramLabel = "N", description = "Default: the task's newest round.")
   @Nullable Long number;
 
-  abstract void actOn(Round round);
+  abstract void actOn(Coordinator coordinator, Round round);
 
   @Override
   public void run() {
     try (Coordinator coordinator = new Coordinator(connection())) {
-      actOn(coordinator.round(task, number == null ? newest(coordinator.state(task)) : number));
+      actOn(coordinator, number == null ? newest(coordinator) : coordinator.round(task, number));
     }
   }
 
-  private long newest(TaskState state) {
-    long newest = TaskStates.lastStarted(state);
+  private Round newest(Coordinator coordinator) {
+    return coordinator.openRound(task).orElseGet(() -> lastEnded(coordinator));
+  }
+
+  private Round lastEnded(Coordinator coordinator) {
+    long newest = TaskStates.lastStarted(coordinator.state(task));
     if (newest < 0) {
       throw new FedstreamException(Code.NOT_FOUND, "task " + Text.quote(task) + " has no rounds");
     }
-    return newest;
+    return coordinator.round(task, newest);
   }
 }

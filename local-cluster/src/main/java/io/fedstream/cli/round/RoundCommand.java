@@ -4,10 +4,11 @@ import picocli.CommandLine.Command;
 
 @Command(
     name = "round",
-    description = "Start, extend, complete, abort or ask about a round on a cluster.",
+    description = "Start, extend, complete, abort or ask about a round or a study.",
     synopsisSubcommandLabel = "COMMAND",
     subcommands = {
       StartCommand.class,
+      ContinueCommand.class,
       ExtendCommand.class,
       CompleteCommand.class,
       AbortCommand.class,

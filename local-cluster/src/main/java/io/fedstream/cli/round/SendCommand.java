@@ -4,24 +4,14 @@ import io.fedstream.FedstreamException;
 import io.fedstream.Text;
 import io.fedstream.cli.RemoteCommand;
 import io.fedstream.cli.files.InputFile;
-import io.fedstream.cli.render.Reports;
-import io.fedstream.cli.render.TransferBar;
 import io.fedstream.client.Coordinator;
-import io.fedstream.client.Sender;
-import io.fedstream.client.SigningKey;
 import io.fedstream.client.Update;
 import io.fedstream.format.Format;
 import io.fedstream.format.Formats;
-import io.fedstream.proto.Code;
-import io.fedstream.proto.Receipt;
 import io.fedstream.proto.TaskState;
-import io.fedstream.round.spec.RoundSpec;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.wire.Headers;
-import io.fedstream.wire.Receipts;
-import io.fedstream.wire.TaskStates;
 import java.nio.file.Path;
-import java.time.Duration;
 import java.util.Optional;
 import java.util.OptionalLong;
 import org.jspecify.annotations.Nullable;
@@ -36,9 +26,6 @@ import picocli.CommandLine.Parameters;
     sortOptions = false,
     description = "Send one client's update, and print the job's receipt.")
 public final class SendCommand extends RemoteCommand {
-  // How long to listen for a receipt that may well not come.
-  private static final Duration BRIEFLY = Duration.ofSeconds(2);
-
   @Parameters(
       paramLabel = "FILE",
       description = "A checkpoint, a model's folder, a Flower reply or an FCP ClientMessage.")
@@ -76,37 +63,24 @@ public final class SendCommand extends RemoteCommand {
   @Option(names = "--format", paramLabel = "FORMAT", description = "Default: told by content.")
   @Nullable String format;
 
-  @Option(
-      names = "--key",
-      paramLabel = "FILE",
-      description = "Sign with this private key, from keygen.")
-  @Nullable Path key;
-
-  @Option(names = "--no-wait", description = "Return once Kafka has the update.")
-  boolean noWait;
-
-  @Option(names = "--json", description = "Print the receipt as JSON.")
-  boolean json;
+  @Mixin DeliveryOptions delivery = new DeliveryOptions();
 
   @Mixin ResumeOptions resume = new ResumeOptions();
 
   @Override
   public void run() {
     Update update = update(new InputFile(file));
-    try (Sender sender = new Sender(resume.applyTo(connection()), terminal::note);
-        TransferBar bar = terminal.bar("sending")) {
-      if (noWait) {
-        sender.send(update, bar);
-        sender.flush();
-        terminal.note("sent");
-        return;
-      }
-      Optional<String> silence = reasonForNoReceipt();
-      Optional<Receipt> receipt =
-          silence.isPresent()
-              ? sender.offer(update, bar, BRIEFLY)
-              : sender.deliver(update, bar, connection().timeout());
-      receipt.ifPresentOrElse(this::report, () -> reportSilence(silence));
+    delivery.deliver(
+        terminal,
+        resume.applyTo(connection()),
+        update,
+        "update",
+        () -> DeliveryOptions.reasonForNoReceipt(state(), round));
+  }
+
+  private TaskState state() {
+    try (Coordinator coordinator = new Coordinator(connection())) {
+      return coordinator.state(task);
     }
   }
 
@@ -115,8 +89,7 @@ public final class SendCommand extends RemoteCommand {
     Bytes content = opened.map(InputFile.Opened::content).orElseGet(input::stored);
     Update update = addressed(client == null ? file.toString() : client, content);
     Update weighted = weight == null ? update : update.withWeight(Weights.parse(weight));
-    Update signed = key == null ? weighted : weighted.signedBy(SigningKey.read(key));
-    return opened.map(InputFile.Opened::format).map(signed::withFormat).orElse(signed);
+    return opened.map(InputFile.Opened::format).map(weighted::withFormat).orElse(weighted);
   }
 
   private Update addressed(String id, Bytes content) {
@@ -142,51 +115,6 @@ public final class SendCommand extends RemoteCommand {
     } catch (FedstreamException unknown) {
       return Optional.empty(); // The job judges it, so that the round's record is complete.
     }
-  }
-
-  private Optional<String> reasonForNoReceipt() {
-    TaskState state;
-    try (Coordinator coordinator = new Coordinator(connection())) {
-      state = coordinator.state(task);
-    }
-    long number = round.orElse(state.getOpen().getRound());
-    if (state.hasOpen() && state.getOpen().getRound() == number) {
-      return RoundSpec.sendsAllReceipts(state.getOpen().getStart())
-          ? Optional.empty()
-          : Optional.of("the round sends receipts only for rejections");
-    }
-    boolean past =
-        round.isEmpty()
-            || state.getOpen().getRound() > number
-            || TaskStates.lastEnded(state) >= number;
-    return past
-        ? Optional.empty()
-        : Optional.of(
-            "the round has not started, and will judge it if it starts within ten minutes");
-  }
-
-  private void report(Receipt receipt) {
-    if (json) {
-      terminal.print(Reports.json(receipt));
-    }
-    String subject = "the update of client " + Text.quote(receipt.getClient());
-    if (!receipt.getAccepted()) {
-      throw new FedstreamException(
-          receipt.getCode(), subject + " was rejected, " + Receipts.rejection(receipt));
-    }
-    if (!json) {
-      terminal.print(subject + " was accepted");
-    }
-  }
-
-  private void reportSilence(Optional<String> reason) {
-    terminal.note(
-        "sent; "
-            + reason.orElseThrow(
-                () ->
-                    new FedstreamException(
-                        Code.DEADLINE_EXCEEDED,
-                        "Kafka has the update, but the job sent no receipt before the timeout")));
   }
 
   static final class RoundNumber implements CommandLine.ITypeConverter<OptionalLong> {

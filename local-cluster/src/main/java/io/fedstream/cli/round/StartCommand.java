@@ -1,10 +1,10 @@
 package io.fedstream.cli.round;
 
-import com.google.gson.JsonObject;
 import io.fedstream.FedstreamException;
 import io.fedstream.cli.RemoteCommand;
 import io.fedstream.cli.files.Declarations;
 import io.fedstream.cli.files.InputFile;
+import io.fedstream.cli.render.Reports;
 import io.fedstream.client.Coordinator;
 import io.fedstream.client.Round;
 import io.fedstream.client.Starts;
@@ -31,7 +31,8 @@ import picocli.CommandLine.Parameters;
     name = "start",
     sortOptions = false,
     abbreviateSynopsis = true,
-    description = "Open a round. Its tensors come from --like, --config or a JSON file.")
+    description =
+        "Open a round, or begin a study. Its tensors come from --like, --config or a JSON file.")
 final class StartCommand extends RemoteCommand {
   @Parameters(
       arity = "0..1",
@@ -52,7 +53,7 @@ final class StartCommand extends RemoteCommand {
 
   @Mixin RosterOptions roster = new RosterOptions();
 
-  @Mixin AsyncOptions async = new AsyncOptions();
+  @Mixin ScheduleOptions schedule = new ScheduleOptions();
 
   @Mixin ExportOptions export = new ExportOptions();
 
@@ -142,7 +143,9 @@ final class StartCommand extends RemoteCommand {
         Declarations.inherit(command.getStartBuilder(), made.getStart());
       }
       rules.upload(coordinator, name);
-      report(coordinator.start(name, round, command.getStart()));
+      Round first = coordinator.start(name, round, command.getStart());
+      terminal.print(
+          json ? Reports.json(first) : Reports.started(first, command.getStart().getRepeat()));
     }
   }
 
@@ -195,7 +198,7 @@ final class StartCommand extends RemoteCommand {
   private void setOptions(Start.Builder start) {
     rules.applyTo(start);
     roster.applyTo(start);
-    async.applyTo(start);
+    schedule.applyTo(start);
     Optional.ofNullable(grace).map(WrittenDuration::toProto).ifPresent(start::setGrace);
     start.setWaitForMinimum(waitForMinimum || start.getWaitForMinimum());
     export.applyTo(start);
@@ -209,13 +212,6 @@ final class StartCommand extends RemoteCommand {
     Optional.ofNullable(outputDtype).ifPresent(start::setOutputDtype);
     Optional.ofNullable(receipts).ifPresent(start::setReceipts);
     Optional.ofNullable(weightKey).ifPresent(start::setWeightKey);
-  }
-
-  private void report(Round round) {
-    JsonObject started = new JsonObject();
-    started.addProperty("task", round.task());
-    started.addProperty("round", round.number());
-    terminal.print(json ? started.toString() : round + " started");
   }
 
   private static long next(TaskState state) {

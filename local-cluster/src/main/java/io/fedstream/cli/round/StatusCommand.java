@@ -6,14 +6,18 @@ import com.google.gson.JsonParser;
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
 import io.fedstream.cli.render.Reports;
+import io.fedstream.cli.render.StudyLines;
 import io.fedstream.cli.render.WaitingLines;
+import io.fedstream.client.Coordinator;
 import io.fedstream.client.Round;
 import io.fedstream.client.broker.OpenTransactions;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.Event;
 import io.fedstream.proto.Receipt;
 import io.fedstream.proto.RoundStatus;
+import io.fedstream.proto.TaskState;
 import io.fedstream.wire.Receipts;
+import io.fedstream.wire.TaskStates;
 import java.time.Instant;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -22,7 +26,7 @@ import picocli.CommandLine.Option;
 
 @Command(
     name = "status",
-    description = "Show a round's state and counters, and what it is waiting for.")
+    description = "Show a round's state and counters, what it is waiting for, and its study.")
 final class StatusCommand extends RoundAction {
   @Option(names = "--json", description = "Print the status as JSON.")
   boolean json;
@@ -31,7 +35,7 @@ final class StatusCommand extends RoundAction {
   @Nullable String client;
 
   @Override
-  void actOn(Round round) {
+  void actOn(Coordinator coordinator, Round round) {
     if (client != null) {
       showVerdict(round, client);
       return;
@@ -39,8 +43,14 @@ final class StatusCommand extends RoundAction {
     Event event = report(round);
     RoundStatus status = event.getStatus();
     List<String> transactions = OpenTransactions.of(connection());
+    TaskState state = coordinator.state(task);
     if (json) {
       JsonObject both = JsonParser.parseString(Reports.json(status)).getAsJsonObject();
+      if (state.hasStudy()) {
+        both.add("study", JsonParser.parseString(Reports.json(state.getStudy())));
+      }
+      TaskStates.finish(state)
+          .ifPresent(finish -> both.add("finish", JsonParser.parseString(Reports.json(finish))));
       if (event.hasReport()) {
         both.add("report", JsonParser.parseString(Reports.json(event.getReport())));
       }
@@ -52,6 +62,7 @@ final class StatusCommand extends RoundAction {
     }
     terminal.print(round + " " + Reports.state(status) + ": " + Reports.counters(status));
     WaitingLines.of(event, Instant.now()).forEach(line -> terminal.print("  " + line));
+    StudyLines.of(state).forEach(line -> terminal.print("  " + line));
     transactions.forEach(line -> terminal.print("  " + line));
   }
 

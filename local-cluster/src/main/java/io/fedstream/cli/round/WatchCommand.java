@@ -1,19 +1,25 @@
 package io.fedstream.cli.round;
 
 import io.fedstream.FedstreamException;
+import io.fedstream.Text;
 import io.fedstream.cli.RemoteCommand;
 import io.fedstream.cli.render.LiveLines;
 import io.fedstream.cli.render.Outlook;
 import io.fedstream.cli.render.Outlooks;
 import io.fedstream.cli.render.Reports;
+import io.fedstream.cli.render.StudyLines;
 import io.fedstream.cli.render.TaskView;
 import io.fedstream.client.Coordinator;
 import io.fedstream.client.EventStream;
 import io.fedstream.client.broker.OpenTransactions;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.Event;
+import io.fedstream.proto.TaskState;
+import io.fedstream.wire.EventTypes;
+import io.fedstream.wire.TaskStates;
 import java.time.Duration;
 import java.time.Instant;
+import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashSet;
 import java.util.List;
@@ -78,6 +84,10 @@ public final class WatchCommand extends RemoteCommand {
         event -> {
           Outlook outlook = outlooks.of(event, Instant.now());
           terminal.print(json ? Reports.json(event, outlook) : Reports.event(event, outlook));
+          outlooks.noteFinish(event);
+          if (!json) {
+            printBest(event, outlooks.known(event.getTask()));
+          }
           explainWait(event, terminal::note);
         },
         () -> {});
@@ -91,9 +101,23 @@ public final class WatchCommand extends RemoteCommand {
         events,
         event -> {
           view.add(event);
+          outlooks.noteFinish(event);
           explainWait(event, screen::note);
         },
-        () -> screen.draw(view.lines(e -> outlooks.of(e, Instant.now()))));
+        () -> {
+          List<String> lines = new ArrayList<>(view.lines(e -> outlooks.of(e, Instant.now())));
+          lines.addAll(StudyLines.of(outlooks.known(task)));
+          screen.draw(lines);
+        });
+  }
+
+  /** Only the present best is known, so past events go without it. */
+  private void printBest(Event event, TaskState state) {
+    if ((event.hasFinish() || event.getType().equals(EventTypes.STARTED))
+        && event.getRound() == TaskStates.lastStarted(state)) {
+      StudyLines.best(state)
+          .ifPresent(line -> terminal.print(Text.printable(event.getTask()) + ": " + line));
+    }
   }
 
   /** The job knows only that a lane is behind, and Kafka whether a transaction is why. */

@@ -16,20 +16,25 @@ public final class Weights {
   }
 
   static double parse(String text) {
+    return parse("the weight", text);
+  }
+
+  /** The same for any number, which {@code what} names in the error. */
+  static double parse(String what, String text) {
     return switch (text.strip().toLowerCase(Locale.ROOT)) {
       case "nan" -> Double.NaN;
       case "inf", "+inf", "infinity", "+infinity" -> Double.POSITIVE_INFINITY;
       case "-inf", "-infinity" -> Double.NEGATIVE_INFINITY;
-      default -> parseDecimal(text);
+      default -> parseDecimal(what, text);
     };
   }
 
   // Double.parseDouble would also take Java's own spellings, such as 3d and 1f.
-  private static double parseDecimal(String text) {
+  private static double parseDecimal(String what, String text) {
     try {
       return new BigDecimal(text.strip()).doubleValue();
     } catch (NumberFormatException e) {
-      throw FedstreamException.invalid("the weight " + Text.quote(text) + " is not a number");
+      throw FedstreamException.invalid(what + " " + Text.quote(text) + " is not a number");
     }
   }
 }
