@@ -57,7 +57,7 @@ class MistakesTest {
           round status --bootstrap x --task t --timeout 0    | above 0
           send --bootstrap x --task t --round -1 ~/a.ckpt    | 0 or more
           send --bootstrap x --task t --round one ~/a.ckpt   | 'one'
-          result --bootstrap x --task t                      | --round N or --latest
+          result --bootstrap x --task t                      | one of --round N, --latest and --best
           watch --bootstrap x --round 1                      | --round needs --task
           """)
   void aMistakeGivesOneSentence(String line, String words) {
