@@ -13,8 +13,8 @@ import io.fedstream.round.machine.ResultLog;
 import io.fedstream.wire.Headers;
 import java.util.ArrayList;
 import java.util.Collection;
+import java.util.Comparator;
 import java.util.HashMap;
-import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.NavigableSet;
@@ -29,7 +29,7 @@ final class Footprint {
   private final RoundSource source;
   private final Manifest published;
   private final Map<Integer, Long> lowestOffsets = new HashMap<>();
-  private final Map<Long, Manifest> earlier = new LinkedHashMap<>();
+  private final Map<Long, Manifest> earlier = new TreeMap<>(Comparator.reverseOrder());
   private final Map<Integer, NavigableSet<Long>> inputOffsets = new TreeMap<>();
 
   Footprint(RoundSource source, Manifest published) {

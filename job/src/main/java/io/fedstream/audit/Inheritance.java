@@ -51,7 +51,9 @@ final class Inheritance {
             || settings.hasRepeat()
             || published.hasScores()
             || published.getLanesList().stream().anyMatch(LaneRange::hasBaseSha256);
-    takeStudy(start, manifests, published.getStudy());
+    if (settings.hasRepeat()) {
+      takeStudy(start, manifests, published.getStudy());
+    }
     long round = start.getPreviousRound();
     while (round >= oldestSpending
         || (spec.staleness() != null && round == start.getPreviousRound())
@@ -79,19 +81,18 @@ final class Inheritance {
   }
 
   /**
-   * Other rounds may lie between two parts of a study, so only the manifest says where the first
-   * ended.
+   * If other rounds lie between two parts of a study, only the manifest says where the first ended.
    */
   private void takeStudy(Marker start, LongFunction<Manifest> manifests, Study published) {
-    boolean isFirst = start.getRound() == settings.getResolved().getFirstRound();
-    if (settings.hasRepeat() && (!isFirst || published.hasFollowsRound())) {
-      task.setStudy(
-          manifests
-              .apply(
-                  isFirst
-                      ? Math.min(published.getFollowsRound(), start.getRound() - 1)
-                      : start.getPreviousRound())
-              .getStudy());
+    Manifest earlier = manifests.apply(start.getPreviousRound());
+    long named = published.getFollowsRound();
+    if (published.hasFollowsRound()
+        && named < start.getRound()
+        && (!earlier.hasStudy() || named > earlier.getRound())) {
+      earlier = manifests.apply(named);
+    }
+    if (earlier.hasStudy()) {
+      task.setStudy(earlier.getStudy());
     }
   }
 

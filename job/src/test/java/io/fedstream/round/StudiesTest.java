@@ -8,8 +8,12 @@ import static io.fedstream.round.harness.Draft.update;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.tuple;
 
+import io.fedstream.audit.Differences;
+import io.fedstream.audit.Replay;
+import io.fedstream.audit.TrustedMarkers;
 import io.fedstream.proto.Cause;
 import io.fedstream.proto.Code;
+import io.fedstream.proto.Draw;
 import io.fedstream.proto.Event;
 import io.fedstream.proto.Finish;
 import io.fedstream.proto.Finish.Reason;
@@ -17,6 +21,7 @@ import io.fedstream.proto.Manifest;
 import io.fedstream.proto.Member;
 import io.fedstream.proto.Receipt;
 import io.fedstream.proto.Start;
+import io.fedstream.proto.Study;
 import io.fedstream.proto.TaskState;
 import io.fedstream.round.harness.Draft;
 import io.fedstream.round.harness.Rig;
@@ -25,6 +30,7 @@ import io.fedstream.round.machine.LogRecord;
 import io.fedstream.wire.Draws;
 import io.fedstream.wire.EventTypes;
 import io.fedstream.wire.TaskStates;
+import java.util.Comparator;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
@@ -271,8 +277,14 @@ class StudiesTest {
       assertThat(rig.out().members(round)).hasSize(2).isEqualTo(drawn);
       everDrawn.addAll(drawn);
     }
-    deliver(score("a", "{}"));
-    deliver(score("e", "{}"));
+    Draw last = task().getOpen().getStart().getResolved().getDraw();
+    assertThat(last.getBound()).as("too short to name a site").hasSizeLessThan(4);
+    sites.stream()
+        .sorted(Comparator.comparing(site -> Draws.includes(last, site)))
+        .forEach(site -> deliver(score(site, "{}")));
+    assertThat(rig.out().manifest(13).getScorersCount())
+        .as("it waits for those drawn")
+        .isEqualTo(5);
 
     assertThat(everDrawn).containsExactlyInAnyOrderElementsOf(sites);
     assertFinished(Reason.LAST_ROUND, 13);
@@ -331,6 +343,63 @@ class StudiesTest {
     assertThat(rig.out().value(1)).isEqualTo(4);
     assertThat(rig.out().manifest(1).getMembers(0).hasNorm()).isFalse();
     assertThat(rig.out().manifest(2).getMembers(0).getNorm()).isEqualTo(2);
+  }
+
+  @Test
+  void aResultWithAnInfiniteScoreOrWithOnlyNanIsNoBetter() {
+    open("'lastRound': 50, 'metric': 'loss', 'patience': 2", "'goal': 1");
+    for (String both : List.of("9 9", "5 NaN", "1 Infinity", "'NaN' NaN")) {
+      deliver(score("a", "{'loss': " + both.split(" ", 2)[0] + "}"));
+      deliver(score("b", "{'loss': " + both.split(" ", 2)[1] + "}"));
+      deliver(update("a", (float) round()));
+    }
+
+    assertFinished(Reason.NO_IMPROVEMENT, 4);
+    assertThat(task().getStudy())
+        .returns(1L, Study::getBestRound)
+        .returns(5.0, Study::getBestValue);
+    assertThat(rig.out().manifest(3).getScores().getMeans().getFieldsMap()).isEmpty();
+  }
+
+  @Test
+  void theScoresOfAShortRoundCountIfNoOthersCome() {
+    open("'lastRound': 50, 'metric': 'acc'", "'goal': 1");
+    play(0);
+    deliver(score("a", "{'acc': 0.9}"));
+    LongStream.rangeClosed(2, 4).forEach(round -> rig.ask(round, Rig.COMPLETE));
+
+    assertFinished(Reason.TOO_FEW_SITES, 4);
+    assertThat(task().getBestResult().getResult()).isEqualTo(rig.out().manifest(1).getResult());
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"'roster': ['0', '1']", "'clients': 2"})
+  void aRoundClosesOnceNobodyIsLeftToWaitFor(String expected) {
+    open("'lastRound': 9", expected);
+    deliver(update("0", 1));
+    rig.ask(1, "'closeClient': {'client': '1'}");
+    assertThat(rig.out().members(1)).containsExactly("0");
+    assertThat(round()).isEqualTo(2);
+  }
+
+  @Test
+  void aManifestThatDropsTheEarlierBestDoesNotVerify() {
+    open("'lastRound': 1, 'metric': 'acc'", "'goal': 1");
+    play(0, 0.9);
+    rig.ask(3, start(1, "'goal': 1", "'repeat': {'lastRound': 3, 'metric': 'acc'}"));
+    play(0.1);
+    Manifest.Builder forged = rig.out().manifest(3).toBuilder();
+    forged.getStudyBuilder().clearFollowsRound().setBestValue(0.1);
+    forged.getScoresBuilder().setRound(1);
+
+    Replay.Evidence evidence = Rig.evidence(rig.broker(), Rig.TASK);
+    Manifest replayed =
+        Replay.of(forged.build(), evidence, new TrustedMarkers(forged.build(), rig.log()))
+            .manifest();
+    assertThat(Differences.between(forged.build(), replayed))
+        .singleElement()
+        .asString()
+        .contains("best round");
   }
 
   @Test

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.fedstream.proto.Draw;
 import io.fedstream.proto.Start;
+import java.util.Arrays;
 import java.util.List;
 
 /**
@@ -17,17 +18,19 @@ public final class Draws {
   /** {@code size} is from 1 to the number of clients. */
   public static Draw of(String task, long round, List<String> clients, long size) {
     String seed = Sha256.of((round + "/" + task).getBytes(UTF_8)).substring(0, SEED_DIGITS);
-    String bound =
-        clients.stream()
-            .map(client -> rank(seed, client))
-            .sorted()
-            .skip(size - 1)
-            .findFirst()
-            .orElseThrow();
-    return Draw.newBuilder().setSeed(seed).setBound(bound).build();
+    List<String> ranks = clients.stream().map(client -> rank(seed, client)).sorted().toList();
+    Draw.Builder draw = Draw.newBuilder().setSeed(seed);
+    if (size < ranks.size()) {
+      // As few digits as part the two, since a whole hash would give a name away.
+      String next = ranks.get((int) size);
+      draw.setBound(
+          next.substring(
+              0, Arrays.mismatch(ranks.get((int) size - 1).toCharArray(), next.toCharArray()) + 1));
+    }
+    return draw.build();
   }
 
-  /** The default instance includes everyone. */
+  /** One without a bound includes everyone. */
   public static boolean includes(Draw draw, String client) {
     return draw.getBound().isEmpty()
         || rank(draw.getSeed(), client).compareTo(draw.getBound()) <= 0;

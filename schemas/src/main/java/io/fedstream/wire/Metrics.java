@@ -68,6 +68,16 @@ public final class Metrics {
     }
   }
 
+  /** Whether a header that {@link #parse} takes gives this metric as an infinity. */
+  public static boolean isInfinite(String header, String name) {
+    Value value =
+        Encoding.JSON
+            .decodeStrictly(header.getBytes(UTF_8), Struct.newBuilder())
+            .getFieldsOrDefault(name, Value.getDefaultInstance());
+    return Double.isInfinite(value.getNumberValue())
+        || value.getStringValue().matches("-?(Infinity|inf)");
+  }
+
   /** Without text, NaN and whatever else has no mean. */
   public static Struct averageable(Struct metrics) {
     Struct.Builder kept = Struct.newBuilder();

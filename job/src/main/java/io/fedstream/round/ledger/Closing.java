@@ -16,6 +16,8 @@ record Closing(Marker start, Outbox out) {
   void begin(Tally.Builder round) {
     Start settings = start.getCommand().getStart();
     round.setGoal(settings.getGoal());
+    // Nobody is there to complete a study's round whose goal has come out of reach.
+    round.setClosesWhenAllAreIn(settings.hasRepeat() && round.hasClients());
     if (settings.hasGrace()) {
       round.setGraceMs(Durations.toMillis(settings.getGrace()));
     }
@@ -36,11 +38,17 @@ record Closing(Marker start, Outbox out) {
 
   /** Whether {@link #onChange} has anything to do. */
   static boolean isNear(TallyOrBuilder round) {
-    return hasReachedGoal(round) || round.hasGraceEndsMs() || round.getIsOverdue();
+    return hasReachedGoal(round)
+        || round.hasGraceEndsMs()
+        || round.getIsOverdue()
+        || round.getClosesWhenAllAreIn();
   }
 
   /** After a client was counted or closed, by a record with that timestamp. */
   void onChange(Tally.Builder round, long timestampMs) {
+    if (round.getClosesWhenAllAreIn() && Counters.open(round).getNumClientsPending() == 0) {
+      endGrace(round.clearClosesWhenAllAreIn().clearGoal());
+    }
     if (hasReachedGoal(round)) {
       round.clearGoal();
       if (round.getGraceMs() == 0) {

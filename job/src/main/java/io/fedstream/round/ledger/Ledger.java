@@ -6,6 +6,7 @@ import io.fedstream.proto.Code;
 import io.fedstream.proto.Command;
 import io.fedstream.proto.Event;
 import io.fedstream.proto.Receipt;
+import io.fedstream.proto.Resolved;
 import io.fedstream.proto.RoundReport;
 import io.fedstream.proto.RoundStatus;
 import io.fedstream.proto.Start;
@@ -29,6 +30,7 @@ import io.fedstream.round.proto.Tally;
 import io.fedstream.round.spec.Allowance;
 import io.fedstream.round.spec.Roster;
 import io.fedstream.round.spec.RoundSpec;
+import io.fedstream.wire.Draws;
 import io.fedstream.wire.EventTypes;
 import io.fedstream.wire.Topic;
 import java.util.List;
@@ -173,16 +175,14 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
     saveChange(round);
   }
 
-  /** A score is in the counters only where the round takes nothing else. */
+  /** A score is in the counters only where the round takes nothing else, and expects its client. */
   private @Nullable Receipt stakeScore(Tally.Builder round, Judgement judgement) {
-    if (takesOnlyScores()) {
-      claims.closeIfPending(round, judgement.getReceipt().getClient(), Claim.Outcome.INCLUDED);
+    Resolved resolved = start.require().getCommand().getStart().getResolved();
+    String client = judgement.getReceipt().getClient();
+    if (resolved.getScoresOnly() && Draws.includes(resolved.getDraw(), client)) {
+      claims.closeIfPending(round, client, Claim.Outcome.INCLUDED);
     }
     return scores.stake(Tally.newBuilder(), judgement);
-  }
-
-  private boolean takesOnlyScores() {
-    return start.require().getCommand().getStart().getResolved().getScoresOnly();
   }
 
   private void saveChange(Tally.Builder round) {
@@ -375,7 +375,7 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
     new Verdict(start.require(), closing, round, claims, out, parallelism)
         .give(scores, superseded, rejections.listWith(superseded));
     Attendance attendance = attendance(round);
-    if (!takesOnlyScores()) {
+    if (!attendance.start().getResolved().getScoresOnly()) {
       attendance
           .missing()
           .forEach(client -> out.write(reports.receipt(attendance.noUpdate(closing, client))));

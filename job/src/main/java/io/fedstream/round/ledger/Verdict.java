@@ -27,6 +27,7 @@ import io.fedstream.round.proto.RoundVerdict;
 import io.fedstream.round.proto.SliceVerdict;
 import io.fedstream.round.proto.SumsOrigin;
 import io.fedstream.round.proto.Tally;
+import io.fedstream.round.proto.UpdateDetails;
 import io.fedstream.round.shard.Division;
 import io.fedstream.round.shard.Orders;
 import io.fedstream.round.spec.RoundSpec;
@@ -191,10 +192,22 @@ final class Verdict {
           scorers.stream().map(scores::withMetrics).toList(),
           batch -> sendPart(Manifest.newBuilder().addAllScorers(batch)));
     }
+    List<UpdateDetails> weighty =
+        scorers.stream().filter(score -> score.getWeight() > 0).map(scores::details).toList();
+    Struct.Builder means = scores.meanMetrics().toBuilder();
+    if (weighty.stream().anyMatch(UpdateDetails::getHasInfinity)) {
+      means.removeFields(start.getCommand().getStart().getRepeat().getMetric());
+    }
     sendPart(
         Manifest.newBuilder()
             .setScores(
-                Scores.newBuilder().setCount(scorers.size()).setMeans(scores.meanMetrics())));
+                Scores.newBuilder()
+                    .setCount(scorers.size())
+                    .setMeans(means)
+                    .setNotFinite(
+                        weighty.stream()
+                            .filter(score -> score.getHasNan() || score.getHasInfinity())
+                            .count())));
   }
 
   /** The job's own Aborts have other codes. */

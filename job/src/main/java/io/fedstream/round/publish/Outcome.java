@@ -51,9 +51,10 @@ final class Outcome {
   private final Manifest.Builder manifest;
   private final long round;
   private final RoundSpec spec;
-  private final RoundVerdict verdict;
+
   private final Work work;
   private final List<Receipt> rejections = new ArrayList<>();
+  private RoundVerdict verdict;
   private final Map<String, Tensor> result = new HashMap<>();
   private final Map<String, Tensor> state = new LinkedHashMap<>();
 
@@ -165,7 +166,11 @@ final class Outcome {
       rejections.addAll(receipts);
       Members.reject(manifest, receipts);
       Members.shortfall(spec, manifest.getMembersList())
-          .ifPresent(why -> manifest.setCode(Code.FAILED_PRECONDITION).setMessage(why));
+          .ifPresent(
+              why -> {
+                manifest.setCode(Code.FAILED_PRECONDITION).setMessage(why);
+                verdict = verdict.toBuilder().setIsShort(true).build();
+              });
     }
   }
 

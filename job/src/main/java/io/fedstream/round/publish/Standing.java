@@ -1,6 +1,8 @@
 package io.fedstream.round.publish;
 
+import com.google.protobuf.Struct;
 import com.google.protobuf.Value;
+import com.google.protobuf.util.Structs;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.Finish;
 import io.fedstream.proto.Manifest;
@@ -34,12 +36,15 @@ record Standing(Manifest.Builder manifest, RoundSpec spec, RoundVerdict verdict,
     Study.Builder study = before(schedule);
     study.setShortRounds(verdict.getIsShort() ? study.getShortRounds() + 1 : 0);
     assignScores(study.hasJudgedRound() ? study.getJudgedRound() : -1);
-    // Otherwise the next round starts from the same model, and more sites will score it.
-    if (manifest.getScores().hasRound()
+    if (manifest.getScores().hasRound()) {
+      study.setUnjudged(decisive(manifest.getScores(), schedule.settings().getMetric()));
+    }
+    // Otherwise the next round starts from the same model, and more sites may score it.
+    if (study.hasUnjudged()
         && (!verdict.getIsShort()
             || verdict.getIsStopped()
             || study.getShortRounds() == MAX_SHORT_ROUNDS)) {
-      judge(study, schedule, manifest.getScores());
+      judge(study, schedule, study.getUnjudged());
     }
     manifest.setStudy(study);
     Conclusion.Builder conclusion =
@@ -78,7 +83,8 @@ record Standing(Manifest.Builder manifest, RoundSpec spec, RoundVerdict verdict,
   }
 
   private void assignScores(long judgedRound) {
-    if (manifest.getScores().getMeans().getFieldsCount() > 0
+    Scores scores = manifest.getScores();
+    if (scores.getMeans().getFieldsCount() + scores.getNotFinite() > 0
         && startsFromNewest()
         && task.getNewestResult().getRound() > judgedRound) {
       manifest.getScoresBuilder().setRound(task.getNewestResult().getRound());
@@ -102,19 +108,30 @@ record Standing(Manifest.Builder manifest, RoundSpec spec, RoundVerdict verdict,
     if (manifest.getRound() == first) {
       study.clearSinceBest().clearShortRounds();
     }
+    if (study.getUnjudged().getRound() != task.getNewestResult().getRound()) {
+      study.clearUnjudged();
+    }
     return study.setRound(manifest.getRound()).setFirstRound(first).setRepeat(settings);
   }
 
-  private static void judge(Study.Builder study, Schedule.Study schedule, Scores scores) {
-    study.setJudgedRound(scores.getRound());
-    String metric = schedule.settings().getMetric();
+  /** With no other metric, since the task's state holds them. */
+  private static Scores decisive(Scores scores, String metric) {
     Value mean = scores.getMeans().getFieldsOrDefault(metric, Value.getDefaultInstance());
-    if (metric.isEmpty() || !mean.hasNumberValue()) {
-      return;
-    }
-    if (!study.hasBestRound() || schedule.beats(mean.getNumberValue(), study.getBestValue())) {
+    return scores.toBuilder()
+        .setMeans(
+            !metric.isEmpty() && mean.hasNumberValue()
+                ? Structs.of(metric, mean)
+                : Struct.getDefaultInstance())
+        .build();
+  }
+
+  private static void judge(Study.Builder study, Schedule.Study schedule, Scores scores) {
+    study.setJudgedRound(scores.getRound()).clearUnjudged();
+    Value mean = scores.getMeans().getFieldsMap().get(schedule.settings().getMetric());
+    if (mean != null
+        && (!study.hasBestRound() || schedule.beats(mean.getNumberValue(), study.getBestValue()))) {
       study.setBestRound(scores.getRound()).setBestValue(mean.getNumberValue()).clearSinceBest();
-    } else {
+    } else if (mean != null || scores.getNotFinite() > 0) {
       study.setSinceBest(study.getSinceBest() + 1);
     }
   }

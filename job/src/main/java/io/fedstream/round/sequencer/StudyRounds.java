@@ -40,7 +40,7 @@ record StudyRounds(TaskRounds rounds) {
       throw TaskRounds.notNow(
           "the task's study is running, in round "
               + newest().getRound()
-              + ": stop it first, with a Complete that has last, or with Abort");
+              + ": stop it first, with a Complete that has last");
     }
     release();
   }

@@ -16,12 +16,15 @@ public final class Finishes {
   }
 
   public static Finish noImprovement(Study study) {
+    String metric = Text.quote(study.getRepeat().getMetric());
     return of(
         study.getRound(),
         Reason.NO_IMPROVEMENT,
-        String.format(
-            "%s result(s) in a row have not beaten the %s of round %s",
-            study.getSinceBest(), Text.quote(study.getRepeat().getMetric()), study.getBestRound()));
+        study.getSinceBest()
+            + " result(s) in a row have "
+            + (study.hasBestRound()
+                ? "not beaten the " + metric + " of round " + study.getBestRound()
+                : "had no finite " + metric));
   }
 
   public static Finish budgetSpent(long round) {

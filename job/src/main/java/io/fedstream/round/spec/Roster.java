@@ -71,9 +71,7 @@ public record Roster(Map<String, Entry> entries, Set<String> excluded, Draw draw
     if (start.getGoal() > size) {
       throw invalid("a sample of " + size + " cannot reach a goal of " + start.getGoal());
     }
-    if (!start.getResolved().getScoresOnly()) {
-      start.getResolvedBuilder().setDraw(Draws.of(task, round, clients, size));
-    }
+    start.getResolvedBuilder().setDraw(Draws.of(task, round, clients, size));
   }
 
   /** The roster without those who are excluded or not drawn, in its order. */

@@ -14,6 +14,7 @@ import io.fedstream.round.proto.UpdateDetails;
 import io.fedstream.round.spec.RoundSpec;
 import io.fedstream.round.spec.Schedule;
 import io.fedstream.wire.Metrics;
+import java.util.HashSet;
 import java.util.List;
 import java.util.NavigableSet;
 import java.util.Optional;
@@ -76,20 +77,26 @@ public record Statement(double weight, double loss, UpdateDetails details, Strin
     if (!spec.publishesMetrics()) {
       return new Statement(1, 0, UpdateDetails.getDefaultInstance(), "");
     }
+    Set<String> notFinite = new HashSet<>();
     Struct metrics =
         declared.getMetrics().isEmpty()
             ? Struct.getDefaultInstance()
-            : parse(declared.getMetrics(), name -> {});
+            : parse(declared.getMetrics(), notFinite::add);
     String wanted =
         spec.schedule() instanceof Schedule.Study study ? study.settings().getMetric() : "";
     boolean lacks =
         !wanted.isEmpty()
             && !declared.getMetrics().isEmpty()
             && !metrics.getFieldsOrDefault(wanted, Value.getDefaultInstance()).hasNumberValue();
+    UpdateDetails.Builder details = UpdateDetails.newBuilder().setMetrics(metrics);
+    if (notFinite.contains(wanted)) {
+      boolean isInfinite = Metrics.isInfinite(declared.getMetrics(), wanted);
+      details.setHasInfinity(isInfinite).setHasNan(!isInfinite);
+    }
     return new Statement(
         declared.hasWeight() ? declared.getWeight() : 1,
         0,
-        UpdateDetails.newBuilder().setMetrics(metrics).build(),
+        details.build(),
         lacks
             ? "the score counts, but has no finite number "
                 + Text.quote(wanted)

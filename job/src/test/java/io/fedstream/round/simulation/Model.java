@@ -310,6 +310,7 @@ final class Model {
       return false;
     }
     coverage.count(Situation.CLIENT_CLOSED_BY_COMMAND);
+    round.closedClients.add(command.getCloseClient().getClient());
     return true;
   }
 

@@ -107,7 +107,8 @@ final class Referee {
       return false;
     }
     if (trigger == Complete.Trigger.GOAL) {
-      return round.start.getGoal() > 0 && round.arrivals() >= round.start.getGoal();
+      return round.hasHeardFromAll()
+          || (round.start.getGoal() > 0 && round.arrivals() >= round.start.getGoal());
     }
     // The harness fires a timer up to a millisecond early.
     long openMs = record.timestampMs() + 1 - round.startedAtMs;
@@ -212,9 +213,7 @@ final class Referee {
         long goal = round.start.getGoal();
         LIVENESS.require(!round.start.hasDeadline(), round, "outlived its deadline");
         LIVENESS.require(
-            goal == 0
-                || round.winners().size() + (round.takesOnlyScores ? round.scorers().size() : 0)
-                    < goal,
+            !round.hasHeardFromAll() && (goal == 0 || round.arrivals() < goal),
             round,
             "outlived its goal");
       }

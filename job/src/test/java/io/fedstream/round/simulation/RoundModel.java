@@ -10,9 +10,11 @@ import io.fedstream.wire.Sha256;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.Comparator;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
@@ -49,6 +51,7 @@ final class RoundModel {
   Shelf.@Nullable File result;
   Shelf.@Nullable File state;
 
+  final Set<String> closedClients = new HashSet<>();
   boolean takesScores;
   boolean takesOnlyScores;
 
@@ -157,8 +160,21 @@ final class RoundModel {
   /** How many count toward the goal. */
   long arrivals() {
     return takesOnlyScores
-        ? scorers().size()
+        ? scorers().keySet().stream().filter(this::draws).count()
         : accepted().stream().map(claim -> claim.last().client()).distinct().count();
+  }
+
+  /** Whether a study's round has nobody left to wait for. */
+  boolean hasHeardFromAll() {
+    return study != null
+        && start.getRosterCount() > 0
+        && start.getRosterList().stream()
+            .map(Participant::getClient)
+            .filter(this::draws)
+            .allMatch(
+                client ->
+                    closedClients.contains(client)
+                        || (takesOnlyScores ? scorers() : winners()).containsKey(client));
   }
 
   boolean publishesMetrics() {
@@ -167,7 +183,7 @@ final class RoundModel {
 
   /** By the rule in the docs, with the seed that the round's number gives. */
   boolean draws(String client) {
-    if (!start.getRepeat().hasSample() || takesOnlyScores) {
+    if (!start.getRepeat().hasSample()) {
       return true;
     }
     String seed = Sha256.of((number + "/" + task).getBytes(UTF_8)).substring(0, 16);

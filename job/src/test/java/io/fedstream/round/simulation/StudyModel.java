@@ -36,6 +36,9 @@ final class StudyModel {
   private final List<Judged> judged = new ArrayList<>();
   private long shortRounds;
 
+  /** From a round with too few sites. */
+  private @Nullable Judged deferred;
+
   StudyModel(RoundModel round) {
     this.round = round;
   }
@@ -86,15 +89,19 @@ final class StudyModel {
         round,
         "gives its scores to",
         manifest.getScores());
-    if (isNew && (!isShort || isStopped || shortRounds == 3)) {
-      double value = repeat.getMode().equals("min") ? -mean : mean;
+    if (isNew) {
+      deferred = new Judged(scored.number, repeat.getMode().equals("min") ? -mean : mean, 0);
+    }
+    if (deferred != null && (!isShort || isStopped || shortRounds == 3)) {
+      double value = deferred.value();
       if (best() != null) {
         coverage.count(
             value > best().value()
                 ? Situation.BEST_REPLACED
                 : value == best().value() ? Situation.BEST_TIED : Situation.BEST_KEPT);
       }
-      judged.add(new Judged(scored.number, value, round.firstOfRun));
+      judged.add(new Judged(deferred.round(), value, round.firstOfRun));
+      deferred = null;
     }
     Judged best = best();
     long listed = manifest.getStudy().hasBestRound() ? manifest.getStudy().getBestRound() : -1;
@@ -139,9 +146,11 @@ final class StudyModel {
     }
     if (round.number > round.firstOfRun) {
       judged.addAll(earlier.study.judged);
+      deferred = earlier.study.deferred;
       shortRounds = earlier.study.shortRounds;
     } else if (earlier != null && scoredRound() != null && aim(earlier).equals(aim(round))) {
       judged.addAll(earlier.study.judged);
+      deferred = earlier.study.deferred;
       coverage.countIf(best() != null, Situation.STUDY_CONTINUED);
     }
   }
