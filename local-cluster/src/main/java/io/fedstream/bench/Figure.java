@@ -10,6 +10,7 @@ import org.jspecify.annotations.Nullable;
  * The runs of one subject on one workload. Its JSON is read by scripts.
  *
  * @param liveMegabytes the heap after a full collection, just before Complete
+ * @param rounds of a study or a history
  */
 public record Figure(
     String measure,
@@ -20,7 +21,8 @@ public record Figure(
     Spread seconds,
     Spread cpuSeconds,
     long peakMegabytes,
-    @Nullable Double liveMegabytes) {
+    @Nullable Double liveMegabytes,
+    @Nullable Integer rounds) {
   static final String FEDSTREAM = "fedstream";
   static final String DROPPER = "dropping consumer";
 
@@ -49,12 +51,36 @@ public record Figure(
         Spread.of(runs.stream().mapToDouble(Cost::seconds)),
         Spread.of(runs.stream().mapToDouble(Cost::cpuSeconds)),
         runs.stream().mapToLong(Cost::peakMegabytes).max().orElse(0),
+        null,
         null);
   }
 
   Figure withLive(double megabytes) {
     return new Figure(
-        measure, workload, subject, clients, bytes, seconds, cpuSeconds, peakMegabytes, megabytes);
+        measure,
+        workload,
+        subject,
+        clients,
+        bytes,
+        seconds,
+        cpuSeconds,
+        peakMegabytes,
+        megabytes,
+        rounds);
+  }
+
+  Figure withRounds(int count) {
+    return new Figure(
+        measure,
+        workload,
+        subject,
+        clients,
+        bytes,
+        seconds,
+        cpuSeconds,
+        peakMegabytes,
+        liveMegabytes,
+        count);
   }
 
   public String describe() {
@@ -67,7 +93,11 @@ public record Figure(
             clients,
             subject,
             seconds);
-    if (!Set.of("latency", "recovery", "waiting").contains(measure)) {
+    if (rounds != null) {
+      line +=
+          String.format(
+              Locale.ROOT, " for %,d rounds, %,.1f a second", rounds, rounds / seconds.median());
+    } else if (!Set.of("latency", "recovery", "waiting").contains(measure)) {
       double speed = bytes / 1e6 / seconds.median();
       line +=
           String.format(

@@ -1,7 +1,5 @@
 package io.fedstream.bench;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import io.fedstream.FedstreamException;
 import io.fedstream.client.Connection;
 import io.fedstream.client.Coordinator;
@@ -20,7 +18,6 @@ import java.util.ArrayList;
 import java.util.Deque;
 import java.util.List;
 import java.util.concurrent.locks.LockSupport;
-import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -111,24 +108,13 @@ public final class RecoveryBenchmark implements AutoCloseable {
         TASK, 1, "client-" + client, workload.files().get(client % workload.files().size()));
   }
 
-  private void launch() throws IOException {
-    List<String> command = new ArrayList<>();
-    command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
-    command.addAll(ManagementFactory.getRuntimeMXBean().getInputArguments());
-    command.addAll(List.of("-cp", System.getProperty("java.class.path"), "io.fedstream.cli.Main"));
-    command.addAll(List.of("up", "--kafka-port=0", "--web-port=0", "--data-dir=" + folder));
+  private void launch() {
     Process process =
-        new ProcessBuilder(command).redirectError(ProcessBuilder.Redirect.DISCARD).start();
+        ChildJvm.start(
+            ManagementFactory.getRuntimeMXBean().getInputArguments(),
+            List.of("up", "--kafka-port=0", "--web-port=0", "--data-dir=" + folder));
     started.push(process);
-    String bootstrap =
-        process
-            .inputReader(UTF_8)
-            .lines()
-            .map(READY::matcher)
-            .filter(Matcher::matches)
-            .map(ready -> ready.group(1))
-            .findFirst()
-            .orElseThrow(() -> new FedstreamException(Code.INTERNAL, "fedstream up did not start"));
+    String bootstrap = ChildJvm.awaitReady(process, READY);
     connection = Connection.to(bootstrap).withTimeout(Duration.ofMinutes(5));
   }
 

@@ -3,10 +3,13 @@ package io.fedstream.bench;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.fedstream.client.Connection;
+import io.fedstream.client.Coordinator;
 import io.fedstream.client.Starts;
 import io.fedstream.client.Update;
 import io.fedstream.client.UpdateRecords;
 import io.fedstream.format.Format;
+import io.fedstream.proto.Participant;
+import io.fedstream.proto.Repeat;
 import io.fedstream.proto.Start;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.tensor.Tensor;
@@ -28,6 +31,8 @@ public record Workload(
     List<Map<String, Tensor>> models,
     List<Bytes> files,
     boolean hasDigests) {
+  static final String METRIC = "accuracy";
+
   private static final int DISTINCT = 4;
 
   public static Workload large(Format format) {
@@ -65,6 +70,18 @@ public record Workload(
 
   Start start() {
     return Starts.like(models.get(0)).build();
+  }
+
+  /** The Start of a study with every client on its roster. Uploads its base. */
+  Start study(Coordinator lead, String task, int lastRound) {
+    Start.Builder start =
+        start().toBuilder()
+            .setBase(lead.putModel(task, files.get(0)))
+            .setRepeat(Repeat.newBuilder().setLastRound(lastRound).setMetric(METRIC));
+    for (int client = 0; client < clients; client++) {
+      start.addRoster(Participant.newBuilder().setClient("client-" + client));
+    }
+    return start.build();
   }
 
   /**
@@ -118,12 +135,15 @@ public record Workload(
     return tensor.doubleAt(tensor.shape().elements() - 1);
   }
 
-  Update update(String task, long round, int client) {
-    return Update.of(task, round, "client-" + client, files.get(client % DISTINCT))
-        .withWeight(weight(client));
+  Bytes file(int client) {
+    return files.get(client % DISTINCT);
   }
 
-  private static double weight(int client) {
+  Update update(String task, long round, int client) {
+    return Update.of(task, round, "client-" + client, file(client)).withWeight(weight(client));
+  }
+
+  static double weight(int client) {
     return 100 + client % DISTINCT;
   }
 

@@ -1,18 +1,23 @@
 package io.fedstream.cli.local;
 
+import static java.util.Objects.requireNonNullElse;
+
 import com.google.gson.Gson;
 import io.fedstream.FedstreamException;
 import io.fedstream.bench.Figure;
 import io.fedstream.bench.FoldBenchmark;
 import io.fedstream.bench.GatewayBenchmark;
+import io.fedstream.bench.HistoryBenchmark;
 import io.fedstream.bench.RecoveryBenchmark;
 import io.fedstream.bench.RoundBenchmark;
+import io.fedstream.bench.StudyBenchmark;
 import io.fedstream.bench.Workload;
 import io.fedstream.cli.Embedded;
 import io.fedstream.cli.Interruptible;
 import io.fedstream.cli.Subcommand;
 import io.fedstream.cli.files.OutputFile;
 import io.fedstream.cluster.LocalCluster;
+import io.fedstream.flink.JobSettings;
 import io.fedstream.format.Format;
 import io.fedstream.format.Formats;
 import java.nio.file.Path;
@@ -29,7 +34,7 @@ import picocli.CommandLine.Parameters;
     sortOptions = false,
     description = {
       "Measure the job beside its limits, on an embedded cluster.",
-      "All of it takes about twenty minutes, and 4 GB of temporary disk."
+      "All of it takes about half an hour, and 4 GB of temporary disk."
     })
 public final class BenchCommand extends Subcommand {
   enum Measure {
@@ -41,6 +46,8 @@ public final class BenchCommand extends Subcommand {
     MEMORY,
     GATEWAY,
     FLUSH,
+    STUDY,
+    HISTORY,
     RECOVERY
   }
 
@@ -54,7 +61,8 @@ public final class BenchCommand extends Subcommand {
   @Parameters(
       paramLabel = "MEASURE",
       description =
-          "fold, round, drain, latency, scaling, memory, gateway, flush or recovery. Default: all.")
+          "fold, round, drain, latency, scaling, memory, gateway, flush, study, history or"
+              + " recovery. Default: all.")
   List<Measure> measures = List.of(Measure.values());
 
   @Option(
@@ -66,8 +74,26 @@ public final class BenchCommand extends Subcommand {
   @Option(
       names = "--clients",
       paramLabel = "N",
-      description = "In place of the workload's 40 or 50,000.")
+      description = "In place of the workload's 40 or 50,000, a study's 4 or a history's 100.")
   @Nullable Integer clients;
+
+  @Option(
+      names = "--rounds",
+      paramLabel = "N",
+      description = "In place of a study's 200 or a history's 2,000.")
+  @Nullable Integer rounds;
+
+  @Option(
+      names = "--report-encoding",
+      paramLabel = "protobuf|json",
+      description = "The job's, for study and history. Default: ${DEFAULT-VALUE}.")
+  String reportEncoding = "protobuf";
+
+  @Option(
+      names = "--data-dir",
+      paramLabel = "DIR",
+      description = "Keep the cluster of study and history there, for up or the next run.")
+  @Nullable Path dataDir;
 
   @Option(
       names = "--runs",
@@ -104,7 +130,14 @@ public final class BenchCommand extends Subcommand {
       throw FedstreamException.invalid(
           "--clients must be from 1 to " + MAX_CLIENTS + ", but is " + clients);
     }
+    if (rounds != null && rounds < 1) {
+      throw FedstreamException.invalid("--rounds must be at least 1, but is " + rounds);
+    }
     Format format = Formats.named(formatName);
+    LocalCluster.Builder forStudies =
+        LocalCluster.builder()
+            .dataDir(dataDir)
+            .settings(JobSettings.parse("--report-encoding", reportEncoding));
     if (saveTo != null) {
       save(saveTo, format);
       return;
@@ -112,8 +145,15 @@ public final class BenchCommand extends Subcommand {
     if (measures.contains(Measure.FOLD)) {
       workloads(format).forEach(workload -> report(FoldBenchmark.run(workload, runs)));
     }
-    if (!Set.of(Measure.FOLD, Measure.RECOVERY).containsAll(measures)) {
+    if (!Set.of(Measure.FOLD, Measure.STUDY, Measure.HISTORY, Measure.RECOVERY)
+        .containsAll(measures)) {
       Embedded.run(terminal, LocalCluster.builder(), cluster -> measureOn(cluster, format));
+    }
+    if (measures.contains(Measure.STUDY)) {
+      report(Embedded.run(terminal, forStudies, cluster -> measureStudy(cluster, format)));
+    }
+    if (measures.contains(Measure.HISTORY)) {
+      report(Embedded.run(terminal, forStudies, cluster -> measureHistory(cluster, format)));
     }
     if (measures.contains(Measure.RECOVERY)) {
       compareTime(
@@ -134,11 +174,31 @@ public final class BenchCommand extends Subcommand {
           case MEMORY -> benchmark.memory().forEach(this::report);
           case GATEWAY -> measureGateway(cluster, benchmark, Workload.large(format));
           case FLUSH -> compareWithFlushing(benchmark, cluster.scratch(), format);
-          case FOLD, RECOVERY -> {}
+          case FOLD, STUDY, HISTORY, RECOVERY -> {}
         }
       }
     }
     return true;
+  }
+
+  private List<Figure> measureStudy(LocalCluster cluster, Format format) {
+    return new StudyBenchmark(
+            cluster,
+            format,
+            requireNonNullElse(clients, StudyBenchmark.SITES),
+            requireNonNullElse(rounds, StudyBenchmark.ROUNDS))
+        .run(runs);
+  }
+
+  private List<Figure> measureHistory(LocalCluster cluster, Format format) {
+    try (HistoryBenchmark benchmark =
+        new HistoryBenchmark(
+            cluster,
+            format,
+            requireNonNullElse(clients, HistoryBenchmark.SITES),
+            requireNonNullElse(rounds, HistoryBenchmark.ROUNDS))) {
+      return benchmark.run(runs, terminal::note);
+    }
   }
 
   private void measureGateway(LocalCluster cluster, RoundBenchmark rounds, Workload large) {
