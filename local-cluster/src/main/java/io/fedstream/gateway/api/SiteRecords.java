@@ -3,6 +3,7 @@ package io.fedstream.gateway.api;
 import com.google.common.cache.CacheBuilder;
 import io.fedstream.proto.Cause;
 import io.fedstream.proto.Receipt;
+import io.fedstream.wire.Ids;
 import java.time.Instant;
 import java.util.HashMap;
 import java.util.Map;
@@ -74,7 +75,7 @@ final class SiteRecords {
           .asMap();
 
   void add(Receipt receipt, Instant time) {
-    if (!receipt.getClient().isEmpty()) {
+    if (!receipt.getClient().isEmpty() && receipt.getTaskBytes().size() <= Ids.MAX_BYTES) {
       Owner owner = new Owner(receipt.getTask(), receipt.getClient());
       sites.put(owner, sites.getOrDefault(owner, Site.UNHEARD).after(receipt, time));
     }

@@ -30,7 +30,11 @@ export function accountLinks(caller, dashboard, signOut) {
 	];
 }
 
-/** An address on the gateway's loopback is of no use to a browser elsewhere. @param {string} url */
+/**
+ * An address on the gateway's loopback is of no use to a browser elsewhere.
+ *
+ * @param {string} url
+ */
 function isReachable(url) {
 	return (
 		!LOOPBACK.test(new URL(url).hostname) || LOOPBACK.test(location.hostname)

@@ -53,7 +53,10 @@ function repeats({ start }) {
 	return Boolean(start.repeat ?? start.async);
 }
 
-/** @param {OpenRound} open @returns {Question} */
+/**
+ * @param {OpenRound} open
+ * @returns {Question}
+ */
 function extend({ round }) {
 	const minutes = h("input", {
 		type: "number",
@@ -70,7 +73,10 @@ function extend({ round }) {
 	};
 }
 
-/** @param {OpenRound} open @returns {Question} */
+/**
+ * @param {OpenRound} open
+ * @returns {Question}
+ */
 function complete(open) {
 	const next =
 		repeats(open) && !open.start.resolved?.scoresOnly
@@ -83,7 +89,10 @@ function complete(open) {
 	};
 }
 
-/** @param {OpenRound} open @returns {Question} */
+/**
+ * @param {OpenRound} open
+ * @returns {Question}
+ */
 function stop({ start }) {
 	return {
 		title: start.repeat ? "Stop the study?" : "Stop the run?",
@@ -93,7 +102,10 @@ function stop({ start }) {
 	};
 }
 
-/** @param {OpenRound} open @returns {Question} */
+/**
+ * @param {OpenRound} open
+ * @returns {Question}
+ */
 function abort(open) {
 	const reason = h("input", { maxlength: 200 });
 	const next = repeats(open) ? " No further round opens." : "";

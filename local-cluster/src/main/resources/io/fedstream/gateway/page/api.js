@@ -5,7 +5,10 @@ const PATIENCE_MS = 45_000;
 
 /** An answer that is no success. Its status is 0 if none came. */
 export class Problem extends Error {
-	/** @param {number} status @param {string} detail */
+	/**
+	 * @param {number} status
+	 * @param {string} detail
+	 */
 	constructor(status, detail) {
 		super(detail);
 		this.status = status;
@@ -19,24 +22,37 @@ export function now() {
 	return Date.now() + clockOffsetMs;
 }
 
-/** Browsers drop "." and ".." from a path, even if encoded. @param {string} name */
+/**
+ * Browsers drop "." and ".." from a path, even if encoded.
+ *
+ * @param {string} name
+ */
 export function segment(name) {
 	return name === "." || name === ".." ? `${name};` : encodeURIComponent(name);
 }
 
-/** @param {string} task @returns {string} */
+/**
+ * @param {string} task
+ * @returns {string}
+ */
 export function taskPath(task) {
 	return `tasks/${segment(task)}`;
 }
 
 export class Api {
-	/** @param {string} token @param {AbortSignal} signal ends all of its requests */
+	/**
+	 * @param {string} token
+	 * @param {AbortSignal} signal ends all of its requests
+	 */
 	constructor(token, signal) {
 		this.token = token;
 		this.signal = signal;
 	}
 
-	/** @param {AbortSignal} signal @returns {Api} one whose requests that signal ends too */
+	/**
+	 * @param {AbortSignal} signal
+	 * @returns {Api} one whose requests that signal ends too
+	 */
 	until(signal) {
 		return new Api(this.token, AbortSignal.any([this.signal, signal]));
 	}
@@ -60,14 +76,23 @@ export class Api {
 		);
 	}
 
-	/** @param {string} method @param {string} path @param {object} [body] @returns {Promise<any>} */
+	/**
+	 * @param {string} method
+	 * @param {string} path
+	 * @param {object} [body]
+	 * @returns {Promise<any>}
+	 */
 	async send(method, path, body) {
 		const headers = { "Content-Type": "application/json" };
 		const request = { method, headers, body: JSON.stringify(body) };
 		return JSON.parse(await this.#fetch(path, request, PATIENCE_MS));
 	}
 
-	/** Returns once the gateway has a file ready, which takes long for a large one. @param {string} path */
+	/**
+	 * Returns once the gateway has a file ready, which takes long for a large one.
+	 *
+	 * @param {string} path
+	 */
 	async prepare(path) {
 		await this.#fetch(
 			path,
@@ -76,7 +101,11 @@ export class Api {
 		);
 	}
 
-	/** @param {string} path @param {RequestInit} request @param {number} patienceMs */
+	/**
+	 * @param {string} path
+	 * @param {RequestInit} request
+	 * @param {number} patienceMs
+	 */
 	async #fetch(path, request, patienceMs) {
 		// fetch throws for other characters just as it does for an outage.
 		if (!/^[!-~]{1,200}$/.test(this.token))
@@ -107,7 +136,11 @@ export class Api {
 	}
 }
 
-/** The header is cut to seconds, and dates from before a wait. @param {Response} response */
+/**
+ * The header is cut to seconds, and dates from before a wait.
+ *
+ * @param {Response} response
+ */
 function noteClock(response) {
 	const offsetMs = Date.parse(response.headers.get("Date") ?? "") - Date.now();
 	if (Number.isFinite(offsetMs) && !/[?&]wait=[1-9]/.test(response.url)) {

@@ -26,7 +26,7 @@ const WIDEST_LINEAR = 30;
 const darkness = matchMedia("(prefers-color-scheme: dark)");
 
 export class Chart {
-	#caption = h("figcaption", { class: "heading" });
+	#caption = h("figcaption");
 	#area = h("div", { class: "plot", role: "img" });
 	#resizing = new ResizeObserver(() => this.#fit());
 	#recolour = () => this.#chart?.redraw(false, true);
@@ -66,6 +66,7 @@ export class Chart {
 		);
 		this.#area.ariaLabel = describe(plot);
 
+		/** @type {uPlot.AlignedData} */
 		const data = [plot.rounds, ...plot.lines.map((line) => line.values)];
 		const shape = JSON.stringify([isLog, plot.lines.map((line) => line.label)]);
 		if (this.#chart && shape === this.#shape) {
@@ -96,11 +97,16 @@ export class Chart {
 		const { min, max } = this.#chart?.scales.x ?? {};
 		const { rounds } = this.#plot;
 		const isZoomed =
-			min != null && (min > rounds[0] || max < rounds[rounds.length - 1]);
+			min != null &&
+			max != null &&
+			(min > rounds[0] || max < rounds[rounds.length - 1]);
 		return isZoomed ? { min, max } : null;
 	}
 
-	/** @param {boolean} isLog */
+	/**
+	 * @param {boolean} isLog
+	 * @returns {uPlot.Options}
+	 */
 	#options(isLog) {
 		const axis = {
 			font: FONT,
@@ -110,8 +116,16 @@ export class Chart {
 		return {
 			width: this.#area.clientWidth,
 			height: HEIGHT,
-			padding: [18, 14, 0, 0],
+			padding: [20, 16, 0, 0],
 			cursor: { y: false },
+			legend: {
+				markers: {
+					width: 1.5,
+					stroke: (_, series) => `var(${this.#plot.lines[series - 1]?.colour})`,
+					dash: (_, series) =>
+						this.#plot.lines[series - 1]?.isDashed ? "dotted" : "solid",
+				},
+			},
 			scales: {
 				x: {
 					time: false,
@@ -127,7 +141,8 @@ export class Chart {
 				{ ...axis, size: 28, incrs: ROUND_STEPS.flat(), grid: { show: false } },
 				{
 					...axis,
-					size: 54,
+					size: 50,
+					space: 24,
 					grid: {
 						stroke: () => colour("--grid"),
 						width: 1,
@@ -146,10 +161,11 @@ export class Chart {
 					dash: line.isDashed ? [8, 6] : [],
 					spanGaps: true,
 					points: { size: 5, space: 14, fill: () => colour(line.colour) },
+					/** @type {uPlot.Series.Value} */
 					value: (chart, value, series, at) =>
 						number(
 							at === null
-								? chart.data[series].findLast((one) => one !== null)
+								? [...chart.data[series]].findLast((one) => one !== null)
 								: value,
 						),
 				})),
@@ -161,7 +177,14 @@ export class Chart {
 		};
 	}
 
-	/** Takes in the dots too. @param {?number} min @param {?number} max @param {boolean} isLog */
+	/**
+	 * Takes in the dots too.
+	 *
+	 * @param {?number} min
+	 * @param {?number} max
+	 * @param {boolean} isLog
+	 * @returns {uPlot.Range.MinMax}
+	 */
 	#range(min, max, isLog) {
 		const least = Math.min(min ?? Infinity, this.#extent[0]);
 		const most = Math.max(max ?? -Infinity, this.#extent[1]);
@@ -172,7 +195,11 @@ export class Chart {
 	}
 }
 
-/** A logarithmic axis would otherwise have nine lines for each power of ten. @param {boolean} isLog */
+/**
+ * A logarithmic axis would otherwise have nine lines for each power of ten.
+ *
+ * @param {boolean} isLog
+ */
 function gridLines(isLog) {
 	return (/** @type {uPlot} */ _, /** @type {number[]} */ ticks) =>
 		ticks.map((tick) =>
@@ -185,7 +212,11 @@ function colour(name) {
 	return getComputedStyle(document.documentElement).getPropertyValue(name);
 }
 
-/** For those who cannot see it. @param {Plot} plot */
+/**
+ * For those who cannot see it.
+ *
+ * @param {Plot} plot
+ */
 function describe({ title, rounds, lines, best }) {
 	const courses = lines.map(({ label, values }) => {
 		const known = values.filter((value) => value !== null);
@@ -195,12 +226,21 @@ function describe({ title, rounds, lines, best }) {
 	return `${title}, rounds ${rounds[0]} to ${rounds.at(-1)}: ${courses.join("; ")}${mark}`;
 }
 
-/** @param {uPlot} chart @param {number} round */
+/**
+ * @param {uPlot} chart
+ * @param {number} round
+ */
 function isInView({ scales }, round) {
-	return round >= scales.x.min && round <= scales.x.max;
+	const { min = 0, max = 0 } = scales.x;
+	return round >= min && round <= max;
 }
 
-/** Outliers differ in shape too, since not everyone can tell the colours apart. @param {uPlot} chart @param {Plot} plot */
+/**
+ * Outliers differ in shape too, since not everyone can tell the colours apart.
+ *
+ * @param {uPlot} chart
+ * @param {Plot} plot
+ */
 function drawDots(chart, { dots = [] }) {
 	const { ctx } = chart;
 	const [plain, marked] = [new Path2D(), new Path2D()];
@@ -230,7 +270,10 @@ function drawDots(chart, { dots = [] }) {
 	ctx.restore();
 }
 
-/** @param {uPlot} chart @param {Plot} plot */
+/**
+ * @param {uPlot} chart
+ * @param {Plot} plot
+ */
 function drawBest(chart, { best }) {
 	if (best == null || !isInView(chart, best)) return;
 	const { ctx, bbox } = chart;

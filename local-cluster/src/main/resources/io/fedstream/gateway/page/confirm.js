@@ -20,6 +20,7 @@ import { sentence } from "./words.js";
 export function confirm(signal, { title, text, label, field, isGrave }, act) {
 	const refusal = h("p", { class: "error", role: "alert" });
 	const submit = h("button", { class: isGrave ? "danger" : "primary" }, label);
+	/** @type {HTMLDialogElement} */
 	const dialog = h(
 		"dialog",
 		{ class: "card", "aria-label": title, onclose: () => dialog.remove() },

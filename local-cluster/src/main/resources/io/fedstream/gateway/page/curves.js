@@ -45,7 +45,11 @@ export class Curves {
 		}
 	}
 
-	/** Draws one site's own numbers beside the means. @param {?string} site */
+	/**
+	 * Draws one site's own numbers beside the means.
+	 *
+	 * @param {?string} site
+	 */
 	pick(site) {
 		this.#site = site;
 		this.#draw();
@@ -121,7 +125,12 @@ function line(label, colour, values, isDashed = false) {
 		: [];
 }
 
-/** @param {Snapshot} snapshot @param {string} name @param {?string} site @returns {Plot} */
+/**
+ * @param {Snapshot} snapshot
+ * @param {string} name
+ * @param {?string} site
+ * @returns {Plot}
+ */
 function metricPlot({ state, history, recent }, name, site) {
 	const entries = history.filter((entry) => entry.trains);
 	const sitesByRound = new Map(
@@ -137,19 +146,23 @@ function metricPlot({ state, history, recent }, name, site) {
 				);
 	return {
 		title: name,
-		note: "weighted mean",
+		note: "weighted mean of the sites",
 		rounds: entries.map((entry) => entry.round),
 		best: bestRound(state),
 		lines: [
 			...line("score", "--score", means("scores")),
 			...line("training", "--training", means("metrics")),
-			...line(`${site}: score`, "--picked", own("scores")),
-			...line(`${site}: training`, "--picked", own("metrics"), true),
+			...line(`${site} score`, "--picked", own("scores")),
+			...line(`${site} training`, "--picked", own("metrics"), true),
 		],
 	};
 }
 
-/** @param {Snapshot} snapshot @param {?string} site @returns {Plot} */
+/**
+ * @param {Snapshot} snapshot
+ * @param {?string} site
+ * @returns {Plot}
+ */
 function changePlot({ recent }, site) {
 	const entries = recent.filter((entry) => entry.trains);
 	const rounds = entries.map(changesIn);
@@ -197,7 +210,10 @@ function outlierNote(sites) {
 		: "no outliers";
 }
 
-/** @param {Snapshot} snapshot @returns {Plot} */
+/**
+ * @param {Snapshot} snapshot
+ * @returns {Plot}
+ */
 function epsilonPlot({ history }) {
 	return {
 		title: "Privacy spent",

@@ -48,17 +48,28 @@ export function fill(parent, ...children) {
 	}
 }
 
-/** A user's text, which cannot turn the direction of what is around it. @param {string} text */
+/**
+ * A user's text, which cannot turn the direction of what is around it.
+ *
+ * @param {string} text
+ */
 export function named(text) {
 	return h("bdi", {}, text);
 }
 
-/** @param {string} text @param {string} [tone] good, warn, bad or busy */
+/**
+ * @param {string} text
+ * @param {string} [tone] good, warn, bad or busy
+ */
 export function badge(text, tone = "plain") {
 	return h("span", { class: `badge ${tone}` }, text);
 }
 
-/** @param {string} text @param {() => unknown} onclick @param {Record<string, unknown>} [more] */
+/**
+ * @param {string} text
+ * @param {() => unknown} onclick
+ * @param {Record<string, unknown>} [more]
+ */
 export function button(text, onclick, more = {}) {
 	return h(
 		"button",
@@ -67,12 +78,20 @@ export function button(text, onclick, more = {}) {
 	);
 }
 
-/** @param {string} label @param {HTMLElement} control */
+/**
+ * @param {string} label
+ * @param {HTMLElement} control
+ */
 export function field(label, control) {
 	return h("label", { class: "field" }, h("span", {}, label), control);
 }
 
-/** A table that a narrow screen scrolls sideways. @param {string} label @param {...Child} parts */
+/**
+ * A table that a narrow screen scrolls sideways.
+ *
+ * @param {string} label
+ * @param {...Child} parts
+ */
 export function table(label, ...parts) {
 	const region = {
 		class: "scroll",
@@ -92,7 +111,10 @@ export function tableHead(...labels) {
 	);
 }
 
-/** @param {Child[]} children @returns {Node[]} */
+/**
+ * @param {Child[]} children
+ * @returns {Node[]}
+ */
 function nodes(children) {
 	return children.flatMap((child) =>
 		child

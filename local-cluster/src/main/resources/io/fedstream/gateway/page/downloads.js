@@ -29,7 +29,11 @@ export class Downloads {
 		this.#buttons,
 	);
 
-	/** @param {import("./api.js").Api} api @param {string} task @param {string} role */
+	/**
+	 * @param {import("./api.js").Api} api
+	 * @param {string} task
+	 * @param {string} role
+	 */
 	constructor(api, task, role) {
 		this.#api = api;
 		this.#task = task;
@@ -45,26 +49,23 @@ export class Downloads {
 			this.#modelButton("Newest model", "newestResult"),
 			state.lastEnded &&
 				hasHistory(this.#role) &&
-				button("History", () => this.#saveHistory(), {
-					class: "download",
-					title: "As JSON",
-				}),
+				downloadButton("History", "As JSON", () => this.#saveHistory()),
 		);
 	}
 
-	/** It stays the same from round to round, so that no click is lost. @param {string} label @param {"bestResult" | "newestResult"} which */
+	/**
+	 * It stays the same from round to round, so that no click is lost.
+	 *
+	 * @param {string} label
+	 * @param {"bestResult" | "newestResult"} which
+	 */
 	#modelButton(label, which) {
 		const result = this.#state[which]?.result;
-		const more = {
-			class: "download",
-			title: `${result?.format}, ${bytes(Number(result?.size ?? 0))}`,
-		};
+		const about = `${result?.format}, ${bytes(Number(result?.size ?? 0))}`;
 		return (
 			result &&
-			button(
-				label,
-				() => this.#saveModel(/** @type {Result} */ (this.#state[which])),
-				more,
+			downloadButton(label, about, () =>
+				this.#saveModel(/** @type {Result} */ (this.#state[which])),
 			)
 		);
 	}
@@ -120,4 +121,17 @@ export class Downloads {
 		form.submit();
 		form.remove();
 	}
+}
+
+/**
+ * @param {string} label
+ * @param {string} title
+ * @param {() => unknown} save
+ */
+function downloadButton(label, title, save) {
+	return button(label, save, {
+		class: "download",
+		title,
+		"aria-label": `Download ${label}`,
+	});
 }

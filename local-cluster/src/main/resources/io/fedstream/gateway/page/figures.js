@@ -3,7 +3,7 @@
 import { fill, h, named } from "./dom.js";
 import { median, numberIn } from "./metrics.js";
 import { bestRound, studyMetric } from "./task-state.js";
-import { count, moment, number, span } from "./words.js";
+import { moment, number, span } from "./words.js";
 
 /** @typedef {import("./types.js").Snapshot} Snapshot */
 
@@ -21,7 +21,11 @@ export class Figures {
 	}
 }
 
-/** @param {import("./dom.js").Child} label @param {string} value @param {string} note */
+/**
+ * @param {import("./dom.js").Child} label
+ * @param {string} value
+ * @param {string} note
+ */
 function figure(label, value, note) {
 	return h(
 		"div",
@@ -47,11 +51,15 @@ function best({ state, history }) {
 		: figure(label, number(value), `from round ${round}`);
 }
 
-/** Only a coordinator is told the count. @param {Snapshot} snapshot */
+/**
+ * Only a coordinator is told the count.
+ *
+ * @param {Snapshot} snapshot
+ */
 function patience({ state: { study }, progress }) {
 	if (!progress || !study?.repeat.patience) return null;
 	const used = `${study.sinceBest ?? 0} of ${study.repeat.patience}`;
-	return figure("Patience used", used, "results since the best");
+	return figure("Patience used", used, "since the best");
 }
 
 /** @param {Snapshot} snapshot */
@@ -73,11 +81,7 @@ function pace({ history }) {
 	const ms = median(gaps);
 	const time =
 		ms < 10_000 ? `${Number((ms / 1000).toPrecision(2))} s` : span(ms);
-	return figure(
-		"Time per round",
-		time,
-		`median of ${count(gaps.length, "round")}`,
-	);
+	return figure("Time per round", time, `median of ${gaps.length}`);
 }
 
 /** @param {Snapshot} snapshot */

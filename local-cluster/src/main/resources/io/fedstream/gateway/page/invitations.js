@@ -64,7 +64,11 @@ export class Invitations {
 		),
 	);
 
-	/** @param {import("./api.js").Api} api @param {string} task @param {Invitation} caller */
+	/**
+	 * @param {import("./api.js").Api} api
+	 * @param {string} task
+	 * @param {Invitation} caller
+	 */
 	constructor(api, task, caller) {
 		this.#api = api;
 		this.#path = `${taskPath(task)}/invitations`;
@@ -152,12 +156,16 @@ export class Invitations {
 			shown.focus();
 			shown.select();
 			this.#client.value = "";
+			await this.#refresh();
 		} catch (error) {
 			fill(this.#outcome, refusal(error));
 		}
 	}
 
-	/** @param {string} client @param {string} role */
+	/**
+	 * @param {string} client
+	 * @param {string} role
+	 */
 	#revoke(client, role) {
 		const further =
 			role === "coordinator" ? ", and so do those that it has made" : "";
@@ -170,6 +178,7 @@ export class Invitations {
 		confirm(this.#api.signal, question, async () => {
 			await this.#api.send("DELETE", `${this.#path}/${segment(client)}`);
 			fill(this.#outcome);
+			await this.#refresh();
 		});
 	}
 }

@@ -53,7 +53,11 @@ async function show(refusal = "") {
 	}
 }
 
-/** Goes on until the token or the view ends. @param {Api} api */
+/**
+ * Goes on until the token or the view ends.
+ *
+ * @param {Api} api
+ */
 async function showSignedIn(api) {
 	const [caller, listing] = await persist(api, (attempt) =>
 		Promise.all([attempt.get("token"), attempt.get("tasks")]),

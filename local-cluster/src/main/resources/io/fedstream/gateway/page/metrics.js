@@ -4,13 +4,21 @@ import { byName } from "./words.js";
 
 /** @typedef {import("./types.js").Metrics} Metrics */
 
-/** @param {Metrics | undefined} metrics @param {string} name @returns {?number} */
+/**
+ * @param {Metrics | undefined} metrics
+ * @param {string} name
+ * @returns {?number}
+ */
 export function numberIn(metrics, name) {
 	const value = metrics?.[name];
 	return typeof value === "number" ? value : null;
 }
 
-/** @param {(Metrics | undefined)[]} all @param {string} [first] @returns {string[]} */
+/**
+ * @param {(Metrics | undefined)[]} all
+ * @param {string} [first]
+ * @returns {string[]}
+ */
 export function namesIn(all, first) {
 	const names = new Set();
 	for (const metrics of all) {
@@ -23,7 +31,10 @@ export function namesIn(all, first) {
 	);
 }
 
-/** @param {number[]} values not empty @returns {number} */
+/**
+ * @param {number[]} values not empty
+ * @returns {number}
+ */
 export function median(values) {
 	const sorted = values.toSorted((a, b) => a - b);
 	return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;

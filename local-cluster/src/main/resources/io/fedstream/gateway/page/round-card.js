@@ -12,6 +12,9 @@ import { byName, count, finishOf, sentence, span } from "./words.js";
 
 const NAMED_SITES = 12;
 
+/** The job's sentence adds nothing to these reasons. */
+const OBVIOUS = new Set(["LAST_ROUND", "STOPPED"]);
+
 export class RoundCard {
 	#title = h("div", { class: "row" });
 	#actions = h("div", { class: "row" });
@@ -33,13 +36,17 @@ export class RoundCard {
 		this.#details,
 	);
 
-	/** @param {import("./api.js").Api} api @param {string} task @param {string} role */
+	/**
+	 * @param {import("./api.js").Api} api
+	 * @param {string} task
+	 * @param {string} role
+	 */
 	constructor(api, task, role) {
-		const buttons =
+		this.#buttonsFor =
 			role === "coordinator"
 				? actionButtons(api, task, () => this.#open)
 				: () => [];
-		this.#buttonsFor = buttons;
+
 		const timer = setInterval(() => this.#showClock(), 1000);
 		api.signal.addEventListener("abort", () => clearInterval(timer));
 	}
@@ -85,7 +92,10 @@ function titleOf({ round, start }) {
 	return last ? `Round ${round} of ${last}` : `Round ${round}`;
 }
 
-/** @param {OpenRound} open @param {Progress} progress */
+/**
+ * @param {OpenRound} open
+ * @param {Progress} progress
+ */
 function waitingFor({ start }, { included, totalMissing, sites }) {
 	const noun = start.resolved?.scoresOnly ? "score" : "update";
 	const wanted = Number(start.goal ?? 0) || included + totalMissing;
@@ -120,7 +130,10 @@ function waitingFor({ start }, { included, totalMissing, sites }) {
 	];
 }
 
-/** @param {TaskState} state @returns {{title: string, mark?: HTMLElement, text: string}} */
+/**
+ * @param {TaskState} state
+ * @returns {{title: string, mark?: HTMLElement, text: string}}
+ */
 function atRest(state) {
 	const ended = state.lastEnded;
 	const finished = finish(state);
@@ -128,10 +141,13 @@ function atRest(state) {
 		return { title: "Deleted", text: "The task's models are gone." };
 	if (finished) {
 		const { text, tone } = finishOf(finished.reason);
+		const why = OBVIOUS.has(finished.reason)
+			? ""
+			: sentence(finished.message ?? "");
 		return {
 			title: "Finished",
 			mark: badge(text, tone),
-			text: sentence(finished.message ?? ""),
+			text: `It ended with round ${finished.round ?? 0}. ${why}`,
 		};
 	}
 	if (!ended) {

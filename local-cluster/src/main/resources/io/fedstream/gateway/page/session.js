@@ -3,7 +3,11 @@
 // Gateways behind one proxy differ only in their paths.
 const KEY = `fedstream ${location.pathname}`;
 
-/** Moves a link's token out of the address bar. @returns {boolean} whether there was one */
+/**
+ * Moves a link's token out of the address bar.
+ *
+ * @returns {boolean} whether there was one
+ */
 export function takeTokenFromLink() {
 	const fields = new URLSearchParams(location.hash.slice(1));
 	const token = fields.get("token");
@@ -37,7 +41,10 @@ export function chosenTask() {
 	return new URLSearchParams(location.hash.slice(1)).get("task");
 }
 
-/** @param {string} task @returns {string} */
+/**
+ * @param {string} task
+ * @returns {string}
+ */
 export function linkTo(task) {
 	return `#${new URLSearchParams({ task })}`;
 }

@@ -2,7 +2,11 @@
 
 import { field, h } from "./dom.js";
 
-/** @param {string} refusal @param {(token: string) => void} signIn @returns {HTMLElement} */
+/**
+ * @param {string} refusal
+ * @param {(token: string) => void} signIn
+ * @returns {HTMLElement}
+ */
 export function signInForm(refusal, signIn) {
 	const token = h("input", {
 		type: "password",

@@ -2,7 +2,7 @@
 
 import { badge, h, named } from "./dom.js";
 import { namesIn, numberIn } from "./metrics.js";
-import { moment, NOTHING, number } from "./words.js";
+import { aligned, moment, NOTHING } from "./words.js";
 
 /** @typedef {import("./site-rows.js").SiteRow} SiteRow */
 
@@ -29,9 +29,18 @@ const STATES = new Map([
 	["UNKNOWN", ["Unknown", "plain"]],
 ]);
 
-/** Leaves out those that would be empty. @param {SiteRow[]} rows @param {string} [metric] @returns {Column[]} */
+/**
+ * Leaves out those that would be empty.
+ *
+ * @param {SiteRow[]} rows
+ * @param {string} [metric]
+ * @returns {Column[]}
+ */
 export function siteColumns(rows, metric) {
-	/** @param {"scores" | "update"} part @param {string} kind */
+	/**
+	 * @param {"scores" | "update"} part
+	 * @param {string} kind
+	 */
 	const numbers = (part, kind) =>
 		namesIn(
 			rows.map((row) => row[part]?.values),
@@ -100,6 +109,7 @@ function numberColumn(rows, label, part, rank) {
 		(most, row) => Math.max(most, row[part]?.round ?? 0),
 		0,
 	);
+	const print = aligned(rows.map(rank));
 	return {
 		label,
 		isNumber: true,
@@ -108,12 +118,15 @@ function numberColumn(rows, label, part, rank) {
 			const round = row[part]?.round ?? newest;
 			const isOld = round < newest && rank(row) !== null;
 			const age = isOld && h("small", { class: "quiet" }, ` round ${round}`);
-			return h("td", { class: "number" }, number(rank(row)), age);
+			return h("td", { class: "number" }, print(rank(row)), age);
 		},
 	};
 }
 
-/** @param {SiteRow[]} rows @returns {Column} */
+/**
+ * @param {SiteRow[]} rows
+ * @returns {Column}
+ */
 function changeColumn(rows) {
 	const column = numberColumn(
 		rows,

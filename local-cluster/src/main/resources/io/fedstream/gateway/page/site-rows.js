@@ -13,7 +13,10 @@ import { changesIn } from "./outliers.js";
  * @property {{round: number, norm: number, isOutlier: boolean}} [change]
  */
 
-/** @param {import("./types.js").Entry[]} recent @returns {Map<string, SiteRow>} */
+/**
+ * @param {import("./types.js").Entry[]} recent
+ * @returns {Map<string, SiteRow>}
+ */
 export function newestNumbers(recent) {
 	/** @type {Map<string, SiteRow>} */
 	const rows = new Map();

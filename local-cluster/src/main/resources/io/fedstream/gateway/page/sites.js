@@ -85,7 +85,11 @@ export class Sites {
 		);
 	}
 
-	/** Sites without a value come last in either direction. @param {Column[]} columns */
+	/**
+	 * Sites without a value come last in either direction.
+	 *
+	 * @param {Column[]} columns
+	 */
 	#comparing(columns) {
 		const { key, direction } = this.#order;
 		const rank = columns.find((column) => keyOf(column) === key)?.rank;
@@ -127,7 +131,10 @@ export class Sites {
 		);
 	}
 
-	/** @param {SiteRow} row @param {Column[]} columns */
+	/**
+	 * @param {SiteRow} row
+	 * @param {Column[]} columns
+	 */
 	#row(row, columns) {
 		const { client } = row;
 		const onclick = () => {

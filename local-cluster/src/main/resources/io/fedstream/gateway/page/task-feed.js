@@ -33,13 +33,17 @@ export async function followTask(api, role, task, show) {
 	let stateVersion = null;
 	let historyThrough = -1;
 
-	/** @param {Api} attempt @param {number} wait */
+	/**
+	 * @param {Api} attempt
+	 * @param {number} wait
+	 */
 	async function look(attempt, wait) {
 		if (role === "coordinator") {
 			const seen = known.progress?.version ?? "";
 			known.progress = await attempt.get(`${path}/progress`, { seen, wait });
 			if (known.progress?.stateVersion === stateVersion) return;
 		}
+		/** @type {Record<string, number>} */
 		const query =
 			role === "coordinator" || stateVersion === null
 				? {}
@@ -92,12 +96,19 @@ export function hasHistory(role) {
 	return role === "coordinator" || role === "viewer";
 }
 
-/** @param {Entry[]} old @param {number} from @param {Entry[]} fresh */
+/**
+ * @param {Entry[]} old
+ * @param {number} from
+ * @param {Entry[]} fresh
+ */
 function joined(old, from, fresh) {
 	return old.filter((entry) => entry.round < from).concat(fresh);
 }
 
-/** @param {Entry[]} history @returns {number} */
+/**
+ * @param {Entry[]} history
+ * @returns {number}
+ */
 function oldestRecent(history) {
 	const newest = history.slice(-MOST_RECENT_ROUNDS);
 	const sites = Math.max(

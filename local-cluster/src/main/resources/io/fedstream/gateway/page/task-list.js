@@ -25,11 +25,12 @@ export async function showTaskList(main, api, onListed) {
 		"div",
 		{ class: "empty" },
 		h("h2", {}, "No task has started yet"),
-		h("p", {}, "This page shows one as soon as it has. To start a study:"),
 		h(
-			"code",
+			"p",
 			{},
-			"fedstream round start --task study --round 1 --like model.safetensors --goal 3 --last-round 20",
+			"Start one with ",
+			h("code", {}, "fedstream round start"),
+			" or from Python, and it shows here at once.",
 		),
 	);
 	const card = h("section", { class: "card" });

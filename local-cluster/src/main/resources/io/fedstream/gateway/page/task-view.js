@@ -22,6 +22,7 @@ export async function showTask(main, api, caller, task) {
 	const downloads = new Downloads(api, task, caller.role);
 	/** @type {{element: HTMLElement, show: (snapshot: Snapshot) => void}[]} */
 	const parts = [new RoundCard(api, task, caller.role), new Figures()];
+	/** @type {HTMLElement[]} */
 	const notes = [];
 	if (hasHistory(caller.role)) {
 		const curves = new Curves(api.signal);

@@ -11,7 +11,11 @@ const FINISHES = new Map([
 	["FAILED", "Failed"],
 ]);
 
-/** Four digits. @param {?number} [value] */
+/**
+ * Four digits.
+ *
+ * @param {?number} [value]
+ */
 export function number(value) {
 	if (value == null) return NOTHING;
 	const size = Math.abs(value);
@@ -21,7 +25,27 @@ export function number(value) {
 	return String(Number(value.toPrecision(4)));
 }
 
-/** @param {number} amount @param {string} noun */
+/**
+ * Prints a column's numbers with the same decimals, so that the eye can compare them.
+ *
+ * @param {(?number)[]} column
+ * @returns {(value: ?number) => string}
+ */
+export function aligned(column) {
+	const known = column.filter((value) => value !== null);
+	const largest = known.reduce(
+		(most, value) => Math.max(most, Math.abs(value)),
+		0,
+	);
+	if (known.every(Number.isInteger) || largest < 0.01 || largest >= 100)
+		return number;
+	return (value) => value?.toFixed(4) ?? NOTHING;
+}
+
+/**
+ * @param {number} amount
+ * @param {string} noun
+ */
 export function count(amount, noun) {
 	return `${amount.toLocaleString("en")} ${noun}${amount === 1 ? "" : "s"}`;
 }
@@ -32,7 +56,11 @@ export function bytes(size) {
 	return `${Number((size / 1000 ** power).toPrecision(3))} ${["B", "kB", "MB", "GB", "TB"][power]}`;
 }
 
-/** As in "2 min 5 s". @param {number} ms */
+/**
+ * As in "2 min 5 s".
+ *
+ * @param {number} ms
+ */
 export function span(ms) {
 	const seconds = Math.max(0, Math.floor(ms / 1000));
 	const minutes = Math.floor(seconds / 60);
@@ -50,12 +78,19 @@ export function moment(time) {
 	});
 }
 
-/** The gateway's messages have no capital and no full stop. @param {string} text */
+/**
+ * The gateway's messages have no capital and no full stop.
+ *
+ * @param {string} text
+ */
 export function sentence(text) {
 	return text && `${text[0].toUpperCase()}${text.slice(1).replace(/\.$/, "")}.`;
 }
 
-/** @param {string} reason @returns {{text: string, tone: string}} */
+/**
+ * @param {string} reason
+ * @returns {{text: string, tone: string}}
+ */
 export function finishOf(reason) {
 	const isFault = reason === "FAILED" || reason === "TOO_FEW_SITES";
 	return {
