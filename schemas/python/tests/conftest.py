@@ -1,4 +1,5 @@
 import os
+import re
 import select
 import socket
 import subprocess
@@ -57,6 +58,10 @@ class Cluster:
             self.kill()
             raise RuntimeError(f"fedstream up did not start: {errors.read_text()}")
         self.gateway = line.split()[-1]
+
+    def operator_link(self):
+        """That of the newest start."""
+        return re.findall(r"http\S+#token=\S+", (self._folder / "stderr.txt").read_text())[-1]
 
     def kill(self):
         """SIGKILL, for the broker and the job at once."""
