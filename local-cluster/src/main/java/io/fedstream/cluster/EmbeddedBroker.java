@@ -1,9 +1,10 @@
 package io.fedstream.cluster;
 
-import static io.fedstream.cluster.Ports.LOOPBACK;
+import static io.fedstream.net.Ports.LOOPBACK;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.fedstream.FedstreamException;
+import io.fedstream.net.Ports;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.io.PrintStream;

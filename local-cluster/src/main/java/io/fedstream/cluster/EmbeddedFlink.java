@@ -1,8 +1,9 @@
 package io.fedstream.cluster;
 
-import static io.fedstream.cluster.Ports.LOOPBACK;
+import static io.fedstream.net.Ports.LOOPBACK;
 
 import io.fedstream.FedstreamException;
+import io.fedstream.net.Ports;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.net.ServerSocket;

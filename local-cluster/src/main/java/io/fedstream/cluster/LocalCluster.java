@@ -11,6 +11,7 @@ import io.fedstream.client.broker.KafkaSettings;
 import io.fedstream.flink.FedstreamJob;
 import io.fedstream.flink.JobSettings;
 import io.fedstream.kafka.KafkaAccess;
+import io.fedstream.net.Ports;
 import io.fedstream.proto.Code;
 import java.io.IOException;
 import java.io.UncheckedIOException;

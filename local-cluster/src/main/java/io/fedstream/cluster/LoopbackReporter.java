@@ -1,6 +1,7 @@
 package io.fedstream.cluster;
 
 import com.google.common.net.InetAddresses;
+import io.fedstream.net.Ports;
 import io.prometheus.client.exporter.HTTPServer;
 import java.net.InetSocketAddress;
 import java.util.Properties;

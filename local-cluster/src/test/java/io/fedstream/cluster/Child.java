@@ -2,6 +2,7 @@ package io.fedstream.cluster;
 
 import static org.awaitility.Awaitility.await;
 
+import io.fedstream.net.Ports;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.net.ServerSocket;

@@ -13,6 +13,7 @@ import io.fedstream.client.Starts;
 import io.fedstream.client.Update;
 import io.fedstream.flink.JobSettings;
 import io.fedstream.format.Formats;
+import io.fedstream.net.Ports;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.tensor.Shape;
 import io.fedstream.tensor.Tensor;

@@ -1,6 +1,6 @@
 package io.fedstream.cluster;
 
-import static io.fedstream.cluster.Ports.LOOPBACK;
+import static io.fedstream.net.Ports.LOOPBACK;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.io.OutputStream;

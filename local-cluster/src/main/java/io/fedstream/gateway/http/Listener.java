@@ -5,6 +5,7 @@ import com.google.common.net.HostAndPort;
 import com.google.common.net.InetAddresses;
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
+import io.fedstream.net.Ports;
 import io.fedstream.proto.Code;
 import java.io.IOException;
 import java.net.InetAddress;
@@ -43,10 +44,7 @@ public final class Listener implements AutoCloseable {
   /** UNAVAILABLE if the port is taken. Port 0 picks a free one. */
   public Listener(
       String host, int port, @Nullable Certificate certificate, Duration idle, int maxConnections) {
-    if (port < 0 || port > 65_535) {
-      throw FedstreamException.invalid(
-          "the port for the gateway must be between 0 and 65535, but is " + port);
-    }
+    Ports.check(port, "the gateway");
     QueuedThreadPool threads = new QueuedThreadPool(MAX_THREADS, 4);
     threads.setName("gateway");
     server = new Server(threads);

@@ -1,0 +1,2 @@
+/** Ports, for the embedded cluster and the gateway. */
+package io.fedstream.net;
