@@ -105,13 +105,14 @@ public final class HistoryBenchmark implements AutoCloseable {
 
   /** From the first request, which follows its {@code ready} at once. */
   private Cost timeNewGateway() {
+    gateway = start(FOR_GATEWAY, "gateway", List.of("--port=0"), List.of("--data-dir=" + scratch));
+    url = ChildJvm.awaitReady(gateway, READY);
+    // The first gateway creates the topic of tokens. Its run is one of those that warm up.
     if (token.isEmpty()) {
       try (Invitations invitations = new Invitations(kafka)) {
         token = invitations.invite(LongStudy.TASK, "bench", Role.COORDINATOR, Duration.ofHours(1));
       }
     }
-    gateway = start(FOR_GATEWAY, "gateway", List.of("--port=0"), List.of("--data-dir=" + scratch));
-    url = ChildJvm.awaitReady(gateway, READY);
     return timeRequest("");
   }
 

@@ -7,7 +7,6 @@ import io.fedstream.client.Round;
 import io.fedstream.cluster.LocalCluster;
 import io.fedstream.format.Format;
 import io.fedstream.wire.Topic;
-import java.lang.management.CompilationMXBean;
 import java.lang.management.ManagementFactory;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -23,9 +22,7 @@ import org.apache.kafka.clients.producer.ProducerRecord;
  */
 public final class RoundBenchmark implements AutoCloseable {
   private static final String TASK = "benchmark";
-  private static final int WARM_UP_SPAN_SECONDS = 4;
-  private static final int MAX_WARM_UP_SPANS = 10;
-  private static final double IDLE_JIT_SHARE = 0.2;
+  private static final int MAX_WARM_UP_SECONDS = 40;
   private static final int LATENCY_ROUNDS = 100;
 
   private final Connection connection;
@@ -49,16 +46,7 @@ public final class RoundBenchmark implements AutoCloseable {
    */
   public void warmUp() {
     Workload tiny = Workload.of("tiny", 200, Shapes.even(4, 1000), format);
-    CompilationMXBean jit = ManagementFactory.getCompilationMXBean();
-    double busyShare = 1;
-    for (int span = 0; span < MAX_WARM_UP_SPANS && busyShare > IDLE_JIT_SHARE; span++) {
-      long compiledMs = jit.getTotalCompilationTime();
-      double seconds = 0;
-      while (seconds < WARM_UP_SPAN_SECONDS) {
-        seconds += Cost.of(() -> sendOneByOne(tiny)).seconds();
-      }
-      busyShare = (double) (jit.getTotalCompilationTime() - compiledMs) / 1000 / seconds;
-    }
+    Jit.warmUp(MAX_WARM_UP_SECONDS, () -> sendOneByOne(tiny));
   }
 
   /** From the first byte sent until the result is read. */

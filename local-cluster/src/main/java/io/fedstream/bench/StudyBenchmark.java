@@ -1,5 +1,6 @@
 package io.fedstream.bench;
 
+import com.google.common.util.concurrent.AtomicLongMap;
 import com.google.common.util.concurrent.Futures;
 import io.fedstream.FedstreamException;
 import io.fedstream.client.Client;
@@ -20,6 +21,7 @@ import io.fedstream.proto.Participant;
 import io.fedstream.proto.Start;
 import java.time.Duration;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.UUID;
 import java.util.concurrent.CompletionService;
@@ -27,6 +29,8 @@ import java.util.concurrent.ExecutorCompletionService;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.function.BiFunction;
+import java.util.function.Consumer;
+import java.util.function.Supplier;
 
 /**
  * Times a study of tiny rounds, from its Start until its sites have heard that it is over. Each
@@ -37,10 +41,21 @@ public final class StudyBenchmark {
   public static final int ROUNDS = 200;
   public static final int SITES = 4;
 
+  public static final int WARM_UP_SECONDS = 60;
+
+  /** What a site spends its round on, in order. */
+  private enum Step {
+    WAIT,
+    FETCH,
+    SCORE,
+    SEND
+  }
+
   private final LocalCluster cluster;
   private final Connection kafka;
   private final Workload workload;
   private final int rounds;
+  private final AtomicLongMap<Step> nanos = AtomicLongMap.create();
 
   public StudyBenchmark(LocalCluster cluster, Format format, int sites, int rounds) {
     this.cluster = cluster;
@@ -49,7 +64,8 @@ public final class StudyBenchmark {
     this.rounds = rounds;
   }
 
-  public List<Figure> run(int runs) {
+  /** {@code notes} hears where the sites' time went in each study. */
+  public List<Figure> run(int warmUpSeconds, int runs, Consumer<String> notes) {
     try (Gateway gateway = new Gateway(new GatewaySettings(), "127.0.0.1", 0);
         Invitations invitations = new Invitations(kafka);
         Coordinator lead = new Coordinator(kafka)) {
@@ -59,13 +75,34 @@ public final class StudyBenchmark {
       BiFunction<String, String, Connection> invited =
           (task, site) ->
               remote.withToken(invitations.invite(task, site, Role.SITE, Duration.ofDays(1)));
-      List<List<Cost>> costs =
-          new Turns(runs)
-              .of(List.of(() -> time(lead, (task, site) -> kafka), () -> time(lead, invited)));
+      Supplier<Cost> direct = () -> noted("Kafka", time(lead, (task, site) -> kafka), notes);
+      Supplier<Cost> invitedSites = () -> noted("gateway", time(lead, invited), notes);
+      Cost first = direct.get();
+      Jit.warmUp(warmUpSeconds, () -> List.of(direct, invitedSites).forEach(Supplier::get));
+      List<List<Cost>> costs = new Turns(runs).of(List.of(direct, invitedSites));
       return List.of(
+          Figure.of("study", workload, "the first on a new cluster", List.of(first))
+              .withRounds(rounds),
           Figure.of("study", workload, "straight to Kafka", costs.get(0)).withRounds(rounds),
           Figure.of("study", workload, "through the gateway", costs.get(1)).withRounds(rounds));
     }
+  }
+
+  private Cost noted(String way, Cost cost, Consumer<String> notes) {
+    double perMs = 1e6 * rounds * workload.clients();
+    notes.accept(
+        String.format(
+            Locale.ROOT,
+            "%s: %.1f rounds a second; a site waits %.1f ms, fetches %.1f, scores %.1f and sends"
+                + " %.1f",
+            way,
+            rounds / cost.seconds(),
+            nanos.get(Step.WAIT) / perMs,
+            nanos.get(Step.FETCH) / perMs,
+            nanos.get(Step.SCORE) / perMs,
+            nanos.get(Step.SEND) / perMs));
+    nanos.clear();
+    return cost;
   }
 
   private Cost time(Coordinator lead, BiFunction<String, String, Connection> connections) {
@@ -109,13 +146,24 @@ public final class StudyBenchmark {
   }
 
   private void play(Iterable<Turn> turns, int site) {
+    long since = System.nanoTime();
     for (Turn turn : turns) {
+      since = count(Step.WAIT, since);
       Model model = turn.model().orElseThrow();
+      since = count(Step.FETCH, since);
       turn.score(Map.of(Workload.METRIC, (double) model.tensors().size() / turn.number()), 1);
+      since = count(Step.SCORE, since);
       if (turn.trains()) {
         turn.send(workload.file(site), Workload.weight(site), Map.of("loss", 1.0 / turn.number()));
       }
+      since = count(Step.SEND, since);
     }
+  }
+
+  private long count(Step step, long since) {
+    long now = System.nanoTime();
+    nanos.addAndGet(step, now - since);
+    return now;
   }
 
   private void check(Coordinator lead, String task) {

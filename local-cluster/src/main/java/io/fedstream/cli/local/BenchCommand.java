@@ -187,7 +187,7 @@ public final class BenchCommand extends Subcommand {
             format,
             requireNonNullElse(clients, StudyBenchmark.SITES),
             requireNonNullElse(rounds, StudyBenchmark.ROUNDS))
-        .run(runs);
+        .run(StudyBenchmark.WARM_UP_SECONDS, runs, terminal::note);
   }
 
   private List<Figure> measureHistory(LocalCluster cluster, Format format) {
