@@ -4,12 +4,13 @@ from fedstream._checkpoint import Checkpoint, CurrentModel
 from fedstream._client import Client
 from fedstream._connection import Connection
 from fedstream._coordinator import Coordinator
-from fedstream._errors import FedstreamError, Refused, RoundAborted, Timeout
+from fedstream._errors import FedstreamError, Refused, Rejected, RoundAborted, Timeout
 from fedstream._keys import SigningKey
 from fedstream._pruning import PruneRange, Pruning
 from fedstream._reports import (
     EndedRound,
     ExportOutcome,
+    Finish,
     HistoryEntry,
     Manifest,
     Member,
@@ -20,6 +21,9 @@ from fedstream._reports import (
     Receipt,
     RoundReport,
     RoundStatus,
+    Scores,
+    SiteEntry,
+    Study,
     TaskState,
     TaskStates,
     TensorSpec,
@@ -29,6 +33,7 @@ from fedstream._result import Result
 from fedstream._round import Round
 from fedstream._sent import Sent
 from fedstream._start import Participant
+from fedstream._turn import Turn
 
 __all__ = [
     "Checkpoint",
@@ -39,6 +44,7 @@ __all__ = [
     "EndedRound",
     "ExportOutcome",
     "FedstreamError",
+    "Finish",
     "HistoryEntry",
     "Manifest",
     "Member",
@@ -51,16 +57,21 @@ __all__ = [
     "Pruning",
     "Receipt",
     "Refused",
+    "Rejected",
     "Result",
     "Round",
     "RoundAborted",
     "RoundReport",
     "RoundStatus",
+    "Scores",
     "Sent",
     "SigningKey",
+    "SiteEntry",
+    "Study",
     "TaskState",
     "TaskStates",
     "TensorSpec",
     "Timeout",
+    "Turn",
     "UploadProgress",
 ]

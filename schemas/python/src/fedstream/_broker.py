@@ -22,6 +22,7 @@ from confluent_kafka import (
 )
 from confluent_kafka.admin import AdminClient, OffsetSpec  # type: ignore[attr-defined]
 
+from fedstream import _outages
 from fedstream._connection import Connection
 from fedstream._deadline import Deadline
 from fedstream._errors import FedstreamError, invalid
@@ -96,6 +97,19 @@ class Broker:
     def end_of(self, topic: str) -> Cursor:
         """Whatever is written after this returns lies at the cursor or beyond."""
         return {p: self._end_offset(topic, p) for p in self._partitions_of(topic)}
+
+    def since(self, topic: str, time_ms: int) -> Cursor:
+        """Leaves out the partitions that have no record of that time or later."""
+        wanted = [TopicPartition(self.named(topic), p, time_ms) for p in self._partitions_of(topic)]
+
+        def question(asker: Consumer, seconds: float) -> Cursor | None:
+            found = asker.offsets_for_times(wanted, timeout=seconds)
+            for answer in found:
+                if answer.error is not None:
+                    raise KafkaException(answer.error)
+            return {answer.partition: answer.offset for answer in found if answer.offset >= 0}
+
+        return self._ask(topic, question)
 
     def bounds_of(self, topic: str) -> dict[int, tuple[int, int]]:
         """Each partition's first offset, and its end."""
@@ -280,6 +294,8 @@ class Broker:
                 self._raise_if_lasting(self._trouble, topic)
                 if deadline.passed():
                     raise self._unreachable(deadline)
+                if self._trouble is not None:
+                    _outages.report(self._no_answer())
                 time.sleep(_POLL_SECONDS)
                 seconds = min(seconds + 0.5, _LONGEST_ATTEMPT_SECONDS)
 
@@ -380,9 +396,11 @@ class Broker:
         )
 
     def _unreachable(self, deadline: Deadline) -> FedstreamError:
+        return deadline.missed(self._no_answer(), "UNAVAILABLE")
+
+    def _no_answer(self) -> str:
         cause = "" if self._trouble is None else f": {self._trouble.str()}"
-        what = f"no Kafka broker answers at {self._connection.bootstrap}{cause}"
-        return deadline.missed(what, "UNAVAILABLE")
+        return f"no Kafka broker answers at {self._connection.bootstrap}{cause}"
 
 
 def _enqueue(

@@ -1,7 +1,7 @@
 """A site's side of a round: sending an update, and waiting for what follows."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Literal, SupportsFloat
 
@@ -14,6 +14,7 @@ from fedstream._from_proto import open_round_of
 from fedstream._ids import RoundId, checked_id, checked_task
 from fedstream._keys import FilePath, SigningKey
 from fedstream._login import is_url
+from fedstream._outages import outlast
 from fedstream._outcomes import Outcomes
 from fedstream._reports import OpenRound
 from fedstream._result import Result
@@ -21,6 +22,8 @@ from fedstream._sent import Sent
 from fedstream._tasks import round_in
 from fedstream._tensors import Model
 from fedstream._transports import transport_for
+from fedstream._turn import Site, Turn
+from fedstream._turns import turns
 from fedstream._upload import Base, Upload
 
 _LOG = logging.getLogger("fedstream")
@@ -60,6 +63,16 @@ class Client:
                 self._given_id,
             )
         return invited.client
+
+    def rounds(self, task: str, *, wait: Duration | None = None) -> Iterator[Turn]:
+        """Gives a turn for each round that is open when the site is ready, until the task finishes.
+
+        It waits out outages of any length. A task that has not started gets the connection's
+        timeout to do so, or `wait`. Notes go to the logger `fedstream`, and so to stderr.
+        """
+        task, deadline = checked_task(task), self._transport.deadline(wait)
+        site = Site(outlast(lambda: self.client_id), self._key, self._transport, self._outcomes)
+        return turns(site, task, deadline)
 
     def send(
         self,
@@ -131,6 +144,10 @@ class Client:
     def newest_model(self, task: str) -> Result | None:
         """None if no round of the task has completed. Does not wait."""
         return self._outcomes.newest_result(checked_task(task))
+
+    def best_model(self, task: str) -> Result:
+        """The result of the task's study that the sites have scored best so far."""
+        return self._outcomes.best_result(checked_task(task))
 
     def current_model(self, task: str) -> CurrentModel | None:
         """What to train from: the base that the open round names, or else the newest result."""

@@ -1,6 +1,7 @@
 """Opens rounds, and finds them again."""
 
 import logging
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -13,10 +14,12 @@ from fedstream._durations import Duration, seconds
 from fedstream._from_proto import state_of
 from fedstream._ids import RoundId, checked_digest, checked_task
 from fedstream._outcomes import Outcomes, raise_if_aborted
+from fedstream._protos import Proto
 from fedstream._pruning import Pruning
-from fedstream._reports import HistoryEntry, TaskState, TaskStates
+from fedstream._reports import Finish, HistoryEntry, TaskState, TaskStates
 from fedstream._result import Result
 from fedstream._round import Round
+from fedstream._studies import Studies
 from fedstream._tasks import last_started, round_in
 from fedstream._tensors import Model
 from fedstream._transports import transport_for
@@ -32,6 +35,7 @@ class Coordinator:
         self._transport = transport_for(connection)
         self._commands = Commands(self._transport)
         self._outcomes = Outcomes(self._transport, self._commands)
+        self._studies = Studies(self._transport, self._commands, self._outcomes)
 
     def start(
         self,
@@ -63,6 +67,9 @@ class Coordinator:
         wait_for_minimum: bool | None = None,
         reset: Iterable[str] | None = None,
         metadata: Mapping[str, str] | None = None,
+        repeat: Mapping[str, Any] | None = None,
+        sample: int | None = None,
+        publish_metrics: bool | None = None,
         **fields: object,
     ) -> Round:
         """Opens a round, and returns once it takes updates. The same call again is harmless.
@@ -75,7 +82,9 @@ class Coordinator:
         lists the only clients that may join, by id or as a `Participant`. A task keeps its
         `roster`, `exclude` and `privacy` until a Start replaces them, or names them in `reset`.
         `export` has the fields of the Start's; with one, a round that has aborted, as when the
-        template does not fit, raises `RoundAborted`. Any further keyword is a field of the Start.
+        template does not fit, raises `RoundAborted`. `repeat` makes the task a study, whose next
+        rounds the job opens: it has `last_round`, `metric`, `mode`, `patience` and `sample`.
+        Any further keyword is a field of the Start.
         """
         id = RoundId.checked(task, round)
         named = {
@@ -101,38 +110,37 @@ class Coordinator:
             "wait_for_minimum": wait_for_minimum,
             "reset": [reset] if isinstance(reset, str) else reset,
             "metadata": metadata,
+            "repeat": repeat,
+            "sample": sample,
+            "publish_metrics": publish_metrics,
         }
         start = _start.build(like, None if isinstance(base, str) else base, named, fields)
         start.base, start.state = self._named(task, base), self._named(task, state)
-        answer = self._commands.start(id, start)
-        if kept := tuple(answer.kept_tensors):
-            _LOG.warning(
-                "fedstream: in %s, tensors that noise does not cover keep the base's values: %s",
-                id,
-                ", ".join(map(repr, kept[:_MAX_LOGGED])) + (", ..." if kept[_MAX_LOGGED:] else ""),
-            )
-        # So that whoever asks for the open round next is told of this one.
-        announced = self._outcomes.wait_for_state(
-            task,
-            lambda seen: last_started(seen) >= round,
-            self._transport.deadline(),
-            f"{id} has started, but the job has not announced it",
-        )
-        # A round whose template does not fit is aborted without ever being announced as open.
-        if export is not None and round_in(announced, "last_ended") == round:
-            raise_if_aborted(id, announced.last_ended)
-        return Round(id, self._transport, self._commands, self._outcomes, kept)
+        return self._open(id, start)
+
+    def wait_until_finished(self, task: str, *, timeout: Duration = math.inf) -> Finish:
+        """Waits for the end of a study, through outages too, and says why it has ended."""
+        return self._studies.finish(checked_task(task), self._transport.deadline(timeout))
+
+    def stop_study(self, task: str, *, timeout: Duration | None = None) -> Finish:
+        """Closes the open round, which keeps its result, and waits until the study has ended."""
+        return self._studies.stop(checked_task(task), self._transport.deadline(timeout))
+
+    def continue_study(self, task: str, *, last_round: int | None = None) -> Round:
+        """Opens the next round of a study that has ended, with its settings and newest result."""
+        return self._open(*self._studies.continuation(checked_task(task), last_round))
 
     def round(self, task: str, round: int) -> Round:
         """A handle on a round that anyone has started, or will start. Sends nothing."""
         return Round(RoundId.checked(task, round), self._transport, self._commands, self._outcomes)
 
     def open_round(self, task: str) -> Round | None:
-        opened = self.state(task).open
-        return None if opened is None else self.round(task, opened.number)
+        """Between two rounds of a study, it waits for the next."""
+        number = round_in(self._outcomes.settled_state(checked_task(task)), "open")
+        return None if number < 0 else self.round(task, number)
 
     def state(self, task: str) -> TaskState:
-        """The task's open round, the last that ended, newest result and state, and privacy."""
+        """The task's open round, the last that ended, newest result, privacy and study."""
         return state_of(self._transport.state(checked_task(task)))
 
     def tasks(self) -> TaskStates:
@@ -144,9 +152,9 @@ class Coordinator:
             state_of(state) for state in self._transport.states() if not state.deleted
         )
 
-    def history(self, task: str) -> list[HistoryEntry]:
-        """Each round that has ended, oldest first."""
-        return self._transport.history(checked_task(task))
+    def history(self, task: str, *, sites: bool = False) -> list[HistoryEntry]:
+        """Each round that has ended, oldest first. `sites` adds each site's metrics and scores."""
+        return self._transport.history(checked_task(task), sites)
 
     def delete_task(self, task: str) -> None:
         """Frees what the job holds for a task that has no open round. Harmless to repeat.
@@ -162,6 +170,10 @@ class Coordinator:
     def newest_model(self, task: str) -> Result | None:
         """None if no round of the task has completed."""
         return self._outcomes.newest_result(checked_task(task))
+
+    def best_model(self, task: str) -> Result:
+        """The result of the task's study that the sites have scored best so far."""
+        return self._outcomes.best_result(checked_task(task))
 
     def current_model(self, task: str) -> CurrentModel | None:
         """What to train from: the base that the open round names, or else the newest result."""
@@ -188,6 +200,26 @@ class Coordinator:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _open(self, id: RoundId, start: Proto) -> Round:
+        answer = self._commands.start(id, start)
+        if kept := tuple(answer.kept_tensors):
+            _LOG.warning(
+                "fedstream: in %s, tensors that noise does not cover keep the base's values: %s",
+                id,
+                ", ".join(map(repr, kept[:_MAX_LOGGED])) + (", ..." if kept[_MAX_LOGGED:] else ""),
+            )
+        # So that whoever asks for the open round next is told of this one.
+        announced = self._outcomes.wait_for_state(
+            id.task,
+            lambda seen: last_started(seen) >= id.number,
+            self._transport.deadline(),
+            f"{id} has started, but the job has not announced it",
+        )
+        # A round whose template does not fit is aborted without ever being announced as open.
+        if start.HasField("export") and round_in(announced, "last_ended") == id.number:
+            raise_if_aborted(id, announced.last_ended)
+        return Round(id, self._transport, self._commands, self._outcomes, kept)
 
     def _named(self, task: str, model: Model | Checkpoint | str | None) -> str:
         if model is None or isinstance(model, str):

@@ -2,6 +2,8 @@
 
 # ruff: noqa: N818
 
+from fedstream._reports import Receipt
+
 
 class FedstreamError(Exception):
     """Any failure. `code` is the name of a gRPC status code, and `message` gives the cause."""
@@ -12,12 +14,20 @@ class FedstreamError(Exception):
         self.message = message
 
     def __str__(self) -> str:
-        printable = "".join(c if c.isprintable() else repr(c)[1:-1] for c in self.message)
-        return f"{printable} ({self.code})"
+        return f"{printable(self.message)} ({self.code})"
 
 
 class Refused(FedstreamError):
     """A command was refused, by the job or before it was sent, and nothing changed."""
+
+
+class Rejected(FedstreamError):
+    """The job has rejected a turn's update or score. `receipt.cause` says why."""
+
+    def __init__(self, code: str, message: str, receipt: Receipt) -> None:
+        super().__init__(code, message)
+        self.args = (code, message, receipt)  # For pickle.
+        self.receipt = receipt
 
 
 class RoundAborted(FedstreamError):
@@ -26,6 +36,10 @@ class RoundAborted(FedstreamError):
 
 class Timeout(FedstreamError, TimeoutError):
     """The time ran out. A command or an update that Kafka has will still take effect."""
+
+
+def printable(text: str) -> str:
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def invalid(message: str) -> FedstreamError:

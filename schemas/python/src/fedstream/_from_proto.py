@@ -8,7 +8,7 @@ from fedstream._protos import Proto, enum_name, to_dict
 from fedstream._reports import (
     EndedRound,
     ExportOutcome,
-    HistoryEntry,
+    Finish,
     Manifest,
     Member,
     MissingClient,
@@ -18,10 +18,13 @@ from fedstream._reports import (
     Receipt,
     RoundReport,
     RoundStatus,
+    Scores,
+    Study,
     TaskState,
     TensorSpec,
     UploadProgress,
 )
+from fedstream._tasks import has_finish
 
 
 def receipt_of(receipt: Proto) -> Receipt:
@@ -31,7 +34,7 @@ def receipt_of(receipt: Proto) -> Receipt:
         cause=None if receipt.accepted else enum_name(receipt, "cause"),
         code=enum_name(receipt, "code"),
         message=receipt.message,
-        round=_optional(receipt, "round"),
+        round=optional(receipt, "round"),
     )
 
 
@@ -74,10 +77,10 @@ def manifest_of(manifest: Proto) -> Manifest:
         status=status_of(manifest.status),
         members=tuple(map(_member, manifest.members)),
         total_weight=manifest.total_weight,
-        rejections=tuple(receipt_of(receipt) for receipt in manifest.rejected),
-        metrics=_metrics(manifest),
+        rejections=tuple(receipt_of(r) for r in manifest.rejected if not r.score),
+        metrics=numbers_of(manifest.metrics),
         wrapped_tensors=tuple(manifest.wrapped_tensors),
-        config=_whole_numbers(to_dict(start.config)),
+        config=config_of(start),
         start=to_dict(start),
         selected=tuple(manifest.selected),
         dropped=tuple(map(_member, manifest.dropped)),
@@ -90,12 +93,15 @@ def manifest_of(manifest: Proto) -> Manifest:
         follows_deletion=manifest.follows_deletion,
         kept_tensors=tuple(manifest.kept_tensors),
         tensors=specs_of(start),
+        scores=_scores(manifest),
+        scorers=tuple(map(_member, manifest.scorers)),
+        rejected_scores=tuple(receipt_of(r) for r in manifest.rejected if r.score),
+        study=_study(manifest),
     )
 
 
-def history_entry_of(manifest: Proto) -> HistoryEntry:
-    code = enum_name(manifest, "code")
-    return HistoryEntry(manifest.round, code, len(manifest.members), _metrics(manifest), {}, False)
+def config_of(start: Proto) -> dict[str, Any]:
+    return {name: _whole_numbers(value) for name, value in to_dict(start.config).items()}
 
 
 def open_round_of(state: Proto) -> OpenRound:
@@ -104,7 +110,7 @@ def open_round_of(state: Proto) -> OpenRound:
         task=state.task,
         number=state.open.round,
         started_at=time_of(state.open.started_at_ms),
-        config=_whole_numbers(to_dict(start.config)),
+        config=config_of(start),
         tensors=specs_of(start),
         start=to_dict(start),
         deadline=_deadline(state.open),
@@ -117,10 +123,10 @@ def specs_of(start: Proto) -> tuple[TensorSpec, ...]:
             t.name,
             t.dtype,
             tuple(t.shape),
-            _optional(t, "buffer"),
+            optional(t, "buffer"),
             t.same_as or None,
             tuple(t.infinities),
-            _optional(t, "variance"),
+            optional(t, "variance"),
         )
         for t in unpacked(start).tensors
     )
@@ -136,6 +142,38 @@ def state_of(state: Proto) -> TaskState:
         privacy=_privacy(state),
         account=_account(state),
         deleted=state.deleted,
+        study=_study(state),
+        best_result=_ended(state, "best_result"),
+        finish=finish_of(state),
+    )
+
+
+def finish_of(state: Proto) -> Finish | None:
+    if state.deleted or not has_finish(state):
+        return None
+    return Finish(state.finish.round, enum_name(state.finish, "reason"), state.finish.message)
+
+
+def _scores(manifest: Proto) -> Scores | None:
+    if (scores := optional(manifest, "scores")) is None:
+        return None
+    return Scores(
+        optional(scores, "round"), numbers_of(scores.means), scores.count, scores.not_finite
+    )
+
+
+def _study(report: Proto) -> Study | None:
+    if (study := optional(report, "study")) is None:
+        return None
+    best = optional(study, "best_round")
+    is_shown = best is not None and study.HasField("judged_round")  # A gateway may hide scores.
+    return Study(
+        round=study.round,
+        first_round=study.first_round,
+        repeat=to_dict(study.repeat),
+        best_round=best,
+        best_value=study.best_value if is_shown else None,
+        since_best=study.since_best if is_shown else None,
     )
 
 
@@ -153,38 +191,42 @@ def _ended(state: Proto, field: str) -> EndedRound | None:
 
 
 def _export(ended: Proto) -> ExportOutcome | None:
-    if (export := _optional(ended, "export")) is None:
+    if (export := optional(ended, "export")) is None:
         return None
     return ExportOutcome(export.path or None, enum_name(export, "code"), export.message)
 
 
 def _member(member: Proto) -> Member:
     return Member(
-        member.client, member.weight, _optional(member, "base"), _optional(member, "norm")
+        member.client,
+        member.weight,
+        optional(member, "base"),
+        optional(member, "norm"),
+        numbers_of(member.metrics),
     )
 
 
 def _privacy(report: Proto) -> PrivacySpent | None:
-    if (spent := _optional(report, "privacy")) is None:
+    if (spent := optional(report, "privacy")) is None:
         return None
-    return PrivacySpent(spent.epsilon, spent.delta, spent.rounds, _optional(spent, "max_epsilon"))
+    return PrivacySpent(spent.epsilon, spent.delta, spent.rounds, optional(spent, "max_epsilon"))
 
 
 def _account(state: Proto) -> PrivacyAccount | None:
-    if (account := _optional(state, "account")) is None:
+    if (account := optional(state, "account")) is None:
         return None
     return PrivacyAccount(
         rounds=account.rounds,
         mu_squared=account.mu_squared,
         analytics_epsilon=account.analytics_epsilon,
         analytics_delta=account.analytics_delta,
-        delta=_optional(account, "delta"),
-        max_epsilon=_optional(account, "max_epsilon"),
+        delta=optional(account, "delta"),
+        max_epsilon=optional(account, "max_epsilon"),
     )
 
 
 def _missing(missing: Proto) -> MissingClient:
-    rejection = _optional(missing, "last_rejection")
+    rejection = optional(missing, "last_rejection")
     return MissingClient(missing.client, None if rejection is None else receipt_of(rejection))
 
 
@@ -204,7 +246,7 @@ def _deadline(report: Proto) -> datetime | None:
     return time_of(report.deadline_ms) if report.HasField("deadline_ms") else None
 
 
-def _optional(message: Proto, field: str) -> Any:  # noqa: ANN401
+def optional(message: Proto, field: str) -> Any:  # noqa: ANN401
     return getattr(message, field) if message.HasField(field) else None
 
 
@@ -212,13 +254,14 @@ def time_of(milliseconds: int) -> datetime:
     return datetime.fromtimestamp(milliseconds / 1000, timezone.utc)
 
 
-def _metrics(manifest: Proto) -> dict[str, Any]:
-    return {name: _floats(value) for name, value in to_dict(manifest.metrics).items()}
-
-
-def _floats(value: Any) -> float | list[float]:  # noqa: ANN401
-    """Some protobuf runtimes give a whole number as an int."""
-    return [float(item) for item in value] if isinstance(value, list) else float(value)
+def numbers_of(metrics: Proto) -> dict[str, Any]:
+    """Of a Struct whose values are numbers, or lists of them."""
+    return {
+        name: [item.number_value for item in value.list_value.values]
+        if value.HasField("list_value")
+        else value.number_value
+        for name, value in sorted(metrics.fields.items())
+    }
 
 
 def _whole_numbers(value: Any) -> Any:  # noqa: ANN401

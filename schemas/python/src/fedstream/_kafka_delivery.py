@@ -30,7 +30,8 @@ class _Attempt:
             return True
         # A resumed upload may be decided at a record of an earlier process.
         cause = _protos.enum_name(receipt, "cause")
-        return receipt.upload == self.upload_id and cause not in _OF_ONE_RECORD
+        is_ours = receipt.upload == self.upload_id and not receipt.score
+        return is_ours and cause not in _OF_ONE_RECORD
 
 
 class KafkaDelivery:

@@ -9,16 +9,18 @@ from fedstream._chunks import CHUNK_BYTES, ChunkJoiner, Content, Whole, chunks_i
 from fedstream._connection import Connection
 from fedstream._deadline import Deadline
 from fedstream._errors import FedstreamError, Refused
-from fedstream._from_proto import history_entry_of
+from fedstream._history import History
 from fedstream._ids import RoundId
 from fedstream._kafka_delivery import KafkaDelivery
 from fedstream._pool import Pool
 from fedstream._protos import Proto
 from fedstream._record import Record
 from fedstream._reports import HistoryEntry
-from fedstream._tasks import TaskTable, round_in
+from fedstream._tasks import TaskTable
 from fedstream._transport import Delivery, Transport
 from fedstream._upload import Upload
+
+_CLOCK_SKEW_MS = 60_000  # Between the broker, which times a Start, and the job.
 
 
 class KafkaTransport(Transport):
@@ -90,18 +92,16 @@ class KafkaTransport(Transport):
         whole = self._download(joiner, None if ended is None else ended.result_position)
         return None if whole is None else whole.data
 
-    def history(self, task: str) -> list[HistoryEntry]:
-        last = round_in(self.state(task), "last_ended")
-        joiner = ChunkJoiner(None, {})
-        entries: dict[int, HistoryEntry] = {}
+    def history(self, task: str, with_sites: bool) -> list[HistoryEntry]:
+        state = self.state(task)
+        joiner, history = ChunkJoiner(None, {}), History(with_sites)
 
         def note(record: Record) -> None:
             if record.key == task.encode() and (whole := joiner.add(record)) is not None:
-                manifest = _parse_manifest(whole, f"a round of task {task!r}")
-                entries[manifest.round] = history_entry_of(manifest)
+                history.add(_parse_manifest(whole, f"a round of task {task!r}"))
 
         self._broker.scan("manifests", self._broker.start_of("manifests"), note)
-        return [entries[round] for round in sorted(entries) if round <= last]
+        return history.entries(state)
 
     def put_model(self, task: str, content: Content, format: str) -> str:
         sha256, size = measure("the model", content)
@@ -130,6 +130,19 @@ class KafkaTransport(Transport):
 
     def deliver(self, upload: Upload) -> Delivery:
         return KafkaDelivery(self._broker, upload, self.connection.journal, self._end_of_receipts())
+
+    def score(self, score: Upload, deadline: Deadline) -> Proto | None:
+        return self.deliver(score).receipt(deadline)
+
+    def counts_in(self, round: RoundId, started_at_ms: int, client: str) -> bool:
+        def accepts(record: Record) -> bool | None:
+            receipt = _protos.parse("Receipt", record) if record.key == client.encode() else None
+            if receipt is None or receipt.score or not receipt.accepted:
+                return None
+            return RoundId(receipt.task, receipt.round) == round or None
+
+        cursor = self._broker.since("receipts", started_at_ms - _CLOCK_SKEW_MS)
+        return bool(self._broker.scan("receipts", cursor, accepts))
 
     def _download(self, joiner: ChunkJoiner, position: Proto | None) -> Whole | None:
         with _progress.shown("fetching") as progress:

@@ -1,5 +1,6 @@
 """Reads what the job published about rounds."""
 
+import math
 from collections.abc import Callable
 
 from fedstream import _protos, _stalls
@@ -9,10 +10,20 @@ from fedstream._deadline import Deadline
 from fedstream._errors import FedstreamError, RoundAborted, Timeout
 from fedstream._from_proto import manifest_of, specs_of
 from fedstream._ids import RoundId
+from fedstream._outages import outlast
 from fedstream._protos import Proto
 from fedstream._result import Result
-from fedstream._tasks import round_in
+from fedstream._tasks import (
+    base_of,
+    first_round,
+    is_between_rounds,
+    is_uploaded,
+    last_started,
+    round_in,
+)
 from fedstream._transport import Transport
+
+_WATCH_SECONDS = 10.0  # A reader that only waits does not notice that Kafka is away.
 
 
 class Outcomes:
@@ -29,6 +40,33 @@ class Outcomes:
             raise deadline.missed(otherwise)
         return state
 
+    def watch(
+        self,
+        task: str,
+        condition: Callable[[Proto], bool],
+        deadline: Deadline | None,
+        meanwhile: Callable[[], None] = lambda: None,
+    ) -> Proto | None:
+        """Waits through outages too, and calls `meanwhile` now and then. None at the deadline."""
+        end = deadline or Deadline(math.inf)
+
+        def wait() -> Proto | None:
+            stretch = Deadline(min(end.remaining(), _WATCH_SECONDS))
+            return self._transport.wait_for_state(task, condition, stretch)
+
+        while (state := outlast(wait, end)) is None and not end.passed():
+            meanwhile()
+        return state
+
+    def settled_state(self, task: str) -> Proto:
+        """Waits out the moment between two rounds of a study."""
+        return self.wait_for_state(
+            task,
+            lambda state: not is_between_rounds(state),
+            self._transport.deadline(),
+            f"the job has not opened the next round of task {task!r}",
+        )
+
     def has_ended(self, round: RoundId) -> bool:
         state = self._transport.state(round.task)
         return round_in(state, "last_ended") >= round.number and (
@@ -44,13 +82,33 @@ class Outcomes:
         return self._download(round, _pointer(self._wait_for_end(round, deadline), round))
 
     def newest_result(self, task: str) -> Result | None:
-        return self._newest_result(self._transport.state(task))
+        state = self._transport.state(task)
+        if not state.HasField("newest_result"):
+            return None
+        return self._download(RoundId(task, state.newest_result.round), state.newest_result)
+
+    def best_result(self, task: str) -> Result:
+        state = self._transport.state(task)
+        if state.HasField("best_result"):
+            return self._download(RoundId(task, state.best_result.round), state.best_result)
+        if state.deleted or last_started(state) < 0:
+            why = "was deleted" if state.deleted else "has not started"
+            raise FedstreamError("NOT_FOUND", f"task {task!r} {why}")
+        is_open = state.open.start.HasField("repeat")
+        if metric := (state.open.start if is_open else state.study).repeat.metric:
+            raise FedstreamError(
+                "NOT_FOUND", f"no result of task {task!r} has a score for {metric!r} yet"
+            )
+        raise FedstreamError(
+            "FAILED_PRECONDITION",
+            f"task {task!r} has no best model, since its Start names no metric in repeat",
+        )
 
     def current_model(self, task: str) -> CurrentModel | None:
         state = self._transport.state(task)
         while True:
             try:
-                return self._current_model(state)
+                return self.model_in(state)
             except FedstreamError as error:
                 # A gateway serves a site a base only while its round is open.
                 if error.code != "PERMISSION_DENIED":
@@ -59,26 +117,15 @@ class Outcomes:
                 if state.open.round == earlier.open.round:
                     raise
 
-    def _current_model(self, state: Proto) -> CurrentModel | None:
-        named = state.open.start.base.strip().lower()
-        run = getattr(state.open.start, "async")
-        first = run.first_round if run.HasField("first_round") else state.open.round
-        # What an asynchronous run names holds only until the run has a result of its own.
-        holds = named and round_in(state, "newest_result") < first
-        if holds and named == "none":
+    def model_in(self, state: Proto) -> CurrentModel | None:
+        """What to train from, in that state of the task."""
+        if (sha256 := base_of(state)) is None:
             return None
-        specs = specs_of(state.open.start)
-        if holds and named != state.newest_result.result.sha256:
-            return CurrentModel(self._transport.model(named), first - 1, specs)
-        result = self._newest_result(state)
-        return None if result is None else CurrentModel(result, max(result.round, first - 1), specs)
-
-    def _newest_result(self, state: Proto) -> Result | None:
-        if not state.HasField("newest_result"):
-            return None
-        ended = state.newest_result
-        round = RoundId(state.task, ended.round)
-        return self._download(round, ended)
+        specs, before = specs_of(state.open.start), first_round(state) - 1
+        if is_uploaded(state):
+            return CurrentModel(self._transport.model(sha256), before, specs)
+        result = self._download(RoundId(state.task, state.newest_result.round), state.newest_result)
+        return CurrentModel(result, max(result.round, before), specs)
 
     def _wait_for_end(self, round: RoundId, deadline: Deadline) -> Proto:
         try:
@@ -106,6 +153,8 @@ class Outcomes:
     def _download(self, round: RoundId, ended: Proto | None) -> Result:
         outcome = self._manifest(round, None) if ended is None else ended
         raise_if_aborted(round, outcome)
+        if not outcome.result.sha256:
+            raise FedstreamError("NOT_FOUND", f"{round} took only scores, so it has no result")
         if (data := self._transport.result(round, outcome.result.sha256, ended)) is None:
             raise _lost("result", round)
         return Result(
@@ -123,7 +172,7 @@ def raise_if_aborted(round: RoundId, outcome: Proto) -> None:
 
 
 def _pointer(state: Proto, round: RoundId) -> Proto | None:
-    for part in ("last_ended", "newest_result"):
+    for part in ("last_ended", "newest_result", "best_result"):
         if round_in(state, part) == round.number:
             return getattr(state, part)
     return None

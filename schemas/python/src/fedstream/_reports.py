@@ -40,13 +40,55 @@ class Member:
     """A client whose update counts.
 
     `base` is the version that it trained from, in an asynchronous round. `norm` is that of its
-    change before clipping, in a round that clips without noise.
+    change before clipping, in a round that clips or is part of a study, and has no noise.
+    Among a manifest's `scorers`, `weight` and `metrics` are those of the score.
     """
 
     client: str
     weight: float
     base: int | None = None
     norm: float | None = None
+    metrics: dict[str, Any] = field(default_factory=dict, compare=False)
+
+
+@dataclass(frozen=True)
+class Scores:
+    """The weighted means of the scores that came in a round.
+
+    `round` is the one whose result they belong to. It is None for an uploaded base, and for a
+    result that the study has judged before. `not_finite` counts the scores whose value of the
+    study's metric is NaN or infinite.
+    """
+
+    round: int | None
+    means: dict[str, Any]
+    count: int
+    not_finite: int
+
+
+@dataclass(frozen=True)
+class Study:
+    """Where a study stands after its round `round`. `repeat` is its Start's, as proto3 JSON.
+
+    `since_best` counts the scored results in a row that were no better than the best. That and
+    `best_value` are None without a best round, and through a gateway for all but a coordinator.
+    """
+
+    round: int
+    first_round: int
+    repeat: dict[str, Any]
+    best_round: int | None
+    best_value: float | None
+    since_best: int | None
+
+
+@dataclass(frozen=True)
+class Finish:
+    """Why the job opens no round after `round`. `reason` is a name, such as `NO_IMPROVEMENT`."""
+
+    round: int
+    reason: str
+    message: str
 
 
 @dataclass(frozen=True)
@@ -123,7 +165,7 @@ class RoundReport:
 
 @dataclass(frozen=True)
 class Manifest:
-    """The final account of a round. `code` is `OK` if it has a result."""
+    """The final account of a round. `code` is `OK` if it has a result, or took only scores."""
 
     task: str
     round: int
@@ -151,13 +193,30 @@ class Manifest:
     follows_deletion: bool = False
     kept_tensors: tuple[str, ...] = ()
     tensors: tuple[TensorSpec, ...] = field(default=(), repr=False)
+    scores: Scores | None = None
+    scorers: tuple[Member, ...] = field(default=(), repr=False)
+    rejected_scores: tuple[Receipt, ...] = field(default=(), repr=False)
+    study: Study | None = None
+
+
+@dataclass(frozen=True)
+class SiteEntry:
+    """A site's update in a round, and its score of that round's result. Either may be missing."""
+
+    weight: float | None
+    norm: float | None
+    metrics: dict[str, Any]
+    score_weight: float | None
+    scores: dict[str, Any]
 
 
 @dataclass(frozen=True)
 class HistoryEntry:
-    """A round that has ended. `code` is `OK` if it has a result, and `members` is a count.
+    """A round that has ended. `code` is `OK` unless it aborted. `members` and `scorers` are counts.
 
     `metrics` are the weighted means of its updates' metrics, and `scores` of its result's scores.
+    `trains` is False for the round that takes only scores. `message` and `sites` are None unless
+    the sites were asked for.
     """
 
     round: int
@@ -166,6 +225,12 @@ class HistoryEntry:
     metrics: dict[str, Any]
     scores: dict[str, Any]
     best: bool
+    trains: bool
+    scorers: int
+    closed_at: datetime
+    epsilon: float | None
+    message: str | None = None
+    sites: dict[str, SiteEntry] | None = None
 
 
 @dataclass(frozen=True)
@@ -192,7 +257,7 @@ class ExportOutcome:
 
 @dataclass(frozen=True)
 class EndedRound:
-    """`code` is `OK` if the round has a result. In `newest_state`, `sha256` is the state's."""
+    """`code` is `OK` unless the round aborted. In `newest_state`, `sha256` is the state's."""
 
     number: int
     code: str
@@ -203,6 +268,8 @@ class EndedRound:
 
 @dataclass(frozen=True)
 class TaskState:
+    """`finish` is None while the task may have further rounds."""
+
     task: str
     open: OpenRound | None
     last_ended: EndedRound | None
@@ -211,6 +278,9 @@ class TaskState:
     privacy: PrivacySpent | None = None
     account: PrivacyAccount | None = None
     deleted: bool = False
+    study: Study | None = None
+    best_result: EndedRound | None = None
+    finish: Finish | None = None
 
 
 class TaskStates(list[TaskState]):

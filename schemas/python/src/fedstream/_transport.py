@@ -106,7 +106,7 @@ class Transport(ABC):
         """Checked against its digest. None if Kafka no longer holds it."""
 
     @abstractmethod
-    def history(self, task: str) -> list[HistoryEntry]: ...
+    def history(self, task: str, with_sites: bool) -> list[HistoryEntry]: ...
 
     @abstractmethod
     def put_model(self, task: str, content: Content, format: str) -> str:
@@ -118,3 +118,11 @@ class Transport(ABC):
     @abstractmethod
     def deliver(self, upload: Upload) -> Delivery:
         """Returns once Kafka has all of it."""
+
+    @abstractmethod
+    def score(self, score: Upload, deadline: Deadline) -> Proto | None:
+        """Sends it, and gives its receipt. None if the job has not judged it in time."""
+
+    @abstractmethod
+    def counts_in(self, round: RoundId, started_at_ms: int, client: str) -> bool:
+        """Whether a receipt says that the open round has accepted an update of the client."""

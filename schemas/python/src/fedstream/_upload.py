@@ -1,4 +1,4 @@
-"""The records that carry one update."""
+"""The records that carry one update, or one score."""
 
 import copy
 import hashlib
@@ -37,7 +37,10 @@ class Upload:
         metrics: Mapping[str, object] | None,
         base: Base | None,
         key: SigningKey | None,
+        *,
+        is_score: bool = False,
     ) -> None:
+        """A score is written and signed as an update without content."""
         self.task = checked_task(task)
         self.round = None if round == CURRENT else RoundId.checked(task, round).number
         self.client = client
@@ -47,11 +50,13 @@ class Upload:
             self._headers["base"] = _version_header(base)
         elif base is not None:
             self._headers["base"] = _base_header(base)
+        if is_score:
+            self._headers["type"] = "score"
         if format is not None:
             self._headers["format"] = format.strip()
         if weight is not None:
             self._headers["weight"] = _weight_header(weight)
-        header, self.dropped_metrics = _metrics.header_of(metrics or {})
+        header, self.dropped_metrics = _metrics.header_of(metrics or {}, is_score=is_score)
         if header is not None:
             self._headers["metrics"] = header
 

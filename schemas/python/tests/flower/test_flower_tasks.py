@@ -63,9 +63,7 @@ def test_a_metric_that_is_nan_is_left_out_and_the_node_is_told(settings, account
     result = FedAvg(**settings).start(LocalGrid(client_app(spoil=spoil)), initial(), 1)
     assert set(account(1)[0]) == set(NODES)
     assert result.train_metrics_clientapp[1]["auc"] == 0.5
-    assert (
-        f"node {NODES[0]}, the update leaves out metrics that are not finite: 'auc'" in caplog.text
-    )
+    assert f"node {NODES[0]}, metrics that are not finite are left out: 'auc'" in caplog.text
 
 
 def test_a_large_seed_reaches_the_nodes(settings):

@@ -103,11 +103,12 @@ class PlainGateway:
 class Link:
     """Relays TCP to a port, and breaks each connection that has carried `budget` bytes one way.
 
-    `on_break` is called after each break. While `is_down`, connections end at once.
+    `on_break` is called after each break. While `is_down`, connections end at once, and count
+    as `refusals`.
     """
 
     def __init__(self, port, budget, on_break=lambda: None):
-        self.breaks = self.carried = 0
+        self.breaks = self.carried = self.refusals = 0
         self.is_down = False
         self._target, self._budget, self._on_break = port, budget, on_break
         self._server = socket.create_server(("127.0.0.1", 0))
@@ -139,6 +140,7 @@ class Link:
                 left[source] -= len(data)
                 self.carried += len(data)
             if all(left.values()):
+                self.refusals += 1
                 return
             self.breaks += 1
             self._on_break()

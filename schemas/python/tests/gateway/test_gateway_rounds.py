@@ -2,7 +2,6 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
 
 import numpy as np
 import pytest
@@ -19,6 +18,7 @@ from fedstream import (
     SigningKey,
     Timeout,
 )
+from fedstream._history import entry_of
 
 SMALL = {"w": np.zeros(2, np.float32)}
 
@@ -75,7 +75,7 @@ def test_older_rounds_and_history(start, remote, coordinator, invited, served, c
     ]
     assert history == coordinator.history(TASK)
     printed = run(LAUNCHER, "history", "--bootstrap", cluster.bootstrap, "--task", TASK, "--json")
-    assert list(map(asdict, history)) == json.loads(printed)
+    assert history == list(map(entry_of, json.loads(printed)))
 
 
 def test_commands_and_their_refusals(start, remote):

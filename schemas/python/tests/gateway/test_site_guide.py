@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import sys
+import threading
 
 import pytest
 from models import assert_mean, model
@@ -16,11 +17,16 @@ RUNNERS = {"python": [sys.executable, "-c"], "sh": ["bash", "-euo", "pipefail", 
 
 
 @pytest.mark.parametrize("index", range(3), ids=["python", "command line", "curl"])
-def test_a_site_joins(index, start, invited, served, tmp_path):
+def test_a_site_joins(index, start, remote, invited, served, tmp_path):
     assert len(BLOCKS) == 3
     language, code = BLOCKS[index]
-    round = start(base=model(0), goal=2)
-    invited("b").send(TASK, round.number, model(2), weight=400)
+    ended = remote.state(TASK).last_ended
+    study = {"last_round": 1 if ended is None else ended.number + 1, "metric": "accuracy"}
+    round = start(base=model(0), goal=2, repeat=study if language == "python" else None)
+    turns = invited("b").rounds(TASK)
+    next(turns).send(model(2), weight=400)
+    if language == "python":
+        threading.Thread(target=list, args=[turns], daemon=True).start()
     shutil.copy(served.ca, tmp_path / "ca.pem")
     (tmp_path / "token.txt").write_text(served.token("a") + "\r\n")
     save_file(model(1), tmp_path / "update.safetensors")
@@ -36,6 +42,8 @@ def test_a_site_joins(index, start, invited, served, tmp_path):
         ROUND=str(round.number),
     )
 
-    assert_mean(load_file(tmp_path / "model.safetensors"), (1, model(0)))
-    assert_mean(load_file(tmp_path / "result.safetensors"), (600, model(1)), (400, model(2)))
+    mean = [(600, model(1)), (400, model(2))]
+    received_last = mean if language == "python" else [(1, model(0))]
+    assert_mean(load_file(tmp_path / "model.safetensors"), *received_last)
+    assert_mean(load_file(tmp_path / "result.safetensors"), *mean)
     assert {member.client for member in round.manifest().members} == {"a", "b"}

@@ -16,7 +16,7 @@ import requests
 from requests.adapters import HTTPAdapter
 from urllib3.exceptions import HTTPError
 
-from fedstream import _protos
+from fedstream import _outages, _protos
 from fedstream._connection import Connection
 from fedstream._deadline import Deadline
 from fedstream._errors import Timeout, invalid
@@ -84,6 +84,8 @@ class Http:
                 if not failure.may_pass():
                     raise
                 is_queued = failure.is_full() and not queue.passed()
+                if patience is not None and progress() <= reached and not is_queued:
+                    _outages.report(failure.message)  # One failure may be an idle connection's.
                 if patience is None or progress() > reached or is_queued:
                     limit = self._connection.timeout
                     patience = Deadline(limit if self._has_answered else min(limit, _REACH_SECONDS))
@@ -141,6 +143,16 @@ class Http:
         if (message := _protos.parse(name, record)) is None:
             raise failures.not_a_gateway(self.url)
         return message
+
+    def verdict(self, request: Callable[[], Any]) -> Proto | None:
+        """The Receipt in the request's answer, which for a rejection is a problem. None for 202."""
+        try:
+            answer = request()
+        except Failure as failure:
+            if "accepted" not in failure.problem:
+                raise
+            answer = failure.problem
+        return self.decode("Receipt", answer) if "accepted" in answer else None
 
     def _authorize(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
         request.headers["Authorization"] = f"Bearer {self._connection.token}"

@@ -1,10 +1,9 @@
 """Reaches the job through a gateway, which keeps it to the token's task."""
 
 from collections.abc import Callable
-from dataclasses import fields
 from typing import Any
 
-from fedstream import _progress
+from fedstream import _history, _progress
 from fedstream._broker import Broker
 from fedstream._checkpoint import Checkpoint
 from fedstream._chunks import Content, measure
@@ -22,6 +21,8 @@ from fedstream._reports import HistoryEntry
 from fedstream._tasks import last_started
 from fedstream._transport import Delivery, Invitation, Transport
 from fedstream._upload import Upload
+
+_SCORE_QUERY = ("weight", "base", "sha256", "signature")
 
 
 class GatewayTransport(Transport):
@@ -104,10 +105,13 @@ class GatewayTransport(Transport):
         return download(self._http, _path_in(round, "result"), sha256).data
 
     @as_errors()
-    def history(self, task: str) -> list[HistoryEntry]:
-        names = [field.name for field in fields(HistoryEntry)]
-        entries = self._http.get(path_of("tasks", task, "history"))
-        return [HistoryEntry(*self._pick(entry, *names)) for entry in entries]
+    def history(self, task: str, with_sites: bool) -> list[HistoryEntry]:
+        query = {"sites": "true"} if with_sites else {}
+        entries = self._http.get(path_of("tasks", task, "history"), query)
+        try:
+            return [_history.entry_of(entry) for entry in entries]
+        except (AttributeError, KeyError, TypeError, ValueError):
+            raise not_a_gateway(self._http.url) from None
 
     @as_errors()
     def put_model(self, task: str, content: Content, format: str) -> str:
@@ -129,6 +133,32 @@ class GatewayTransport(Transport):
     @as_errors()
     def deliver(self, upload: Upload) -> Delivery:
         return GatewayDelivery(self._http, upload)
+
+    @as_errors()
+    def score(self, score: Upload, deadline: Deadline) -> Proto | None:
+        http, path = self._http, path_of("tasks", score.task, "rounds", score.round, "score")
+        headers = score.headers()
+        query = {name: headers[name] for name in _SCORE_QUERY if name in headers}
+        # Metrics may be too long for a URL.
+        body = {
+            "data": headers.get("metrics", "").encode(),
+            "headers": {"Content-Type": "application/json"},
+        }
+
+        def attempt() -> object:
+            return http.once("PUT", path, http.json, params=query | waiting(deadline), **body)
+
+        return http.verdict(lambda: http.retrying(attempt))
+
+    @as_errors()
+    def counts_in(self, round: RoundId, started_at_ms: int, client: str) -> bool:
+        try:
+            receipt = self._http.verdict(lambda: self._http.get(_path_in(round, "receipt")))
+        except Failure as failure:
+            if failure.code != "NOT_FOUND":
+                raise
+            return False
+        return receipt is not None and receipt.accepted
 
     def _state(self, task: str, query: dict[str, str]) -> tuple[str, Proto]:
         answer = self._http.get(path_of("tasks", task, "state"), query)

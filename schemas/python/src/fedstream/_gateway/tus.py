@@ -64,19 +64,16 @@ class TusUpload:
 
     def receipt(self, deadline: Deadline) -> Proto | None:
         """None if none comes in time, or if the upload is not whole and has none."""
+        http = self._http
         while True:
             try:
-                answer = self._http.get(f"{self._path}/receipt", waiting(deadline))
+                receipt = http.verdict(lambda: http.get(f"{self._path}/receipt", waiting(deadline)))
             except Failure as failure:
-                if failure.status == 409:
-                    return None
-                if "accepted" not in failure.problem:
+                if failure.status != 409:
                     raise
-                answer = failure.problem
-            if "accepted" in answer:
-                return self._http.decode("Receipt", answer)
-            if deadline.passed():
                 return None
+            if receipt is not None or deadline.passed():
+                return receipt
 
     def _send_rest(self, source: Source) -> None:
         while not self.is_whole():
