@@ -16,38 +16,46 @@ from inlining_model import Model, initial_model, train
 from inlining_report import agreement, table
 from inlining_site import HOLD_OUT_EVERY, Site, prepare_site
 from inlining_sources import STYLES
-from inlining_traces import joined
 
 TASK = "inlining"
 EPOCHS_PER_ROUND = 20
 
 
 def newest_export(coordinator: fedstream.Coordinator) -> Path:
-    ended = coordinator.state(TASK).last_ended
+    ended = coordinator.state(TASK).newest_result
     assert ended and ended.export  # The job exports before it announces a result.
     if ended.export.path is None:
         sys.exit(f"round {ended.number} was not exported: {ended.export.message}")
     return Path(ended.export.path)
 
 
+def take_turn(site: Site, turn: fedstream.Turn) -> None:
+    assert turn.model is not None  # The Start names a base.
+    model = turn.model.arrays
+    turn.score({"agreement": agreement(model, site.held_out)}, weight=len(site.held_out))
+    if turn.trains:
+        update = train(model, site.training, EPOCHS_PER_ROUND, seed=turn.number)
+        turn.send(update, weight=len(site.training))
+
+
 def federate(sites: Sequence[Site], model: Model, rounds: int, export_root: Path) -> Model:
-    """Each round goes on from the file that the job exported."""
-    held_out = joined([site.held_out for site in sites])
+    """Runs a study, whose sites take their turns one after another. Gives its last export."""
     export = {"format": "safetensors", "max_to_keep": rounds}
     with ExitStack() as stack:
         connection = fedstream.Connection(stack.enter_context(cluster(export_root)))
         coordinator = stack.enter_context(fedstream.Coordinator(connection))
         clients = [stack.enter_context(fedstream.Client(connection, site.name)) for site in sites]
-        for number in range(1, rounds + 1):
-            round = coordinator.start(TASK, number, like=model, goal=len(sites), export=export)
-            for site, client in zip(sites, clients, strict=True):
-                update = train(model, site.training, EPOCHS_PER_ROUND, seed=number)
-                client.send(TASK, number, update, weight=len(site.training))
-            round.result()
-            exported = newest_export(coordinator)
-            model = load_file(exported)
-            print(f"round {number}: {agreement(model, held_out):.1%} from {exported}", flush=True)
-    return model
+        repeat = {"last_round": rounds}
+        coordinator.start(TASK, 1, base=model, goal=len(sites), export=export, repeat=repeat)
+        for turns in zip(*(client.rounds(TASK) for client in clients), strict=True):
+            for site, turn in zip(sites, turns, strict=True):
+                take_turn(site, turn)
+        for entry in coordinator.history(TASK):
+            if entry.scores:
+                print(f"round {entry.round}: {entry.scores['agreement']:.1%}")
+        exported = newest_export(coordinator)
+    print(f"the last round's model is in {exported}")
+    return load_file(exported)
 
 
 def train_alone(site: Site, model: Model, rounds: int) -> Model:

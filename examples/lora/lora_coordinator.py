@@ -1,47 +1,38 @@
-"""Runs the rounds. It keeps no state of its own, so it may be killed and started again."""
+"""Starts the study, and saves its best adapter. The study runs on if this script is stopped."""
 
 import argparse
-import math
 import sys
 
-import torch
+from peft import set_peft_model_state_dict
 
 import fedstream
-from lora_model import adapters, load_model, loss_of
-from lora_text import held_out
+from lora_model import adapter, load_model
 
 
-def first_unfinished_round(state: fedstream.TaskState) -> int:
-    if state.open:
-        return state.open.number
-    return state.last_ended.number + 1 if state.last_ended else 1
-
-
-def coordinate(
-    coordinator: fedstream.Coordinator, task: str, sites: int, rounds: int, steps: int
-) -> None:
-    model, passages = load_model(), held_out()
-
-    def report(result: fedstream.Result | None) -> None:
-        if result:
-            model.load_state_dict(result.state_dict(), strict=False)
-        with torch.no_grad():
-            loss = loss_of(model, passages)
-        when = f"after round {result.round}" if result else "at the start"
-        print(f"held-out loss {when}: {loss:.4f}", flush=True)
-
-    first = first_unfinished_round(coordinator.state(task))
-    report(coordinator.newest_model(task))
-    for number in range(first, rounds + 1):
-        config = {"sites": sites, "steps": steps, "learning_rate": 0.01, "last": number == rounds}
-        # After a restart this is the Start that the round already has, which is harmless.
-        round = coordinator.start(task, number, like=adapters(model), goal=sites, config=config)
-        print(f"round {number} is open", flush=True)
-        report(round.result(timeout=math.inf))
+def coordinate(coordinator: fedstream.Coordinator, options: argparse.Namespace) -> None:
+    task, model = options.task, load_model()
+    if task not in coordinator.tasks():
+        coordinator.start(
+            task,
+            1,
+            base=adapter(model),
+            goal=options.sites,
+            config={"sites": options.sites, "steps": options.steps, "learning_rate": 0.01},
+            repeat={"last_round": options.rounds, "metric": "held_out_loss", "patience": 2},
+        )
+    print(coordinator.wait_until_finished(task).message)
+    for entry in coordinator.history(task):
+        if entry.scores:
+            print(f"held-out loss after round {entry.round}: {entry.scores['held_out_loss']:.4f}")
+    best = coordinator.best_model(task)
+    set_peft_model_state_dict(model, best.state_dict())
+    model.save_pretrained(options.output, save_embedding_layers=False)
+    print(f"the adapter of round {best.round} is in {options.output}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("output", help="the folder for the adapter")
     parser.add_argument("--bootstrap", default="127.0.0.1:9092")
     parser.add_argument("--task", default="lora")
     parser.add_argument("--sites", type=int, default=2)
@@ -50,7 +41,7 @@ def main() -> None:
     options = parser.parse_args()
     try:
         with fedstream.Coordinator(fedstream.Connection(options.bootstrap)) as coordinator:
-            coordinate(coordinator, options.task, options.sites, options.rounds, options.steps)
+            coordinate(coordinator, options)
     except fedstream.FedstreamError as error:
         sys.exit(str(error))
 

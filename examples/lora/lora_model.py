@@ -1,48 +1,30 @@
-"""distilgpt2 with LoRA adapters on its attention, of which only the B matrices train."""
+"""distilgpt2 with peft's LoRA adapters on its attention, of which only the B matrices train."""
 
 import torch
-from torch import Tensor, nn
+from peft import LoraConfig, PeftModel, get_peft_model_state_dict
+from torch import Tensor
 from transformers import GPT2LMHeadModel
 
 NAME = "distilbert/distilgpt2"
-RANK = 8
 
 
-class Adapted(nn.Module):
-    """Adds x @ A @ B to a layer.
-
-    A mean of products is not the product of means. With one frozen A on every site, it is:
-    mean(A @ B) = A @ mean(B).
-    """
-
-    def __init__(self, layer: nn.Module, inputs: int, outputs: int, seed: int) -> None:
-        super().__init__()
-        self.layer = layer
-        a = torch.randn(inputs, RANK, generator=torch.Generator().manual_seed(seed))
-        self.lora_a = nn.Parameter(a / inputs**0.5, requires_grad=False)
-        self.lora_b = nn.Parameter(torch.zeros(RANK, outputs))
-
-    def forward(self, x: Tensor) -> Tensor:
-        output: Tensor = self.layer(x) + x @ self.lora_a @ self.lora_b
-        return output
-
-
-def load_model() -> nn.Module:
-    model: nn.Module = GPT2LMHeadModel.from_pretrained(NAME)
-    model.requires_grad_(False)
-    attention = [name for name, _ in model.named_modules() if name.endswith(".c_attn")]
-    for seed, name in enumerate(attention):
-        layer = model.get_submodule(name)
-        inputs, outputs = layer.get_parameter("weight").shape
-        model.set_submodule(name, Adapted(layer, inputs, outputs, seed))
+def load_model() -> PeftModel:
+    """A mean of products is not the product of means. With one frozen A on every site, it is."""
+    config = LoraConfig(r=8, lora_alpha=16, target_modules=["c_attn"], fan_in_fan_out=True)
+    config.base_model_name_or_path = NAME
+    torch.manual_seed(0)
+    model = PeftModel(GPT2LMHeadModel.from_pretrained(NAME), config)
+    for name, parameter in model.named_parameters():
+        parameter.requires_grad_(".lora_B." in name)
     return model.eval()  # No dropout.
 
 
-def adapters(model: nn.Module) -> dict[str, Tensor]:
-    """All that trains, and so all that travels."""
-    return {name: tensor for name, tensor in model.named_parameters() if tensor.requires_grad}
+def adapter(model: PeftModel) -> dict[str, Tensor]:
+    """All that travels, under the names that it has in peft's files."""
+    tensors: dict[str, Tensor] = get_peft_model_state_dict(model, save_embedding_layers=False)
+    return tensors
 
 
-def loss_of(model: nn.Module, tokens: Tensor) -> Tensor:
+def loss_of(model: PeftModel, tokens: Tensor) -> Tensor:
     logits = model(tokens).logits[:, :-1]
-    return nn.functional.cross_entropy(logits.flatten(0, 1), tokens[:, 1:].flatten())
+    return torch.nn.functional.cross_entropy(logits.flatten(0, 1), tokens[:, 1:].flatten())

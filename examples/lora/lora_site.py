@@ -3,19 +3,23 @@
 import argparse
 import math
 import sys
+from functools import cache, partial
 
 import torch
-from torch import Tensor, nn
+from peft import PeftModel, set_peft_model_state_dict
+from torch import Tensor
 
 import fedstream
-from lora_model import adapters, load_model, loss_of
+from lora_model import adapter, load_model, loss_of
 from lora_text import share_of
 
 BATCH = 4
 
 
-def train(model: nn.Module, passages: Tensor, steps: int, learning_rate: float) -> float:
-    optimizer = torch.optim.Adam(adapters(model).values(), lr=learning_rate)
+def train(model: PeftModel, passages: Tensor, steps: int, learning_rate: float) -> float:
+    optimizer = torch.optim.Adam(
+        (p for p in model.parameters() if p.requires_grad), lr=learning_rate
+    )
     total = 0.0
     for _ in range(steps):
         loss = loss_of(model, passages[torch.randint(len(passages), (BATCH,))])
@@ -28,26 +32,18 @@ def train(model: nn.Module, passages: Tensor, steps: int, learning_rate: float) 
 
 def take_part(client: fedstream.Client, task: str, site: int) -> None:
     model = load_model()
-    round = client.next_round(task, timeout=math.inf)
-    passages = share_of(site, round.config["sites"])
-    while True:
-        if current := client.current_model(task):
-            model.load_state_dict(current.state_dict(), strict=False)
-        torch.manual_seed(round.number)
-        loss = train(model, passages, round.config["steps"], round.config["learning_rate"])
-        sent = client.send(
-            task,
-            round.number,
-            adapters(model),
-            weight=len(passages),
-            metrics={"loss": loss},
-            base=current,
-        )
-        verdict = sent.receipt().cause or "accepted"
-        print(f"site {site}, round {round.number}: training loss {loss:.4f}, {verdict}", flush=True)
-        if round.config["last"]:
-            return
-        round = client.next_round(task, after=round.number, timeout=math.inf)
+    share = cache(partial(share_of, site))
+    for turn in client.rounds(task, wait=math.inf):
+        assert turn.model is not None  # The Start names a base.
+        training, held_out = share(turn.config["sites"])
+        set_peft_model_state_dict(model, turn.model.state_dict())
+        with torch.no_grad():
+            turn.score({"held_out_loss": loss_of(model, held_out)}, weight=len(held_out))
+        if turn.trains:
+            torch.manual_seed(turn.number)
+            loss = train(model, training, turn.config["steps"], turn.config["learning_rate"])
+            turn.send(adapter(model), weight=len(training), metrics={"loss": loss})
+            print(f"site {site}, round {turn.number}: training loss {loss:.4f}", flush=True)
 
 
 def main() -> None:

@@ -9,7 +9,7 @@ from transformers import AutoTokenizer
 from lora_model import NAME
 
 LENGTH = 64
-HELD_OUT = 8
+HELD_OUT = 4
 
 
 def _passages() -> Tensor:
@@ -20,9 +20,7 @@ def _passages() -> Tensor:
     return rows[torch.randperm(len(rows), generator=torch.Generator().manual_seed(0))]
 
 
-def held_out() -> Tensor:
-    return _passages()[:HELD_OUT]
-
-
-def share_of(site: int, sites: int) -> Tensor:
-    return _passages()[HELD_OUT + site :: sites]
+def share_of(site: int, sites: int) -> tuple[Tensor, Tensor]:
+    """The site's passages to train on, and those that it holds out."""
+    passages = _passages()[site::sites]
+    return passages[HELD_OUT:], passages[:HELD_OUT]

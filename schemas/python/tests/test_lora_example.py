@@ -1,66 +1,44 @@
-import re
-import signal
 import subprocess
 import sys
-import threading
 from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+import torch
+from peft import AutoPeftModelForCausalLM
+from safetensors.torch import load_file
 
 EXAMPLE = Path(__file__).resolve().parents[3] / "examples/lora"
 PATIENCE_SECONDS = 600  # The model may have to be downloaded.
 
 
-@pytest.fixture
-def launch(connection, task):
-    """Starts a script of the example. One that hangs is killed, which ends its output."""
+def test_peft_loads_the_best_adapter_and_finds_the_loss_that_the_sites_scored(
+    connection, coordinator, task, tmp_path, monkeypatch
+):
+    commands = [["lora_site.py", "0"], ["lora_site.py", "1"]]
+    commands.append(["lora_coordinator.py", tmp_path, "--steps", "3", "--rounds", "2"])
+    where = ["--bootstrap", connection.bootstrap, "--task", task]
     with ExitStack() as stack:
+        processes = []
+        for command in commands:
+            processes.append(subprocess.Popen([sys.executable, *command, *where], cwd=EXAMPLE))
+            stack.callback(stack.enter_context(processes[-1]).kill)
+        assert [process.wait(PATIENCE_SECONDS) for process in processes] == [0, 0, 0]
 
-        def start(script, *arguments):
-            command = [sys.executable, EXAMPLE / script, *arguments]
-            command += ["--bootstrap", connection.bootstrap, "--task", task]
-            process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
-            stack.enter_context(process)
-            stack.callback(process.kill)
-            watchdog = threading.Timer(PATIENCE_SECONDS, process.kill)
-            watchdog.start()
-            stack.callback(watchdog.cancel)
-            return process
+    history = coordinator.history(task)
+    assert [(e.members, e.scorers) for e in history] == [(2, 2), (2, 2), (0, 0)]
+    first = coordinator.round(task, 1).manifest()
+    [best] = [entry.scores["held_out_loss"] for entry in history if entry.best]
+    assert best < first.scores.means["held_out_loss"] - 0.05
 
-        yield start
+    monkeypatch.syspath_prepend(EXAMPLE)
+    from lora_text import share_of
 
-
-def read_until(process, wanted):
-    output = ""
-    for line in process.stdout:
-        output += line
-        if wanted in line:
-            return output
-    pytest.fail(f"the process ended before it printed {wanted!r}:\n{output}")
-
-
-def losses(output):
-    return {when: float(loss) for when, loss in re.findall(r"held-out loss (.*): (.*)", output)}
-
-
-def test_the_run_finishes_though_its_coordinator_is_killed(launch, coordinator, task):
-    sites = [launch("lora_site.py", str(number)) for number in range(2)]
-    first = launch("lora_coordinator.py", "--steps", "3")
-    before = losses(read_until(first, "round 2 is open"))
-    first.kill()
-    assert first.wait() == -signal.SIGKILL
-
-    second = launch("lora_coordinator.py", "--steps", "3")
-    after = losses(read_until(second, "after round 3"))
-
-    assert [process.wait() for process in (second, *sites)] == [0, 0, 0]
-    assert "at the start" not in after
-    assert after["after round 3"] < before["after round 1"] < before["at the start"]
-    assert after["after round 3"] < before["at the start"] - 0.1
-    for number in (1, 2, 3):
-        manifest = coordinator.round(task, number).manifest()
-        assert {member.client for member in manifest.members} == {"site-0", "site-1"}
-        assert manifest.rejections == ()
-        assert manifest.metrics["loss"] > 0
-    assert all(name.endswith(".lora_b") for name in coordinator.newest_model(task).arrays)
+    held_out = torch.cat([share_of(site, 2)[1] for site in range(2)])
+    with torch.no_grad():
+        loss = AutoPeftModelForCausalLM.from_pretrained(tmp_path)(held_out, labels=held_out).loss
+    assert float(loss) == pytest.approx(best, abs=1e-4)
+    base = coordinator.model(first.start["base"]).state_dict()
+    saved = load_file(tmp_path / "adapter_model.safetensors")
+    unchanged = {name for name in saved if torch.equal(saved[name], base[name])}
+    assert unchanged == {name for name in base if ".lora_A." in name} != set()
