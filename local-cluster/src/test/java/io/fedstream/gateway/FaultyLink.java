@@ -5,6 +5,8 @@ import java.io.IOException;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
+import java.util.List;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -20,12 +22,20 @@ final class FaultyLink implements AutoCloseable {
   private final AtomicLong passed = new AtomicLong();
   private final AtomicInteger cuts = new AtomicInteger();
 
+  private final List<Socket> open = new CopyOnWriteArrayList<>();
+  private volatile boolean isDown;
+
   FaultyLink(int port, long bytesPerConnection) throws IOException {
     var unused =
         threads.submit(
             () -> {
               while (true) {
                 Socket near = server.accept();
+                open.add(near);
+                if (isDown) {
+                  near.close();
+                  continue;
+                }
                 Socket far = new Socket(InetAddress.getLoopbackAddress(), port);
                 var unusedUp = threads.submit(() -> pass(near, far, bytesPerConnection));
                 var unusedDown = threads.submit(() -> pass(far, near, bytesPerConnection));
@@ -35,6 +45,18 @@ final class FaultyLink implements AutoCloseable {
 
   int port() {
     return server.getLocalPort();
+  }
+
+  /** Cuts every connection, and each new one, until {@link #mend}. */
+  void cutAll() throws IOException {
+    isDown = true;
+    for (Socket socket : open) {
+      socket.close();
+    }
+  }
+
+  void mend() {
+    isDown = false;
   }
 
   long passed() {

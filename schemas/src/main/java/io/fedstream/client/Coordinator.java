@@ -149,7 +149,7 @@ public final class Coordinator implements AutoCloseable {
    */
   public Finish stop(String task) {
     TaskState state = settledState(task);
-    if (Studies.isRunning(state)) {
+    if (isRunning(state)) {
       try {
         round(task, TaskStates.lastStarted(state)).endRun();
       } catch (FedstreamException refusal) {
@@ -294,7 +294,7 @@ public final class Coordinator implements AutoCloseable {
   private Optional<Finish> findFinish(String task, Deadline deadline) {
     TaskState first = packedState(task);
     Optional<TaskState> over =
-        Studies.isRunning(first)
+        isRunning(first)
             ? transport.awaitState(task, TaskStates::isFinished, deadline)
             : Optional.of(first);
     over.ifPresent(Studies::requireStarted);
@@ -308,6 +308,18 @@ public final class Coordinator implements AutoCloseable {
                             "task "
                                 + Text.quote(task)
                                 + " is neither a study nor an asynchronous run")));
+  }
+
+  /** Just after a round of an asynchronous run has ended, only its manifest tells of the run. */
+  private boolean isRunning(TaskState state) {
+    long ended = TaskStates.lastEnded(state);
+    if (state.hasOpen() || ended < 0 || TaskStates.isFinished(state) || Studies.isRunning(state)) {
+      return Studies.isRunning(state);
+    }
+    return transport
+        .findManifest(state, new RoundId(state.getTask(), ended))
+        .filter(manifest -> manifest.getStart().hasAsync())
+        .isPresent();
   }
 
   private TaskState settledState(String task) {

@@ -87,14 +87,14 @@ public final class Turn {
   }
 
   /**
-   * Sends metrics for {@link #model}. Call it before {@link #send}, which may close the round.
+   * Sends metrics for {@link #model}. Call it before {@link #send}, which may close the round. A
+   * site that trains does not wait for the receipt, and learns of it in {@link #send}.
    *
    * @param weight such as the size of the site's validation set
-   * @return empty if the job has not judged it in time, or sends only rejections
    */
-  public Optional<Receipt> score(Map<String, Double> metrics, double weight) {
+  public void score(Map<String, Double> metrics, double weight) {
     hasScored = true;
-    return deliver(
+    deliver(
         Studies.withholdsMetrics(start)
             ? Update.ofScore(round.task(), number(), client, Map.of())
             : Update.ofScore(round.task(), number(), client, metrics).withWeight(weight));
@@ -192,15 +192,17 @@ public final class Turn {
     Update based = ModelChoice.of(state).map(base -> plain.withBase(base.sha256())).orElse(plain);
     Update update = key == null ? based : based.signedBy(key);
     boolean expectsReceipt = !start.getReceipts().strip().equalsIgnoreCase("rejections");
-    Duration patience = expectsReceipt ? link.transport().connection().timeout() : Duration.ZERO;
+    boolean waits = expectsReceipt && !(update.isScore() && trains());
+    Duration patience = waits ? link.transport().connection().timeout() : Duration.ZERO;
     Optional<Receipt> receipt =
         outages.waitOut(() -> link.delivery().exchangeQuickly(update, patience, expectsReceipt));
     if (receipt.isPresent()) {
       earlier.add(receipt.get());
+      checkUnjudged(); // The job judges a site's records in order.
       judge(update, receipt.get());
     } else {
       unjudged.add(update);
-      if (expectsReceipt) {
+      if (waits) {
         link.notes().accept("Kafka has " + update.subject() + ", and the job has yet to judge it");
       }
     }
