@@ -1,9 +1,8 @@
 package io.fedstream.demo;
 
-import io.fedstream.client.Round;
-import io.fedstream.client.Sender;
-import io.fedstream.client.Update;
+import io.fedstream.client.Turn;
 import java.util.List;
+import java.util.Map;
 import java.util.Random;
 
 /** A simulated client. Its images never leave it: it sends only the model that they trained. */
@@ -18,6 +17,7 @@ record Device(String id, List<Digit> images, Fault fault, Random random) {
   }
 
   static final int POISON_BOOST = 10;
+  static final String METRIC = "accuracy";
 
   private static final int EPOCHS = 2;
   private static final float LEARNING_RATE = 0.05f;
@@ -29,11 +29,26 @@ record Device(String id, List<Digit> images, Fault fault, Random random) {
     return fault == Fault.POISONS ? model.plus(-POISON_BOOST, trained.changeFrom(model)) : trained;
   }
 
-  void takePart(Round round, Network model, Sender sender) {
-    Update update = round.update(id, train(model).file()).withWeight(images.size());
-    sender.send(update);
-    if (fault == Fault.SENDS_TWICE) {
-      sender.send(update);
+  /** Scores the round's model on its own images, and trains it. Throws if the job rejects that. */
+  void takePart(Turn turn) {
+    Network model = Network.of(turn.model().orElseThrow().tensors());
+    // The goal leaves it out, so whether its last score came in time would be a matter of luck.
+    if (fault != Fault.SENDS_NAN) {
+      turn.score(metricsOf(model), images.size());
     }
+    if (turn.trains()) {
+      Network trained = train(model);
+      for (int copies = fault == Fault.SENDS_TWICE ? 2 : 1; copies > 0; copies--) {
+        turn.send(trained.tensors(), images.size(), metricsOf(trained));
+      }
+    }
+  }
+
+  private Map<String, Double> metricsOf(Network model) {
+    double accuracy = model.accuracy(images);
+    double loss = model.loss(images);
+    return Double.isFinite(loss)
+        ? Map.of(METRIC, accuracy, "loss", loss)
+        : Map.of(METRIC, accuracy);
   }
 }

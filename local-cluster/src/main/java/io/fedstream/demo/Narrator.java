@@ -12,6 +12,7 @@ import io.fedstream.proto.Manifest;
 import io.fedstream.proto.Member;
 import io.fedstream.proto.Receipt;
 import io.fedstream.proto.Rule;
+import io.fedstream.proto.TaskState;
 import io.fedstream.wire.Encoding;
 import io.fedstream.wire.Receipts;
 import java.nio.file.Path;
@@ -79,6 +80,16 @@ public record Narrator(Consumer<String> out, Scenario scenario) {
     manifest.getRejectedList().stream()
         .sorted(Comparator.comparing(Receipt::getClient, BY_NUMBER))
         .forEach(this::printRejection);
+  }
+
+  void reportFinish(TaskState task) {
+    out.accept("");
+    print("The study has finished: one Start ran all of its rounds.");
+    if (task.hasBestResult()) {
+      print(
+          "The clients scored the result of round %d best, at %.1f%% on their own images.",
+          task.getBestResult().getRound(), 100 * task.getStudy().getBestValue());
+    }
   }
 
   void reportDivergence(int round) {

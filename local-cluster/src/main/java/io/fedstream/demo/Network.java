@@ -62,6 +62,14 @@ record Network(Layer hidden, Layer output) {
     return (double) correct / images.size();
   }
 
+  /** The mean cross-entropy. */
+  double loss(List<Digit> images) {
+    return images.stream()
+        .mapToDouble(image -> -Math.log(softmax(output.forward(features(image)))[image.label()]))
+        .average()
+        .orElse(Double.NaN);
+  }
+
   private int read(Digit image) {
     return largest(output.forward(features(image)));
   }

@@ -29,11 +29,6 @@ public record Scenario(
     return number == deviceCount - 1 ? Fault.SENDS_TWICE : Fault.NONE;
   }
 
-  /** Whether the job may need the untrained model. */
-  boolean uploadsBase() {
-    return rule != null || isPrivate || isAsync;
-  }
-
   void applyTo(Start.Builder start) {
     if (rule != null) {
       start.setRule(rule);

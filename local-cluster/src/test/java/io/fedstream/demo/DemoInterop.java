@@ -45,7 +45,9 @@ class DemoInterop {
         .areExactly(10, containing("client 12, NOT_FINITE: "));
     assertThat(out)
         .containsPattern("dashboard is at http://127.0.0.1:\\d+")
-        .contains("Wrote the model to " + model);
+        .containsPattern("its page: http://127.0.0.1:\\d+/#token=[^&]+&task=demo-")
+        .containsPattern("The clients scored the result of round (9|10) best, at 9")
+        .contains("The study has finished", "Wrote the model to " + model);
 
     assertThat(Formats.detect(Bytes.of(model))).isEqualTo(Formats.SAFETENSORS);
     assertThat(100 * Network.of(Formats.read(model)).accuracy(Digits.load().test()))

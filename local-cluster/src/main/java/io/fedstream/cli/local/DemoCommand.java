@@ -5,6 +5,7 @@ import io.fedstream.Text;
 import io.fedstream.cli.BrokerOptions;
 import io.fedstream.cli.Embedded;
 import io.fedstream.cli.Subcommand;
+import io.fedstream.cli.access.GatewayCommand;
 import io.fedstream.cli.files.OutputFile;
 import io.fedstream.client.Connection;
 import io.fedstream.client.Result;
@@ -12,11 +13,15 @@ import io.fedstream.cluster.LocalCluster;
 import io.fedstream.demo.Federation;
 import io.fedstream.demo.Narrator;
 import io.fedstream.demo.Scenario;
+import io.fedstream.gateway.Gateway;
+import io.fedstream.gateway.GatewaySettings;
+import io.fedstream.kafka.KafkaAccess;
 import io.fedstream.proto.Code;
 import io.fedstream.wire.Topic;
 import java.nio.file.Path;
 import java.util.Locale;
 import java.util.Objects;
+import java.util.UUID;
 import java.util.concurrent.CountDownLatch;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -26,11 +31,13 @@ import picocli.CommandLine.Option;
 @Command(
     name = "demo",
     sortOptions = false,
-    description = "Train a network on handwritten digits, through Kafka and Flink.")
+    description = "Train a network on handwritten digits, as a study through Kafka and Flink.")
 public final class DemoCommand extends Subcommand {
   private static final int MAX_ROUNDS = 10_000;
   private static final int MAX_CLIENTS = 200;
   private static final String EXTENSION = ".safetensors";
+
+  private final String task = "demo-" + UUID.randomUUID().toString().substring(0, 8);
 
   @Option(
       names = {"-o", "--output"},
@@ -59,7 +66,7 @@ public final class DemoCommand extends Subcommand {
 
   @Mixin ScenarioOptions scenarioOptions = new ScenarioOptions();
 
-  @Option(names = "--stay", description = "Keep the embedded cluster's dashboard up until Ctrl-C.")
+  @Option(names = "--stay", description = "Keep the page and Flink's dashboard up until Ctrl-C.")
   boolean stay;
 
   @Mixin BrokerOptions broker = new BrokerOptions(BrokerOptions.EMBEDDED);
@@ -109,25 +116,36 @@ public final class DemoCommand extends Subcommand {
   }
 
   private Result runEmbedded(LocalCluster cluster, Scenario scenario, OutputFile model) {
-    String until = stay ? "until Ctrl-C" : "while the demo runs; --stay keeps it";
-    terminal.print("Flink's dashboard is at " + cluster.dashboard() + " (" + until + ").");
-    Result result = train(cluster.connection(), scenario, model);
-    if (stay) {
-      awaitInterrupt(cluster);
+    try (Gateway gateway = new Gateway(new GatewaySettings(), GatewayCommand.HOST, 0)) {
+      gateway.serve(
+          KafkaAccess.of(cluster.bootstrap(), Topic.DEFAULT_PREFIX, null),
+          cluster.scratch(),
+          why -> terminal.note(why.getMessage() + "; trying again"));
+      gateway.linkDashboard(cluster.dashboard());
+      String link = gateway.operatorLink() + "&task=" + task;
+      terminal.print("Follow the training on its page: " + link);
+      terminal.print("Flink's dashboard is at " + cluster.dashboard());
+      terminal.print(
+          stay ? "Both stay until Ctrl-C." : "Both end with the demo; --stay keeps them.");
+      Result result = train(cluster.connection(), scenario, model);
+      if (stay) {
+        awaitInterrupt(link);
+      }
+      return result;
     }
-    return result;
   }
 
   private Result train(Connection connection, Scenario scenario, OutputFile model) {
     Narrator narrator = new Narrator(terminal::print, scenario);
-    Result result = new Federation(clients, seed, scenario).train(connection, rounds(), narrator);
+    Result result =
+        new Federation(clients, seed, scenario).train(connection, task, rounds(), narrator);
     model.write(result.bytes()::writeTo);
     narrator.conclude(model.path().toAbsolutePath());
     return result;
   }
 
-  private void awaitInterrupt(LocalCluster cluster) {
-    terminal.note("the dashboard stays at " + cluster.dashboard() + " until Ctrl-C");
+  private void awaitInterrupt(String link) {
+    terminal.note("until Ctrl-C, the page stays at " + link);
     try {
       new CountDownLatch(1).await();
     } catch (InterruptedException e) {
