@@ -80,8 +80,13 @@ final class GuideShell implements AutoCloseable {
 
   /** Starts a server of fedstream, and waits for its ready line. */
   Process serve(String script) throws IOException {
+    return serve(script, "\nready: ");
+  }
+
+  /** Starts a program that goes on running, and waits until it has printed {@code words}. */
+  Process serve(String script, String words) throws IOException {
     Process server = start(script);
-    FlinkCluster.await(script, () -> !server.isAlive() || output(server).contains("\nready: "));
+    FlinkCluster.await(script, () -> !server.isAlive() || output(server).contains(words));
     assertThat(server.isAlive()).as("%s%s", script, output(server)).isTrue();
     return server;
   }
@@ -100,7 +105,7 @@ final class GuideShell implements AutoCloseable {
     }
   }
 
-  private String output(Process process) throws IOException {
+  String output(Process process) throws IOException {
     return Files.readString(outputFile(processes.indexOf(process)));
   }
 
