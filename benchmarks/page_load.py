@@ -12,13 +12,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from shutil import which
+from typing import NamedTuple
 
 from playwright.sync_api import Browser, sync_playwright
 
 LAUNCHER = Path(__file__).resolve().parents[1] / "local-cluster/fedstream"
 TASK = "long-study"
 RUNS = 5
-PAINTED = "new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
+NEXT_FRAME = "new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
 
 
 @contextmanager
@@ -40,17 +41,33 @@ def operator_link(folder: Path) -> Iterator[str]:
             up.terminate()
 
 
-def load(browser: Browser, link: str) -> tuple[float, str]:
-    """From the navigation until all is painted, with an empty cache. Says what it showed, too."""
+class Load(NamedTuple):
+    curves: float
+    whole: float
+    shown: str
+
+
+def load(browser: Browser, link: str) -> Load:
+    """Seconds from the navigation until each part is painted, with an empty cache."""
     with browser.new_context() as context:
         page = context.new_page()
         began = time.perf_counter()
+
+        def painted(condition: str) -> float:
+            page.wait_for_function(f"() => {condition}")
+            page.evaluate(NEXT_FRAME)
+            return time.perf_counter() - began
+
         page.goto(f"{link}&task={TASK}", wait_until="commit")
-        page.wait_for_function("() => document.querySelector('canvas')")
-        page.evaluate(PAINTED)
-        seconds = time.perf_counter() - began
+        curves = painted("document.querySelector('canvas')")
+        # The count of invitations comes with the sites' states, which come last.
+        whole = painted("document.querySelector('summary').textContent.includes('valid')")
         curve = page.get_by_role("img", name="accuracy").get_attribute("aria-label")
-        return seconds, f"{curve}\n{page.locator('.footnote').text_content()}"
+        return Load(curves, whole, f"{curve}\n{page.locator('.footnote').text_content()}")
+
+
+def spread(seconds: list[float]) -> str:
+    return f"{statistics.median(seconds):.2f} s ({min(seconds):.2f} to {max(seconds):.2f})"
 
 
 def main() -> None:
@@ -63,11 +80,12 @@ def main() -> None:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium)
         with operator_link(folder) as link:
-            first, shown = load(browser, link)
-            later = [load(browser, link)[0] for _ in range(RUNS)]
-    print(shown)
-    print(f"the moment that up is ready: {first:.2f} s")
-    print(f"later: {statistics.median(later):.2f} s ({min(later):.2f} to {max(later):.2f})")
+            first = load(browser, link)
+            later = [load(browser, link) for _ in range(RUNS)]
+    print(first.shown)
+    print(f"the moment that up is ready: curves {first.curves:.2f} s, all {first.whole:.2f} s")
+    curves, whole = spread([one.curves for one in later]), spread([one.whole for one in later])
+    print(f"later: curves {curves}, all {whole}")
 
 
 if __name__ == "__main__":

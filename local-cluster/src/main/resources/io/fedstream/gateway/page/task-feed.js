@@ -1,7 +1,7 @@
 /** @file Follows one task with a single long poll, and fetches only what is new. */
 
 import { taskPath } from "./api.js";
-import { repeat } from "./live.js";
+import { persist, repeat } from "./live.js";
 import { isBetweenRounds, lastEnded } from "./task-state.js";
 
 /** @typedef {import("./api.js").Api} Api */
@@ -29,8 +29,7 @@ export async function followTask(api, role, task, show) {
 	const path = taskPath(task);
 	/** @type {Snapshot} */
 	const known = { state: {}, progress: null, history: [], recent: [] };
-	/** @type {?number} */
-	let stateVersion = null;
+	let stateVersion = -1;
 	let historyThrough = -1;
 
 	/**
@@ -38,20 +37,22 @@ export async function followTask(api, role, task, show) {
 	 * @param {number} wait
 	 */
 	async function look(attempt, wait) {
-		if (role === "coordinator") {
-			const seen = known.progress?.version ?? "";
-			known.progress = await attempt.get(`${path}/progress`, { seen, wait });
-			if (known.progress?.stateVersion === stateVersion) return;
-		}
-		/** @type {Record<string, number>} */
-		const query =
-			role === "coordinator" || stateVersion === null
-				? {}
-				: { seen: stateVersion, wait };
-		({ version: stateVersion, state: known.state } = await attempt.get(
-			`${path}/state`,
-			query,
-		));
+		if (role !== "coordinator")
+			return readState(attempt, { seen: stateVersion, wait });
+		const seen = known.progress?.version ?? "";
+		known.progress = await attempt.get(`${path}/progress`, { seen, wait });
+		if (known.progress?.stateVersion !== stateVersion)
+			await readState(attempt, {});
+	}
+
+	/**
+	 * @param {Api} attempt
+	 * @param {Record<string, number>} query
+	 */
+	async function readState(attempt, query) {
+		const { version, state } = await attempt.get(`${path}/state`, query);
+		stateVersion = version;
+		known.state = state;
 	}
 
 	/** @param {Api} attempt */
@@ -78,16 +79,26 @@ export async function followTask(api, role, task, show) {
 		known.history = history;
 	}
 
-	await repeat(api, PAUSE_MS, async (attempt, isRetry) => {
-		await look(attempt, isRetry ? 0 : WAIT_SECONDS);
-		const isTorn =
-			known.progress !== null && known.progress.stateVersion !== stateVersion;
-		if (isTorn || isBetweenRounds(known.state)) await look(attempt, 1);
+	/** @param {Api} attempt */
+	async function showWithHistory(attempt) {
 		if (hasHistory(role) && lastEnded(known.state) !== historyThrough) {
 			await extendHistory(attempt);
 			historyThrough = lastEnded(known.state);
 		}
 		show({ ...known });
+	}
+
+	// The curves do not wait for the progress, for which a new gateway must read every receipt.
+	await persist(api, async (attempt) => {
+		await readState(attempt, {});
+		await showWithHistory(attempt);
+	});
+	await repeat(api, PAUSE_MS, async (attempt, isRetry) => {
+		await look(attempt, isRetry ? 0 : WAIT_SECONDS);
+		const isTorn =
+			known.progress !== null && known.progress.stateVersion !== stateVersion;
+		if (isTorn || isBetweenRounds(known.state)) await look(attempt, 1);
+		await showWithHistory(attempt);
 	});
 }
 
