@@ -8,7 +8,7 @@ from fedstream._from_proto import finish_of
 from fedstream._ids import RoundId
 from fedstream._outages import outlast
 from fedstream._outcomes import Outcomes
-from fedstream._protos import Proto
+from fedstream._protos import Proto, enum_name
 from fedstream._reports import Finish
 from fedstream._tasks import is_between_rounds, is_finished, last_started
 from fedstream._transport import Transport
@@ -41,6 +41,12 @@ class Studies:
         if not is_finished(state):
             raise Refused("FAILED_PRECONDITION", f"task {task!r} is still running")
         ended = RoundId(task, last_started(state))
+        if state.study.round != ended.number and enum_name(state.last_ended, "code") == "DATA_LOSS":
+            raise Refused(
+                "FAILED_PRECONDITION",
+                f"task {task!r} lost its Start with the job's state: "
+                f"send it again, for round {ended.number + 1}",
+            )
         manifest = self._outcomes.manifest(ended, self._transport.deadline())
         start = manifest.start
         if not start.HasField("repeat"):

@@ -258,16 +258,7 @@ public final class Coordinator implements AutoCloseable {
 
   private Round continueStudy(String task, OptionalLong lastRound) {
     TaskState state = settledState(task);
-    Studies.requireStarted(state);
-    if (Studies.repeat(state).isEmpty() || Studies.isRunning(state)) {
-      throw new FedstreamException(
-          Code.FAILED_PRECONDITION,
-          "task "
-              + Text.quote(task)
-              + (Studies.repeat(state).isEmpty()
-                  ? " is not a study, so it cannot be continued"
-                  : " is a study that is still running: stop it first"));
-    }
+    Studies.requireContinuable(state);
     long ended = TaskStates.lastEnded(state);
     Manifest last = round(task, ended).awaitManifest();
     Start.Builder start = last.getStart().toBuilder().clearResolved();

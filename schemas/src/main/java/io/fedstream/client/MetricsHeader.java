@@ -21,18 +21,21 @@ record MetricsHeader(String json, List<String> notFinite, List<String> tooLarge)
           .thenComparingInt(String::length)
           .thenComparing(Comparator.naturalOrder());
 
-  static MetricsHeader of(Map<String, Double> metrics) {
+  /**
+   * A score spells out NaN and infinities, since a result that has diverged counts as no better.
+   */
+  static MetricsHeader of(Map<String, Double> metrics, boolean isScore) {
     Map<String, Value> kept = new TreeMap<>();
     List<String> notFinite = new ArrayList<>();
     List<String> tooLarge = new ArrayList<>();
     int bytes = 1;
     for (String name : metrics.keySet().stream().sorted(MOST_WANTED_FIRST).toList()) {
       Double number = metrics.get(name);
-      if (number == null || !Double.isFinite(number)) {
+      if (number == null || !(Double.isFinite(number) || isScore)) {
         notFinite.add(name);
         continue;
       }
-      Value value = Values.of(number);
+      Value value = Double.isFinite(number) ? Values.of(number) : Values.of(number.toString());
       int more = encode(Map.of(name, value)).length - 1; // A comma in place of two braces.
       if (kept.size() < Metrics.MAX_NAMES
           && name.getBytes(UTF_8).length <= Metrics.MAX_NAME_BYTES

@@ -100,7 +100,7 @@ public final class Update {
    * do not fit the header are left out, with a warning to this class's {@link System.Logger}.
    */
   public Update withMetrics(Map<String, Double> metrics) {
-    MetricsHeader header = MetricsHeader.of(metrics);
+    MetricsHeader header = MetricsHeader.of(metrics, isScore());
     warnOfLeftOut("are not finite", header.notFinite());
     warnOfLeftOut("are over the limits on size", header.tooLarge());
     return withHeader(Headers.METRICS, header.json());

@@ -52,6 +52,20 @@ class UpdateTest {
                 + " 'ratio'");
   }
 
+  @Test
+  void aScoreSaysThatItsResultHasDiverged() {
+    Map<String, Double> metrics = Map.of("loss", Double.POSITIVE_INFINITY, "auc", Double.NaN);
+    String header =
+        Update.ofScore("t", 1, "a", metrics).moreHeaders().getOrDefault(Headers.METRICS, "");
+    List<String> notFinite = new ArrayList<>();
+
+    Metrics.parse(header, notFinite::add);
+
+    assertThat(notFinite).containsExactlyInAnyOrder("loss", "auc");
+    assertThat(Metrics.isInfinite(header, "loss")).isTrue();
+    assertThat(Metrics.isInfinite(header, "auc")).isFalse();
+  }
+
   @ParameterizedTest
   @ValueSource(strings = {"c", "précision <per> class "})
   void tooManyMetricsDoNotCostTheUpdateOrItsLoss(String prefix) {

@@ -28,6 +28,7 @@ import io.fedstream.round.update.Statement;
 import io.fedstream.round.update.UpdateDecoder;
 import io.fedstream.tensor.Bytes;
 import java.util.List;
+import java.util.Objects;
 import java.util.OptionalLong;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.Predicate;
@@ -86,7 +87,7 @@ final class Intake {
   void take(LaneState.Builder lane, Update update) {
     OpenRounds.Round round = rounds.of(lane);
     if (update.declared().getIsScore() && round.spec().resolved().getTakesScores()) {
-      scores.take(lane, round, update, CLOSED.equals(settled.get(update.client())));
+      scores.take(lane, round, update, Objects.equals(settled.get(update.client()), CLOSED));
       return;
     }
     boolean isWhole = update.chunk().count() == 1;

@@ -106,7 +106,7 @@ final class SiteStates {
     if (excluded.contains(client) || !(roster.isEmpty() || roster.contains(client))) {
       return State.NOT_ADMITTED;
     }
-    if (!takesOnlyScores && !Draws.trains(start, client)) {
+    if (!Draws.includes(start.getResolved().getDraw(), client)) {
       return State.NOT_DRAWN;
     }
     if (start.getReceipts().equalsIgnoreCase("rejections")) {

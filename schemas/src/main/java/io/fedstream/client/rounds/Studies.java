@@ -70,6 +70,24 @@ public final class Studies {
     }
   }
 
+  /** Throws unless the task is a study that has finished, and whose newest round has a manifest. */
+  public static void requireContinuable(TaskState state) {
+    requireStarted(state);
+    if (repeat(state).isPresent() && !isRunning(state)) {
+      return;
+    }
+    String why = " is not a study, so it cannot be continued";
+    if (repeat(state).isPresent()) {
+      why = " is a study that is still running: stop it first";
+    } else if (TaskStates.isFinished(state) && state.getLastEnded().getCode() == Code.DATA_LOSS) {
+      why =
+          " lost its Start with the job's state: send it again, for round "
+              + (TaskStates.lastEnded(state) + 1);
+    }
+    throw new FedstreamException(
+        Code.FAILED_PRECONDITION, "task " + Text.quote(state.getTask()) + why);
+  }
+
   /** Noise does not cover them, so they stay at the site unless the Start asks for them. */
   public static boolean withholdsMetrics(Start start) {
     return start.getPrivacy().getNoiseMultiplier() > 0 && !start.getPublishMetrics();
