@@ -154,7 +154,7 @@ class Client:
         return self._outcomes.current_model(checked_task(task))
 
     def wait_for_model(self, task: str, round: int, *, timeout: Duration | None = None) -> Result:
-        """Waits until that round has ended. Raises `RoundAborted` if it has no result."""
+        """Waits until that round has ended. Raises `RoundAborted` if it aborted."""
         return self._outcomes.result(
             RoundId.checked(task, round), self._transport.deadline(timeout)
         )

@@ -67,7 +67,9 @@ class History:
         """Of the rounds that have ended in that state of the task."""
         last = round_in(state, "last_ended")
         entries = {round: self._entries[round] for round in sorted(self._entries) if round <= last}
-        newest_scores = {self._scores[round].round: self._scores[round] for round in entries}
+        # The scores by which a study judged a result stay its scores.
+        preferred_last = sorted(entries, key=lambda round: round in self._best)
+        newest_scores = {self._scores[round].round: self._scores[round] for round in preferred_last}
         deleted = state.deleted_through_round if state.HasField("deleted_through_round") else -1
         studied = [round for round in entries if round in self._best and round > deleted]
         best = self._best[studied[-1]] if studied and not state.deleted else None

@@ -19,6 +19,7 @@ from fedstream._tasks import (
     is_between_rounds,
     is_uploaded,
     last_started,
+    require_started,
     round_in,
 )
 from fedstream._transport import Transport
@@ -91,9 +92,7 @@ class Outcomes:
         state = self._transport.state(task)
         if state.HasField("best_result"):
             return self._download(RoundId(task, state.best_result.round), state.best_result)
-        if state.deleted or last_started(state) < 0:
-            why = "was deleted" if state.deleted else "has not started"
-            raise FedstreamError("NOT_FOUND", f"task {task!r} {why}")
+        require_started(state)
         is_open = state.open.start.HasField("repeat")
         if metric := (state.open.start if is_open else state.study).repeat.metric:
             raise FedstreamError(

@@ -55,13 +55,13 @@ class Round:
         return self.result(timeout=timeout)
 
     def end_run(self) -> "Round":
-        """Ends the asynchronous run of this round. Closes its open round, and returns that."""
+        """Ends this round's study or asynchronous run. Closes its open round, and returns that."""
         answer = self._commands.ask(self._id, "complete", {"last": True})
         last = RoundId(self.task, answer.round)
         return Round(last, self._transport, self._commands, self._outcomes)
 
     def result(self, *, timeout: Duration | None = None) -> Result:
-        """Waits until the round has ended. Raises `RoundAborted` if it has no result."""
+        """Waits until the round has ended. Raises `RoundAborted` if it aborted."""
         return self._outcomes.result(self._id, self._transport.deadline(timeout))
 
     def manifest(self, *, timeout: Duration | None = None) -> Manifest:

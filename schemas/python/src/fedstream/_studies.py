@@ -10,7 +10,7 @@ from fedstream._outages import outlast
 from fedstream._outcomes import Outcomes
 from fedstream._protos import Proto, enum_name
 from fedstream._reports import Finish
-from fedstream._tasks import is_between_rounds, is_finished, last_started
+from fedstream._tasks import is_between_rounds, is_finished, last_started, require_started
 from fedstream._transport import Transport
 
 
@@ -21,7 +21,7 @@ class Studies:
         self._outcomes = outcomes
 
     def stop(self, task: str, deadline: Deadline) -> Finish:
-        state = _require_study(self._outcomes.settled_state(task))
+        state = self._require_study(self._outcomes.settled_state(task))
         if not is_finished(state):
             try:
                 self._commands.ask(RoundId(task, last_started(state)), "complete", {"last": True})
@@ -32,12 +32,12 @@ class Studies:
         return self._await_finish(task, deadline)
 
     def finish(self, task: str, deadline: Deadline) -> Finish:
-        _require_study(outlast(lambda: self._transport.state(task), deadline))
+        self._require_study(outlast(lambda: self._transport.state(task), deadline))
         return self._await_finish(task, deadline)
 
     def continuation(self, task: str, last_round: int | None) -> tuple[RoundId, Proto]:
         """The round and the Start with which a study that has ended goes on."""
-        state = _require_study(self._outcomes.settled_state(task))
+        state = self._require_study(self._outcomes.settled_state(task))
         if not is_finished(state):
             raise Refused("FAILED_PRECONDITION", f"task {task!r} is still running")
         ended = RoundId(task, last_started(state))
@@ -67,19 +67,23 @@ class Studies:
         state = self._outcomes.watch(task, is_finished, deadline)
         if state is None:
             raise deadline.missed(f"task {task!r} has not finished")
-        finish = finish_of(_require_study(state))
+        finish = finish_of(self._require_study(state))
         assert finish is not None
         return finish
 
-
-def _require_study(state: Proto) -> Proto:
-    """An asynchronous run will do too."""
-    if state.deleted or last_started(state) < 0:
-        why = "was deleted" if state.deleted else "has not started"
-        raise FedstreamError("NOT_FOUND", f"task {state.task!r} {why}")
-    repeats = any(map(state.open.start.HasField, ("repeat", "async")))
-    if not (repeats or is_between_rounds(state) or is_finished(state)):
-        raise Refused(
-            "FAILED_PRECONDITION", f"task {state.task!r} is not a study: its Start has no repeat"
-        )
-    return state
+    def _require_study(self, state: Proto) -> Proto:
+        """An asynchronous run will do too."""
+        require_started(state)
+        if is_between_rounds(state) or is_finished(state):
+            return state
+        start = state.open.start
+        if not state.HasField("open"):
+            # Just after a round of an asynchronous run, only its manifest tells of the run.
+            ended = RoundId(state.task, last_started(state))
+            start = self._outcomes.manifest(ended, self._transport.deadline()).start
+        if not (start.HasField("repeat") or start.HasField("async")):
+            raise Refused(
+                "FAILED_PRECONDITION",
+                f"task {state.task!r} is not a study: its Start has no repeat",
+            )
+        return state

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from fedstream import _protos
 from fedstream._broker import Broker, Cursor
 from fedstream._deadline import Deadline
+from fedstream._errors import FedstreamError
 from fedstream._protos import Proto
 from fedstream._record import Record
 
@@ -21,6 +22,12 @@ def last_started(state: Proto) -> int:
 def has_finish(state: Proto) -> bool:
     """A finish holds only until a later round starts."""
     return round_in(state, "finish") >= max(last_started(state), 0)
+
+
+def require_started(state: Proto) -> None:
+    if state.deleted or last_started(state) < 0:
+        why = "was deleted" if state.deleted else "has not started"
+        raise FedstreamError("NOT_FOUND", f"task {state.task!r} {why}")
 
 
 def is_finished(state: Proto) -> bool:

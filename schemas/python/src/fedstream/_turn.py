@@ -104,9 +104,10 @@ class Turn:
         weight: SupportsFloat | None = None,
         metrics: Mapping[str, object] | None = None,
     ) -> Receipt | None:
-        """Sends the trained model. Gives None if the job has not judged it in time.
+        """Sends the trained model, or its change if the Start has `deltas`.
 
-        An update that is late or repeated gets a note. Any other rejection raises `Rejected`.
+        Gives None if the job has not judged it in time. An update that is late or repeated gets a
+        note. Any other rejection raises `Rejected`.
         """
         site, base = self._site, base_of(self._state)
         format, content = _files.encode(model)
@@ -138,6 +139,15 @@ class Turn:
         """A round that takes only scores waits for this site's."""
         if self._owes_score:
             self.score({})
+
+    def _leave(self) -> None:
+        """Sends nothing, since a site that has crashed should get to score once it is back."""
+        if self._owes_score:
+            _LOG.warning(
+                "fedstream: %s waits for this site's score, and the loop has ended without one: "
+                "run it again, and to its end",
+                self._id,
+            )
 
     def _check_late_verdict(self) -> None:
         """Raises for an update that was rejected after `send` had returned."""

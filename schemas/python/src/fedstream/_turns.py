@@ -40,7 +40,11 @@ def turns(site: Site, task: str, wait: Deadline) -> Iterator[Turn]:
         if is_first and outlast(counts):
             _LOG.warning("fedstream: this site's update already counts in %s", round)
         elif turn._begin():
-            yield turn
+            try:
+                yield turn
+            except GeneratorExit:
+                turn._leave()
+                raise
             turn._end()
         is_first = False
         state = _after(site, task, turn.number, turn)

@@ -104,6 +104,22 @@ def test_the_operator_follows_a_study_to_its_end(page: Page, driver: Driver) -> 
     expect(listed).to_contain_text("Reached its last round")
 
 
+def test_sizes_of_any_scale_are_drawn_and_added_clients_are_awaited(
+    page: Page, driver: Driver
+) -> None:
+    driver.start(clients=3, repeat={"lastRound": 5})
+    for site, norm in enumerate([0.145, 0.2, 10]):
+        driver.send(str(site), 1, model(norm / 2**0.5))
+    driver.await_round(2)
+    driver.ask("POST", "commands", json={"round": 2, "addClients": {"count": 2}})
+    driver.send("typo", 2, model(1), expect=422)
+    driver.send("1", 2, model(1))
+
+    page.goto(driver.link())
+    expect(page.get_by_text("outliers: 2 (1 round)")).to_be_visible()
+    expect(round_card(page)).to_contain_text("1 of 5 updatesWaiting for 0234")
+
+
 def test_a_coordinator_acts(page: Page, driver: Driver) -> None:
     driver.start(deadline="1h", repeat={"lastRound": 9})
     deadline = int(driver.state()["open"]["deadlineMs"])

@@ -403,6 +403,16 @@ class StudiesTest {
   }
 
   @Test
+  void anEmptyScoreIsNotHeldToTheRostersWeight() {
+    open("'lastRound': 1", "'roster': [{'client': 'a', 'maxWeight': 0.25}]");
+    deliver(update("a", 1).weight(0.25));
+
+    assertThat(deliver(score("a", "{'acc': 1}")).getCause()).isEqualTo(Cause.BAD_WEIGHT);
+    assertThat(deliver(score("a", "")).getAccepted()).isTrue();
+    assertFinished(Reason.LAST_ROUND, 2);
+  }
+
+  @Test
   void anAbortForAnotherCauseEndsItAtOnce() {
     open("'lastRound': 9", "'rule': 'sum'", "'goal': 2");
     deliver(update("a", 3e38f));

@@ -31,6 +31,7 @@ import java.util.concurrent.Executors;
 import java.util.function.BiFunction;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 
 /**
  * Times a study of tiny rounds, from its Start until its sites have heard that it is over. Each
@@ -78,7 +79,9 @@ public final class StudyBenchmark {
       Supplier<Cost> direct = () -> noted("Kafka", time(lead, (task, site) -> kafka), notes);
       Supplier<Cost> invitedSites = () -> noted("gateway", time(lead, invited), notes);
       Cost first = direct.get();
-      Jit.warmUp(warmUpSeconds, () -> List.of(direct, invitedSites).forEach(Supplier::get));
+      Jit.warmUp(
+          warmUpSeconds,
+          () -> Stream.of(direct, invitedSites).map(Supplier::get).forEach(cost -> {}));
       List<List<Cost>> costs = new Turns(runs).of(List.of(direct, invitedSites));
       return List.of(
           Figure.of("study", workload, "the first on a new cluster", List.of(first))

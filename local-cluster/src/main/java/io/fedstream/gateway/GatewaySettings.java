@@ -116,4 +116,9 @@ public final class GatewaySettings {
       throw FedstreamException.invalid(option + " must be above 0");
     }
   }
+
+  /** Whether a gateway on that host serves only its own machine. */
+  public boolean isLocal(String host) {
+    return Listener.isLoopback(host) && !isBehindProxy;
+  }
 }

@@ -10,8 +10,8 @@ import java.io.OutputStream;
 import java.io.OutputStreamWriter;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
-import java.util.TreeSet;
+import java.util.function.Consumer;
+import java.util.function.UnaryOperator;
 import java.util.regex.Pattern;
 import org.apache.commons.csv.CSVFormat;
 import org.apache.commons.csv.CSVPrinter;
@@ -27,13 +27,22 @@ public final class HistoryCsv {
   /** What a spreadsheet would run as a formula, also once it has trimmed the cell. */
   private static final Pattern FORMULA = Pattern.compile("[\\t\\r\\n]|\\s*[-=+@]");
 
-  private HistoryCsv() {}
+  private static final int MAX_SERIES = 5_000;
+
+  private final UnaryOperator<String> shown;
+  private final Consumer<String> notes;
+
+  /** {@code shown} gives the form in which a site's id or a metric's name is written. */
+  public HistoryCsv(UnaryOperator<String> shown, Consumer<String> notes) {
+    this.shown = shown;
+    this.notes = notes;
+  }
 
   /** A row for each round. */
-  public static void writeRounds(List<HistoryEntry> rounds, OutputStream out) throws IOException {
-    Set<String> series = new TreeSet<>(Series.ORDER);
-    rounds.forEach(
-        round -> series.addAll(Series.of(round.metrics(), round.scores(), '.').keySet()));
+  public void writeRounds(List<HistoryEntry> rounds, OutputStream out) throws IOException {
+    SeriesCounts counts = new SeriesCounts();
+    rounds.forEach(round -> counts.add(Series.of(round.metrics(), round.scores(), '.').keySet()));
+    List<String> series = counts.commonest(MAX_SERIES, notes);
     CSVPrinter csv =
         begin(
             out,
@@ -63,13 +72,14 @@ public final class HistoryCsv {
   }
 
   /** A row for each site of each round. */
-  public static void writeSites(List<HistoryEntry> rounds, OutputStream out) throws IOException {
-    Set<String> series = new TreeSet<>(Series.ORDER);
+  public void writeSites(List<HistoryEntry> rounds, OutputStream out) throws IOException {
+    SeriesCounts counts = new SeriesCounts();
     for (HistoryEntry round : rounds) {
       for (Site site : Series.sitesOf(round).values()) {
-        series.addAll(Series.of(site.metrics(), site.scores(), '.').keySet());
+        counts.add(Series.of(site.metrics(), site.scores(), '.').keySet());
       }
     }
+    List<String> series = counts.commonest(MAX_SERIES, notes);
     CSVPrinter csv = begin(out, series, "round", "site", "best", "weight", "norm", "scoreWeight");
     for (HistoryEntry round : rounds) {
       for (var named : Series.sitesOf(round).entrySet()) {
@@ -77,7 +87,7 @@ public final class HistoryCsv {
         print(
             csv,
             round.round(),
-            asText(named.getKey()),
+            asText(shown.apply(named.getKey())),
             round.best(),
             site.weight(),
             site.norm(),
@@ -88,15 +98,15 @@ public final class HistoryCsv {
     csv.flush();
   }
 
-  private static CSVPrinter begin(OutputStream out, Set<String> series, String... fixed)
+  private CSVPrinter begin(OutputStream out, List<String> series, String... fixed)
       throws IOException {
     CSVPrinter csv = FORMAT.print(new BufferedWriter(new OutputStreamWriter(out, UTF_8)));
     print(csv, (Object[]) fixed);
-    csv.printRecord(series);
+    csv.printRecord(series.stream().map(shown).toList());
     return csv;
   }
 
-  private static void endRow(CSVPrinter csv, Set<String> series, Map<String, Double> values)
+  private static void endRow(CSVPrinter csv, List<String> series, Map<String, Double> values)
       throws IOException {
     for (String name : series) {
       csv.print(values.get(name));

@@ -14,18 +14,18 @@ import java.io.Writer;
 import java.math.BigDecimal;
 import java.util.ArrayList;
 import java.util.Collection;
-import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
-import java.util.Set;
-import java.util.TreeSet;
+import java.util.function.Consumer;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** A history for people to read: a line for each round, with its sites below it. */
 public final class HistoryTable {
+  private static final int MAX_SERIES = 50;
   private static final int DECIMALS = 4;
   private static final double SCALE = Math.pow(10, DECIMALS);
 
@@ -46,7 +46,7 @@ public final class HistoryTable {
   private record Line(Map<String, Object> cells, String remark) {}
 
   private final List<Line> lines = new ArrayList<>();
-  private final Set<String> series = new TreeSet<>(Series.ORDER);
+  private final SeriesCounts counts = new SeriesCounts();
 
   public void add(HistoryEntry round) {
     Map<String, Object> cells = cells(round.metrics(), round.scores());
@@ -58,7 +58,8 @@ public final class HistoryTable {
   }
 
   /** Leaves out the columns that no line has, and writes nothing if there is no line. */
-  public void write(OutputStream out) throws IOException {
+  public void write(OutputStream out, Consumer<String> notes) throws IOException {
+    List<String> series = counts.commonest(MAX_SERIES, notes);
     List<Column> columns =
         Stream.of(List.of(ROUND, SITE, MEMBERS, WEIGHT, NORM), series, List.of(EPSILON))
             .flatMap(Collection::stream)
@@ -86,8 +87,8 @@ public final class HistoryTable {
   }
 
   private Map<String, Object> cells(Map<String, Object> metrics, Map<String, Object> scores) {
-    Map<String, Object> cells = new HashMap<>(Series.of(metrics, scores, '.'));
-    series.addAll(cells.keySet());
+    Map<String, Object> cells = new LinkedHashMap<>(Series.of(metrics, scores, '.'));
+    counts.add(cells.keySet());
     return cells;
   }
 

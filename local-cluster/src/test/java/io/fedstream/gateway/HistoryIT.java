@@ -142,6 +142,30 @@ class HistoryIT {
   }
 
   @Test
+  void aPlainRoundDoesNotReplaceTheScoresOfAStudy() {
+    STUDY.forEach(json -> write(records(manifest(json), Encoding.PROTOBUF, 1)));
+    String plain = "{round: 5, scores: {round: 3, means: {accuracy: 0.5}, count: 1}}";
+    write(records(manifest(plain), Encoding.PROTOBUF, 1));
+
+    assertThat(direct.history(task).get(2).scores()).isEqualTo(Map.of("accuracy", 0.9));
+  }
+
+  @Test
+  void namesWithoutEndGetOnlySoManyColumns() {
+    for (int round = 1; round <= 60; round++) {
+      String json = "{round: %d, metrics: {step%1$d: 1, zloss: 2}}".formatted(round);
+      write(records(manifest(json), Encoding.PROTOBUF, 1));
+    }
+
+    Run table = history().assertSucceeded();
+
+    assertThat(table.err()).contains("of 61 series, only the 50 commonest");
+    assertThat(table.out().lines().findFirst().orElseThrow().split(" +"))
+        .hasSize(52)
+        .endsWith("metrics.zloss");
+  }
+
+  @Test
   void theGatewayFollowsAStudyAndShowsSitesOnlyToItsCoordinator() {
     Api viewer = gateway.as(task, "v", Role.VIEWER);
     String path = "tasks/" + task + "/history";

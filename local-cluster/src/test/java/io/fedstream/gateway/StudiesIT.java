@@ -285,6 +285,22 @@ class StudiesIT {
   }
 
   @Test
+  void aSiteThatTheRoundDidNotWaitForGoesOn() {
+    Start.Builder start = study(3, 1).setReceipts("rejections");
+    Stream.of("a", "b").forEach(id -> start.addRoster(Participant.newBuilder().setClient(id)));
+    judge.start(task, 1, start.build());
+    Iterator<Turn> slow = site(Way.KAFKA, "b").rounds(task).iterator();
+    Turn first = slow.next();
+    step(site(Way.KAFKA, "a").rounds(task).iterator().next());
+    judge.round(task, 1).awaitManifest();
+
+    step(first);
+
+    assertThat(slow.next().number()).isEqualTo(2);
+    judge.stop(task);
+  }
+
+  @Test
   void underNoiseNoMetricLeavesTheSite() {
     Start.Builder start =
         study(1, 1).setPrivacy(Privacy.newBuilder().setClipNorm(1).setNoiseMultiplier(1));
@@ -399,6 +415,7 @@ class StudiesIT {
     List<Object> lead = options(way, "lead", Role.COORDINATOR);
     List<Object> site = options(way, "a", Role.SITE);
     cli(lead, "round", "start", "--base", model, "--metric", "loss").assertRefused("--last-round");
+    cli(lead, "round", "start", "--base", model, "--repeat").assertRefused("--last-round");
     cli(site, "score", "--client", "a", "loss").assertRefused("must look like accuracy=0.93");
     assertThat(
             cli(

@@ -37,22 +37,23 @@ class HistoryCsvTest {
   private static String csvOf(String name) throws IOException {
     Site site = new Site(2.0, null, Map.of(name, -0.5), null, Map.of());
     var out = new ByteArrayOutputStream();
-    HistoryCsv.writeSites(
-        List.of(
-            new HistoryEntry(
-                1,
-                Code.OK,
-                1,
-                Map.of(),
-                Map.of(),
-                true,
-                true,
-                0,
-                Instant.EPOCH,
-                null,
-                "",
-                Map.of(name, site))),
-        out);
+    new HistoryCsv(text -> text, note -> {})
+        .writeSites(
+            List.of(
+                new HistoryEntry(
+                    1,
+                    Code.OK,
+                    1,
+                    Map.of(),
+                    Map.of(),
+                    true,
+                    true,
+                    0,
+                    Instant.EPOCH,
+                    null,
+                    "",
+                    Map.of(name, site))),
+            out);
     return out.toString(UTF_8);
   }
 }

@@ -141,10 +141,16 @@ public final class Turn {
     return !unjudged.isEmpty();
   }
 
-  /** Judges the receipts that have come since. Those from before this turn have no bearing. */
+  /**
+   * Judges the receipts that have come since. Those from before this turn have no bearing, and nor
+   * has the one that says that the round closed without this site.
+   */
   void checkUnjudged() {
     if (isUnjudged()) {
-      List<Receipt> fresh = receipts().stream().filter(r -> !earlier.contains(r)).toList();
+      List<Receipt> fresh =
+          receipts().stream()
+              .filter(r -> !earlier.contains(r) && r.getCause() != Cause.NO_UPDATE)
+              .toList();
       for (Update sent : List.copyOf(unjudged)) {
         Verdicts.mostTelling(fresh.stream().filter(r -> r.getScore() == sent.isScore()).toList())
             .ifPresent(

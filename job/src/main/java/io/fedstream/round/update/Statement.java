@@ -74,19 +74,15 @@ public record Statement(double weight, double loss, UpdateDetails details, Strin
 
   /** What a score says. Its notice tells of a metric that the study looks for in vain. */
   static Statement ofScore(Declared declared, RoundSpec spec) throws Rejection {
-    if (!spec.publishesMetrics()) {
+    if (!spec.publishesMetrics() || declared.getMetrics().isEmpty()) {
       return new Statement(1, 0, UpdateDetails.getDefaultInstance(), "");
     }
     Set<String> notFinite = new HashSet<>();
-    Struct metrics =
-        declared.getMetrics().isEmpty()
-            ? Struct.getDefaultInstance()
-            : parse(declared.getMetrics(), notFinite::add);
+    Struct metrics = parse(declared.getMetrics(), notFinite::add);
     String wanted =
         spec.schedule() instanceof Schedule.Study study ? study.settings().getMetric() : "";
     boolean lacks =
         !wanted.isEmpty()
-            && !declared.getMetrics().isEmpty()
             && !metrics.getFieldsOrDefault(wanted, Value.getDefaultInstance()).hasNumberValue();
     UpdateDetails.Builder details = UpdateDetails.newBuilder().setMetrics(metrics);
     if (notFinite.contains(wanted)) {

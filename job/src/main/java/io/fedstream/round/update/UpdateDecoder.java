@@ -199,7 +199,10 @@ public final class UpdateDecoder {
           "a score is empty, and the sha256 header is not that of no bytes");
     }
     Statement statement = Statement.ofScore(declared, spec);
-    checkWeight(statement.weight(), roster.maxWeight(client));
+    // An empty score adds to no mean, and its weight is not the site's choice.
+    if (statement.details().hasMetrics()) {
+      checkWeight(statement.weight(), roster.maxWeight(client));
+    }
     return statement;
   }
 

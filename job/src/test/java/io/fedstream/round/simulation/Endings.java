@@ -83,9 +83,9 @@ final class Endings {
             manifest.getCode(),
             manifest.getMessage());
     WHOLE.require(
-        isCompleted && !round.takesOnlyScores
+        (isCompleted && !round.takesOnlyScores)
             ? round.result != null
-            : round.result == null && round.state == null,
+            : (round.result == null && round.state == null),
         round,
         "and its result disagree");
     if (round.result != null) {

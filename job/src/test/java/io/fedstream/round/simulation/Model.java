@@ -278,7 +278,7 @@ final class Model {
             ? spending(round.task)
             : spending(round.task).plus(start.getPrivacy());
     round.takesScores =
-        start.hasAsync() && round.number > round.firstOfRun
+        (start.hasAsync() && round.number > round.firstOfRun)
             ? latest.get(round.task).takesScores
             : version > FormatVersion.FIRST;
     round.study = start.hasRepeat() ? new StudyModel(round) : null;

@@ -53,9 +53,8 @@ record RandomStarts(int clients, RandomGenerator random) {
             .setPublishMetrics(oneIn(2))
             .getRepeatBuilder()
             .setLastRound(round + rounds - 1);
-    if (start.getPrivacy().getNoiseMultiplier() == 0 || start.getPublishMetrics()
-        ? !oneIn(8)
-        : oneIn(8)) {
+    boolean publishes = start.getPrivacy().getNoiseMultiplier() == 0 || start.getPublishMetrics();
+    if (publishes != oneIn(8)) {
       repeat.setMetric(METRIC).setMode(oneIn(6) ? "min" : "max");
       if (!oneIn(3)) {
         repeat.setPatience(oneIn(4) ? 2 : 1);

@@ -105,10 +105,7 @@ public final class UpCommand extends Subcommand {
               + " ${DEFAULT-VALUE}.")
   String gatewayHost = GatewayCommand.HOST;
 
-  @Option(
-      names = "--no-operator-link",
-      description =
-          "Make no link that signs in to the page. For a service, whose output is logged.")
+  @Option(names = "--no-operator-link", description = "Make no link that signs in to the page.")
   boolean hasNoLink;
 
   @Mixin GatewaySettings gatewaySettings = new GatewaySettings();
@@ -172,7 +169,10 @@ public final class UpCommand extends Subcommand {
       boolean hasGateway = start(gateway, cluster);
       cluster.syncTopicNames();
       gateway.linkDashboard(cluster.dashboard());
-      if (hasGateway && !hasNoLink) {
+      // What does not go to a screen may be kept in a log.
+      if (hasGateway
+          && !hasNoLink
+          && (terminal.errIsScreen() || gatewaySettings.isLocal(gatewayHost))) {
         terminal.note("open the page, as its operator: " + gateway.operatorLink());
       }
       terminal.note("logging to " + Terminal.logFile() + "; press Ctrl-C to stop");

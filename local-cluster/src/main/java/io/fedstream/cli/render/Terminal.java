@@ -88,6 +88,10 @@ public final class Terminal {
     return outIsScreen;
   }
 
+  public boolean errIsScreen() {
+    return errIsScreen;
+  }
+
   public PrintWriter out() {
     return new PrintWriter(stdout, true, UTF_8);
   }

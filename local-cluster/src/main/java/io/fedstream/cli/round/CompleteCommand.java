@@ -27,7 +27,7 @@ final class CompleteCommand extends RoundAction {
 
   @Override
   void actOn(Coordinator coordinator, Round named) {
-    if (last && Studies.repeat(coordinator.state(task)).isPresent() && !noWait) {
+    if (last && number == null && Studies.repeat(coordinator.state(task)).isPresent() && !noWait) {
       stopStudy(coordinator);
       return;
     }

@@ -76,14 +76,15 @@ public final class HistoryCommand extends RemoteCommand {
     } else if (csv) {
       List<HistoryEntry> all = new ArrayList<>();
       history.accept(all::add);
-      terminal.write(
-          sites ? out -> HistoryCsv.writeSites(all, out) : out -> HistoryCsv.writeRounds(all, out));
+      HistoryCsv form =
+          new HistoryCsv(terminal.outIsScreen() ? Text::printable : name -> name, terminal::note);
+      terminal.write(sites ? out -> form.writeSites(all, out) : out -> form.writeRounds(all, out));
     } else if (tensorBoard != null) {
       history.accept(round -> {});
     } else {
       HistoryTable table = new HistoryTable();
       history.accept(table::add);
-      terminal.write(table::write);
+      terminal.write(out -> table.write(out, terminal::note));
     }
   }
 }

@@ -2,6 +2,7 @@ package io.fedstream.cli.round;
 
 import io.fedstream.FedstreamException;
 import io.fedstream.proto.Async;
+import io.fedstream.proto.Repeat;
 import io.fedstream.proto.Start;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
@@ -10,9 +11,14 @@ import picocli.CommandLine.Option;
 /** The options that have the job open further rounds: as a study, or as an asynchronous run. */
 final class ScheduleOptions {
   @Option(
+      names = "--repeat",
+      description = "Run a study. --metric, --mode and --patience imply this.")
+  boolean repeats;
+
+  @Option(
       names = "--last-round",
       paramLabel = "N",
-      description = "Run a study that trains up to this round. With --async, end the run there.")
+      description = "The last round that a study trains in. Without a study, it implies --async.")
   @Nullable Long lastRound;
 
   @Option(
@@ -65,19 +71,12 @@ final class ScheduleOptions {
     }
     Optional.ofNullable(maxStaleness).ifPresent(n -> start.getAsyncBuilder().setMaxStaleness(n));
     Optional.ofNullable(exponent).ifPresent(a -> start.getAsyncBuilder().setStalenessExponent(a));
-    if (lastRound != null && start.hasAsync()) {
-      start.getAsyncBuilder().setLastRound(lastRound);
+    if (repeats || metric != null || mode != null || patience != null || start.hasRepeat()) {
+      applyStudyTo(start);
     } else if (lastRound != null) {
-      start.getRepeatBuilder().setLastRound(lastRound);
+      start.getAsyncBuilder().setLastRound(lastRound);
     }
-    if ((metric != null || mode != null || patience != null) && !start.hasRepeat()) {
-      throw FedstreamException.invalid(
-          "--metric, --mode and --patience are for a study, "
-              + (start.hasAsync() ? "which cannot be asynchronous" : "so give its --last-round"));
-    }
-    Optional.ofNullable(metric).ifPresent(name -> start.getRepeatBuilder().setMetric(name));
-    Optional.ofNullable(mode).ifPresent(word -> start.getRepeatBuilder().setMode(word));
-    Optional.ofNullable(patience).ifPresent(n -> start.getRepeatBuilder().setPatience(n));
+
     if (sample != null) {
       start.setSample(sample);
       if (start.hasRepeat()) {
@@ -85,5 +84,19 @@ final class ScheduleOptions {
       }
     }
     start.setPublishMetrics(publishesMetrics || start.getPublishMetrics());
+  }
+
+  private void applyStudyTo(Start.Builder start) {
+    if (start.hasAsync()) {
+      throw FedstreamException.invalid("a study cannot be asynchronous");
+    }
+    if (lastRound == null && !start.hasRepeat()) {
+      throw FedstreamException.invalid("a study needs its --last-round");
+    }
+    Repeat.Builder repeat = start.getRepeatBuilder();
+    Optional.ofNullable(lastRound).ifPresent(repeat::setLastRound);
+    Optional.ofNullable(metric).ifPresent(repeat::setMetric);
+    Optional.ofNullable(mode).ifPresent(repeat::setMode);
+    Optional.ofNullable(patience).ifPresent(repeat::setPatience);
   }
 }

@@ -15,6 +15,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.OptionalLong;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -59,13 +60,14 @@ public final class ScoreCommand extends RemoteCommand {
     Double share = weight == null ? null : Weights.parse(weight);
     String id = clientId();
     try (Coordinator coordinator = new Coordinator(connection())) {
-      long round = number == null ? openRound(coordinator) : number;
+      Optional<Round> open = coordinator.openRound(task);
       TaskState state = coordinator.state(task);
-      // Only the open round's Start says whether they may leave.
-      boolean isWithheld =
-          state.hasOpen()
-              ? Studies.withholdsMetrics(state.getOpen().getStart())
-              : state.hasPrivacy();
+      long round = number == null ? open.orElseThrow(() -> noOpenRound(state)).number() : number;
+      // Only the open round's Start says whether metrics may leave a task with noise.
+      if (!state.hasOpen() && state.hasPrivacy()) {
+        throw noOpenRound(state);
+      }
+      boolean isWithheld = Studies.withholdsMetrics(state.getOpen().getStart());
       if (isWithheld) {
         terminal.note(
             "the task has noise and publishes no metrics, so the score goes without them");
@@ -111,18 +113,13 @@ public final class ScoreCommand extends RemoteCommand {
     return metrics;
   }
 
-  private long openRound(Coordinator coordinator) {
-    return coordinator
-        .openRound(task)
-        .map(Round::number)
-        .orElseThrow(
-            () ->
-                new FedstreamException(
-                    Code.NOT_FOUND,
-                    "task "
-                        + Text.quote(task)
-                        + TaskStates.finish(coordinator.state(task))
-                            .map(finish -> " has " + Studies.describe(finish))
-                            .orElse(" has no open round")));
+  private FedstreamException noOpenRound(TaskState state) {
+    return new FedstreamException(
+        Code.NOT_FOUND,
+        "task "
+            + Text.quote(task)
+            + TaskStates.finish(state)
+                .map(finish -> " has " + Studies.describe(finish))
+                .orElse(" has no open round"));
   }
 }

@@ -1,5 +1,6 @@
 package io.fedstream.gateway.api;
 
+import com.google.common.util.concurrent.Striped;
 import com.google.common.util.concurrent.Uninterruptibles;
 import io.fedstream.Text;
 import io.fedstream.client.HistoryEntry.Detail;
@@ -30,12 +31,17 @@ public final class HistoryRoutes {
   /** Each holds a fetch from Kafka, and the sites of two rounds. */
   private static final int MAX_WITH_SITES = 8;
 
+  /** So that one task's slow readers leave turns for the others. */
+  private static final int MAX_WITH_SITES_OF_TASK = 3;
+
+  private static final int STRIPES = 1_024;
   private static final Duration FOR_TURN = Duration.ofSeconds(10);
   private static final int BUFFER_BYTES = 64 << 10;
 
   private final Histories histories;
   private final TaskFeed feed;
   private final Semaphore withSites = new Semaphore(MAX_WITH_SITES, true);
+  private final Striped<Semaphore> byTask = Striped.semaphore(STRIPES, MAX_WITH_SITES_OF_TASK);
 
   public HistoryRoutes(Histories histories, TaskFeed feed) {
     this.histories = histories;
@@ -103,16 +109,18 @@ public final class HistoryRoutes {
 
   private Call.Permit takeTurn(Call call, Detail detail) {
     Call.Permit own = call.occupy();
-    if (detail == Detail.ROUNDS) {
-      return own;
-    }
-    if (!Uninterruptibles.tryAcquireUninterruptibly(withSites, FOR_TURN)) {
-      own.close();
+    return detail == Detail.ROUNDS ? own : also(withSites, also(byTask.get(call.task()), own));
+  }
+
+  /** Gives up what is held, if no turn comes. */
+  private static Call.Permit also(Semaphore turns, Call.Permit held) {
+    if (!Uninterruptibles.tryAcquireUninterruptibly(turns, FOR_TURN)) {
+      held.close();
       throw Problem.full("the gateway is sending as many histories with sites as it can");
     }
     return () -> {
-      withSites.release();
-      own.close();
+      turns.release();
+      held.close();
     };
   }
 }

@@ -113,19 +113,20 @@ public final class ProgressRoutes {
   private JsonObject describe(TaskTable.Versioned versioned) {
     TaskState task = versioned.state();
     List<Invitation> tokens = invitations.valid(task.getTask()).toList();
-    SiteStates states =
-        new SiteStates(
-            task,
-            sites.of(task.getTask()),
-            tokens.stream()
-                .filter(one -> one.role() == Role.SITE)
-                .map(Invitation::client)
-                .collect(Collectors.toSet()));
     RoundStatus status =
         Optional.ofNullable(counts.getIfPresent(task.getTask()))
             .filter(counted -> task.hasOpen() && counted.round() == task.getOpen().getRound())
             .map(Counted::status)
             .orElse(RoundStatus.getDefaultInstance());
+    SiteStates states =
+        new SiteStates(
+            task,
+            status,
+            sites.of(task.getTask()),
+            tokens.stream()
+                .filter(one -> one.role() == Role.SITE)
+                .map(Invitation::client)
+                .collect(Collectors.toSet()));
     JsonObject json = states.toJson();
     json.addProperty("stateVersion", versioned.version());
     json.addProperty("openRound", task.hasOpen() ? task.getOpen().getRound() : null);

@@ -9,8 +9,10 @@ import io.fedstream.gateway.api.SiteRecords.Site;
 import io.fedstream.proto.Cause;
 import io.fedstream.proto.Participant;
 import io.fedstream.proto.Receipt;
+import io.fedstream.proto.RoundStatus;
 import io.fedstream.proto.Start;
 import io.fedstream.proto.TaskState;
+import io.fedstream.round.spec.ClientNumbers;
 import io.fedstream.wire.Draws;
 import java.util.Comparator;
 import java.util.List;
@@ -43,9 +45,12 @@ final class SiteStates {
   private final Set<String> roster;
   private final Set<String> excluded;
   private final Set<String> invited;
+  private final RoundStatus status;
+  private final long numbered;
   private final List<Row> rows;
 
-  SiteStates(TaskState task, Map<String, Site> heard, Set<String> invited) {
+  /** {@code status} is the open round's newest, or the default instance. */
+  SiteStates(TaskState task, RoundStatus status, Map<String, Site> heard, Set<String> invited) {
     this.task = task;
     this.start = task.getOpen().getStart();
     this.round = task.getOpen().getRound();
@@ -53,11 +58,17 @@ final class SiteStates {
         start.getRosterList().stream().map(Participant::getClient).collect(Collectors.toSet());
     this.excluded = Set.copyOf(start.getExcludeList());
     this.invited = invited;
-    Stream<String> numbered =
-        LongStream.range(0, Math.min(start.getClients(), MAX_LISTED)).mapToObj(Long::toString);
+    this.status = status;
+    long counted =
+        status.getNumClientsCompleted()
+            + status.getNumClientsFailed()
+            + status.getNumClientsPending();
+    this.numbered = start.hasClients() ? Math.max(start.getClients(), counted) : 0;
+    Stream<String> numbers =
+        LongStream.range(0, Math.min(numbered, MAX_LISTED)).mapToObj(Long::toString);
     Stream<String> current = Maps.filterValues(heard, site -> !wasDeleted(site)).keySet().stream();
     this.rows =
-        Streams.concat(roster.stream(), numbered, invited.stream(), current)
+        Streams.concat(roster.stream(), numbers, invited.stream(), current)
             .distinct()
             .map(client -> rowOf(client, heard.getOrDefault(client, Site.UNHEARD)))
             .toList();
@@ -77,9 +88,32 @@ final class SiteStates {
         .forEach(row -> sites.add(toJson(row)));
     JsonObject json = new JsonObject();
     json.addProperty("totalSites", rows.size());
-    json.addProperty("totalMissing", rows.stream().filter(Row::isMissing).count());
+    json.addProperty("totalMissing", totalMissing());
     json.add("sites", sites);
     return json;
+  }
+
+  /** Only the job's count knows of clients that a coordinator has closed. */
+  private long totalMissing() {
+    long missing =
+        start.hasClients()
+            ? numbered
+                - rows.stream()
+                    .filter(row -> isExpected(row.client(), row.site()) && !row.isMissing())
+                    .count()
+            : rows.stream().filter(Row::isMissing).count();
+    boolean isCounted =
+        status.getState() == RoundStatus.State.STARTED && (start.hasClients() || !roster.isEmpty());
+    return isCounted ? Math.min(missing, status.getNumClientsPending()) : missing;
+  }
+
+  private boolean isExpected(String client, Site site) {
+    if (start.hasClients()) {
+      return ClientNumbers.isAmong(client, numbered);
+    }
+    // Without a roster any id may join, but one that has only ever been rejected is not expected.
+    return !start.hasAsync()
+        && (!roster.isEmpty() || invited.contains(client) || site.hasCounted());
   }
 
   private boolean wasDeleted(Site site) {
@@ -88,11 +122,11 @@ final class SiteStates {
 
   private Row rowOf(String client, Site site) {
     State state = stateOf(client, site);
-    boolean isAwaited = Set.of(State.SCORED, State.REJECTED, State.WAITING).contains(state);
-    // Without a roster any id may join, but one that has only ever been rejected is not expected.
-    boolean isExpected =
-        !roster.isEmpty() || start.hasClients() || invited.contains(client) || site.hasCounted();
-    return new Row(client, site, state, isAwaited && isExpected);
+    boolean isAwaited =
+        state == State.REJECTED
+            ? site.rejection().filter(last -> !last.receipt().getClosesClient()).isPresent()
+            : state == State.SCORED || state == State.WAITING;
+    return new Row(client, site, state, isAwaited && isExpected(client, site));
   }
 
   private State stateOf(String client, Site site) {

@@ -189,8 +189,9 @@ export class Chart {
 		const least = Math.min(min ?? Infinity, this.#extent[0]);
 		const most = Math.max(max ?? -Infinity, this.#extent[1]);
 		if (least > most) return [0, 1];
+		// uPlot never finishes the ticks of a logarithmic axis that starts just below a power of ten.
 		return isLog
-			? [least / 1.5, most * 1.5]
+			? uPlot.rangeLog(least / 1.5, most * 1.5, 10, false)
 			: uPlot.rangeNum(least, most, 0.1, true);
 	}
 }

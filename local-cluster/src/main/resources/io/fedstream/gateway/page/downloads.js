@@ -114,9 +114,11 @@ export class Downloads {
 		);
 		this.element.append(frame, form);
 		// A file is saved and never loaded, so only a refusal is.
-		frame.addEventListener("load", () =>
-			fill(this.#status, "The download failed, so try again."),
-		);
+		frame.addEventListener("load", () => {
+			if (frame.contentDocument?.URL === "about:blank") return;
+			fill(this.#status, "The download failed, so try again.");
+			frame.remove();
+		});
 		fill(this.#status);
 		form.submit();
 		form.remove();

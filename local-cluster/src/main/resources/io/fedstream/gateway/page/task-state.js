@@ -60,5 +60,5 @@ export function bestRound(state) {
  * @returns {string | undefined}
  */
 export function studyMetric(state) {
-	return (state.study?.repeat ?? state.open?.start.repeat)?.metric;
+	return (state.open?.start.repeat ?? state.study?.repeat)?.metric;
 }

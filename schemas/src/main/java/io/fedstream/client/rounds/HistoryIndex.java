@@ -5,11 +5,13 @@ import io.fedstream.client.broker.Pool;
 import io.fedstream.client.broker.Records;
 import io.fedstream.client.broker.TopicReader;
 import io.fedstream.proto.Position;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.NavigableMap;
 import java.util.TreeMap;
+import java.util.function.BinaryOperator;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.common.TopicPartition;
 import org.jspecify.annotations.Nullable;
@@ -33,10 +35,16 @@ final class HistoryIndex {
    */
   record Row(Stored own, @Nullable Stored scoring, boolean isBest, @Nullable Double epsilon) {}
 
+  /** A round that took scores. Those by which a study judged a result stay its scores. */
+  private record Scoring(boolean isOfStudy, long round) {
+    static final Comparator<Scoring> PREFERRED =
+        Comparator.comparing(Scoring::isOfStudy).thenComparing(Scoring::round);
+  }
+
   private final String task;
   private final NavigableMap<Long, Stored> rounds = new TreeMap<>();
   private final NavigableMap<Long, Double> epsilons = new TreeMap<>();
-  private final Map<Long, Long> scoredIn = new HashMap<>();
+  private final Map<Long, Scoring> scoredIn = new HashMap<>();
   private final Map<Long, ManifestCopies> unfinished = new HashMap<>();
   private Map<TopicPartition, Long> positions = Map.of();
   private long heldNumbers;
@@ -65,11 +73,11 @@ final class HistoryIndex {
     return rounds.tailMap(from, true).entrySet().stream()
         .map(
             round -> {
-              Long scoring = scoredIn.get(round.getKey());
+              Scoring scoring = scoredIn.get(round.getKey());
               Map.Entry<Long, Double> spent = epsilons.floorEntry(round.getKey());
               return new Row(
                   round.getValue(),
-                  scoring == null ? null : rounds.get(scoring),
+                  scoring == null ? null : rounds.get(scoring.round()),
                   round.getKey().equals(best),
                   spent == null ? null : spent.getValue());
             })
@@ -96,7 +104,10 @@ final class HistoryIndex {
     unfinished.remove(number);
     rounds.put(number, new Stored(round, position, fits ? summary : null));
     if (summary.scoredRound != null) {
-      scoredIn.merge(summary.scoredRound, number, Math::max);
+      scoredIn.merge(
+          summary.scoredRound,
+          new Scoring(summary.hasStudy, number),
+          BinaryOperator.maxBy(Scoring.PREFERRED));
     }
     if (summary.epsilon != null) {
       epsilons.put(number, summary.epsilon);
