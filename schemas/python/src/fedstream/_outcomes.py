@@ -18,7 +18,6 @@ from fedstream._tasks import (
     first_round,
     is_between_rounds,
     is_uploaded,
-    last_started,
     require_started,
     round_in,
 )

@@ -3,7 +3,7 @@
 from fedstream import _fields
 from fedstream._commands import Commands
 from fedstream._deadline import Deadline
-from fedstream._errors import FedstreamError, Refused
+from fedstream._errors import Refused
 from fedstream._from_proto import finish_of
 from fedstream._ids import RoundId
 from fedstream._outages import outlast

@@ -9,7 +9,6 @@ import org.apache.flink.configuration.CheckpointingOptions;
 import org.apache.flink.configuration.ConfigOption;
 import org.apache.flink.configuration.ConfigOptions;
 import org.apache.flink.configuration.Configuration;
-import org.apache.flink.configuration.ExecutionOptions;
 import org.apache.flink.configuration.ExternalizedCheckpointRetention;
 import org.apache.flink.configuration.HighAvailabilityOptions;
 import org.apache.flink.configuration.PipelineOptions;
@@ -88,7 +87,7 @@ public final class FedstreamJob {
         given,
         CheckpointingOptions.EXTERNALIZED_CHECKPOINT_RETENTION,
         ExternalizedCheckpointRetention.RETAIN_ON_CANCELLATION);
-    suggest(config, given, ExecutionOptions.BUFFER_TIMEOUT, Duration.ofMillis(5));
+
     suggest(config, given, RestartStrategyOptions.RESTART_STRATEGY, "exponential-delay");
     // Snappy gains little on sums of floats, and takes several times as long as folding them.
     suggest(config, given, ROCKSDB_COMPRESSION, "NO_COMPRESSION");

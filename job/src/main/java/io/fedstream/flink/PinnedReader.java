@@ -7,12 +7,15 @@ import io.fedstream.kafka.KafkaAccess;
 import io.fedstream.round.machine.LogRecord;
 import io.fedstream.wire.Topic;
 import java.util.Map;
+import org.apache.flink.api.common.eventtime.Watermark;
+import org.apache.flink.api.connector.source.ReaderOutput;
 import org.apache.flink.api.connector.source.SourceOutput;
 import org.apache.flink.api.connector.source.SourceReaderContext;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.connector.base.source.reader.SingleThreadMultiplexSourceReaderBase;
 import org.apache.flink.connector.kafka.source.split.KafkaPartitionSplit;
 import org.apache.flink.connector.kafka.source.split.KafkaPartitionSplitState;
+import org.apache.flink.core.io.InputStatus;
 import org.apache.flink.metrics.Counter;
 
 /**
@@ -25,6 +28,7 @@ final class PinnedReader
 
   private final Deployment deployment;
   private final Topic topic;
+  private long pauses;
 
   PinnedReader(Deployment deployment, Topic topic, SourceReaderContext context) {
     super(
@@ -48,6 +52,16 @@ final class PinnedReader
   public void start() {
     context.sendSourceEventToCoordinator(
         new PartitionAssigner.Origin(deployment.input(topic), deployment.firstCommandOffset()));
+  }
+
+  /** Tells {@link LaneOperator} when no record is waiting. The watermark's value means nothing. */
+  @Override
+  public InputStatus pollNext(ReaderOutput<LogRecord> out) throws Exception {
+    InputStatus status = super.pollNext(out);
+    if (status == InputStatus.NOTHING_AVAILABLE && topic == Topic.UPDATES) {
+      out.emitWatermark(new Watermark(++pauses));
+    }
+    return status;
   }
 
   private static void emit(

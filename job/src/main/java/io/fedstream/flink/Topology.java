@@ -54,7 +54,7 @@ import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
  */
 final class Topology {
   // Receipts come by the thousand, and are worth batching. Markers are on the way to a result.
-  private static final int LEDGER_LINGER_MS = 5;
+  private static final int LEDGER_LINGER_MS = 1;
 
   private Topology() {}
 
@@ -67,13 +67,16 @@ final class Topology {
             .name("Check headers")
             .uid("check-headers");
     var lanes =
-        run(
-            "Lane",
-            reinterpretAsKeyedStream(
+        reinterpretAsKeyedStream(
                 updates,
                 input -> new LaneKey(input.task(), input.partition(), deployment.partitions()),
-                new CodecType<>(LaneKey.class)),
-            (state, out, subtask) -> new Lane(state, out, laneSource(deployment, subtask)));
+                new CodecType<>(LaneKey.class))
+            .transform(
+                "Lane",
+                new CodecType<>(OutRecord.class),
+                new LaneOperator(
+                    (state, out, subtask) -> new Lane(state, out, laneSource(deployment, subtask))))
+            .uid("lane");
     var ledger =
         run(
             "Ledger",
@@ -131,7 +134,7 @@ final class Topology {
                 deployment.reports(),
                 deployment.feedback()));
     // These send few notes, so each goes at once, and no thread has to wake up to flush them.
-    List.of(sequencer, ledger, refold, merge, prepare, measure, reduce, step, publish)
+    List.of(sequencer, lanes, ledger, refold, merge, prepare, measure, reduce, step, publish)
         .forEach(stage -> stage.setBufferTimeout(0));
 
     addHolds(

@@ -72,7 +72,8 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
   @Override
   public void handle(Note note) {
     switch (note.getKindCase()) {
-      case JUDGEMENT -> judge(note);
+      case JUDGEMENT -> judge(List.of(note.getJudgement()));
+      case JUDGEMENTS -> judge(note.getJudgements().getEachList());
       case MARKER_SEEN -> see(note.getMarkerSeen());
       case ADMITTED_AFTER_ALL -> {
         Tally.Builder round = tally.require().toBuilder();
@@ -137,17 +138,26 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
             first -> holds.need(Topic.UPDATES, first.getPartition(), first.getOffset(), reason));
   }
 
-  private void judge(Note note) {
-    Judgement judgement = note.getJudgement();
+  private void judge(List<Judgement> judgements) {
+    Tally.Builder round = null;
+    for (Judgement judgement : judgements) {
+      if (!judgement.getAlreadyAnnounced() && !judgement.getReceipt().getScore()) {
+        counts.add(judgement.getReceipt());
+      }
+      if (judgement.getOutsideRound()) {
+        out.write(reports.receipt(judgement.getReceipt()));
+      } else {
+        round = round == null ? tally.require().toBuilder() : round;
+        count(round, judgement);
+      }
+    }
+    if (round != null) {
+      tally.set(round.build());
+    }
+  }
+
+  private void count(Tally.Builder round, Judgement judgement) {
     Receipt receipt = judgement.getReceipt();
-    if (!judgement.getAlreadyAnnounced() && !receipt.getScore()) {
-      counts.add(receipt);
-    }
-    if (judgement.getOutsideRound()) {
-      out.write(reports.receipt(receipt));
-      return;
-    }
-    Tally.Builder round = tally.require().toBuilder();
     boolean announce = !judgement.getAlreadyAnnounced();
     if (receipt.getAccepted()) {
       announce = round.getSendsAllReceipts();
@@ -172,7 +182,7 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
     if (Closing.isNear(round)) {
       new Closing(start.require(), out).onChange(round, judgement.getTimestampMs());
     }
-    saveChange(round);
+    noteChange(round);
   }
 
   /** A score is in the counters only where the round takes nothing else, and expects its client. */
@@ -186,11 +196,16 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
   }
 
   private void saveChange(Tally.Builder round) {
+    noteChange(round);
+    tally.set(round.build());
+  }
+
+  private void noteChange(Tally.Builder round) {
     if (!round.hasProgressDueMs()) {
       round.setProgressDueMs(out.nowMs() + PROGRESS_INTERVAL_MS);
       out.wakeAt(round.getProgressDueMs());
     }
-    tally.set(round.setChanges(round.getChanges() + 1).build());
+    round.setChanges(round.getChanges() + 1);
   }
 
   private void see(MarkerSeen seen) {

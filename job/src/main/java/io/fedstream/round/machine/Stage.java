@@ -18,7 +18,7 @@ public enum Stage {
 
   public static Stage of(Note note) {
     return switch (note.getKindCase()) {
-      case JUDGEMENT, ADMITTED_AFTER_ALL, MARKER_SEEN, DATA_LOSS -> LEDGER;
+      case JUDGEMENT, JUDGEMENTS, ADMITTED_AFTER_ALL, MARKER_SEEN, DATA_LOSS -> LEDGER;
       case REFOLD -> REFOLD;
       case SUMS, SLICE_VERDICT -> MERGE;
       case WORK, PIECE, RESULT_SLICE -> note.hasTo() ? valueOf(note.getTo().getStage()) : PUBLISH;

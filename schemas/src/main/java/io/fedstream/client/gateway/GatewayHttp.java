@@ -109,6 +109,7 @@ public final class GatewayHttp implements AutoCloseable {
         new OkHttpClient.Builder()
             .protocols(List.of(Protocol.HTTP_1_1)) // HTTP/2's windows slow a large upload.
             .followRedirects(false)
+            .socketFactory(new UndelayedSockets())
             .connectTimeout(REACH)
             .readTimeout(stall)
             .writeTimeout(stall);
