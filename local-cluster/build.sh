@@ -1,10 +1,10 @@
 # Sourced by the launcher in a checkout. Builds if the sources are newer than the build, and sets
-# $classpath. The launcher gives $root and fail.
+# $classpath. The launcher gives $root, fail, and $options to add to.
 # shellcheck shell=bash disable=SC2154
 
 modules=(local-cluster job schemas)
 target=$root/local-cluster/target
-libraries=$target/classpath.txt # The last thing that a build writes.
+libraries=$target/classpath.txt # A build writes it once all is compiled.
 lock=$target/launcher.lock
 
 is_built() {
@@ -65,8 +65,9 @@ build() {
 
 is_built || build
 
-classpath=
+# The libraries come first, since Java uses their archive only so.
+classpath=$(<"$libraries")
 for module in "${modules[@]}"; do
-  classpath+=$root/$module/target/classes:
+  classpath+=:$root/$module/target/classes
 done
-classpath+=$(<"$libraries")
+[[ ! -f $target/libraries.jsa ]] || options+=("-XX:SharedArchiveFile=$target/libraries.jsa" -Xlog:cds=off)

@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import io.fedstream.FedstreamException;
 import io.fedstream.proto.Code;
 import java.lang.ProcessBuilder.Redirect;
+import java.lang.management.ManagementFactory;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -21,6 +22,9 @@ final class ChildJvm {
     List<String> command = new ArrayList<>();
     command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
     command.addAll(javaOptions);
+    ManagementFactory.getRuntimeMXBean().getInputArguments().stream()
+        .filter(option -> option.startsWith("-XX:SharedArchiveFile="))
+        .forEach(command::add);
     command.addAll(List.of("-cp", System.getProperty("java.class.path"), "io.fedstream.cli.Main"));
     command.addAll(arguments);
     return Uncheck.get(() -> new ProcessBuilder(command).redirectError(Redirect.DISCARD).start());

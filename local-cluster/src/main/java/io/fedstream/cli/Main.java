@@ -37,6 +37,7 @@ import java.io.FileOutputStream;
 import java.io.PrintStream;
 import java.time.Duration;
 import java.time.temporal.ChronoUnit;
+import java.util.List;
 import java.util.Locale;
 import org.slf4j.LoggerFactory;
 import picocli.CommandLine;
@@ -50,34 +51,35 @@ import picocli.CommandLine.ScopeType;
 @Command(
     name = "fedstream",
     description = "Aggregates federated-learning rounds with Apache Kafka and Apache Flink.",
-    synopsisSubcommandLabel = "COMMAND",
-    subcommands = {
-      DemoCommand.class,
-      UpCommand.class,
-      GatewayCommand.class,
-      InviteCommand.class,
-      InvitesCommand.class,
-      RevokeCommand.class,
-      AggregateCommand.class,
-      RoundCommand.class,
-      ModelCommand.class,
-      SendCommand.class,
-      ScoreCommand.class,
-      ResultCommand.class,
-      WatchCommand.class,
-      HistoryCommand.class,
-      VerifyCommand.class,
-      ArchiveCommand.class,
-      KeygenCommand.class,
-      TaskCommand.class,
-      PruneCommand.class,
-      ExportCommand.class,
-      InspectCommand.class,
-      TraceCommand.class,
-      BenchCommand.class,
-      CompletionCommand.class,
-    })
+    synopsisSubcommandLabel = "COMMAND")
 public final class Main {
+  private static final List<Class<?>> COMMANDS =
+      List.of(
+          DemoCommand.class,
+          UpCommand.class,
+          GatewayCommand.class,
+          InviteCommand.class,
+          InvitesCommand.class,
+          RevokeCommand.class,
+          AggregateCommand.class,
+          RoundCommand.class,
+          ModelCommand.class,
+          SendCommand.class,
+          ScoreCommand.class,
+          ResultCommand.class,
+          WatchCommand.class,
+          HistoryCommand.class,
+          VerifyCommand.class,
+          ArchiveCommand.class,
+          KeygenCommand.class,
+          TaskCommand.class,
+          PruneCommand.class,
+          ExportCommand.class,
+          InspectCommand.class,
+          TraceCommand.class,
+          BenchCommand.class,
+          CompletionCommand.class);
+
   private static final String NO_MEMORY =
       "Java ran out of memory: give it more, as in JAVA_OPTS=-Xmx8g";
 
@@ -98,6 +100,7 @@ public final class Main {
 
   public static void main(String[] args) {
     Locale.setDefault(Locale.ROOT); // Numbers are data, and must not follow the user's language.
+
     // Made beforehand, since a heap that stays full leaves no room to print a sentence.
     byte[] lastWords = ("\nfedstream: " + NO_MEMORY + "\n").getBytes(UTF_8);
     PrintStream stderr = new PrintStream(new FileOutputStream(FileDescriptor.err), true, UTF_8);
@@ -126,16 +129,17 @@ public final class Main {
 
   /** Returns the exit code: 0, 1 for a failure, or 2 for arguments that do not parse. */
   public static int run(Terminal terminal, String... args) {
-    CommandLine line =
-        new CommandLine(new Main(), factory(terminal))
-            .setOut(terminal.out())
-            .setErr(terminal.err())
-            .setExpandAtFiles(false)
-            .setCaseInsensitiveEnumValuesAllowed(true)
-            .registerConverter(Duration.class, Main::duration)
-            .setParameterExceptionHandler((mistake, unused) -> misused(terminal, mistake))
-            .setExecutionExceptionHandler(
-                (failure, at, parsed) -> failed(terminal, explained(failure, at)));
+    CommandLine.IFactory factory = factory(terminal);
+    CommandLine line = new CommandLine(new Main(), factory);
+    neededFor(args).forEach(command -> line.addSubcommand(new CommandLine(command, factory)));
+    line.setOut(terminal.out())
+        .setErr(terminal.err())
+        .setExpandAtFiles(false)
+        .setCaseInsensitiveEnumValuesAllowed(true)
+        .registerConverter(Duration.class, Main::duration)
+        .setParameterExceptionHandler((mistake, unused) -> misused(terminal, mistake))
+        .setExecutionExceptionHandler(
+            (failure, at, parsed) -> failed(terminal, explained(failure, at)));
     line.getCommandSpec().version("fedstream " + Version.CURRENT);
     try {
       return line.execute(args.length == 0 ? new String[] {"--help"} : args);
@@ -143,6 +147,18 @@ public final class Main {
       terminal.error(NO_MEMORY);
       return ExitCode.SOFTWARE;
     }
+  }
+
+  /** Reading every command's options would take longer than many a command does. */
+  private static List<Class<?>> neededFor(String... args) {
+    return COMMANDS.stream()
+        .filter(command -> !command.equals(CompletionCommand.class))
+        .filter(
+            command ->
+                args.length > 0 && command.getAnnotation(Command.class).name().equals(args[0]))
+        .findFirst()
+        .<List<Class<?>>>map(List::of)
+        .orElse(COMMANDS);
   }
 
   private static CommandLine.IFactory factory(Terminal terminal) {
