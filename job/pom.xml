@@ -144,12 +144,12 @@
   </build>
 
   <profiles>
-    <!-- The Vector API of Java 17, which is an incubating module: javac always warns of it, and
+    <!-- The Vector API, which is an incubating module: javac always warns of it, and
          does not show it under a release flag. -->
     <profile>
       <id>vectors</id>
       <activation>
-        <jdk>[17,18)</jdk>
+        <jdk>[17,)</jdk>
       </activation>
       <build>
         <plugins>

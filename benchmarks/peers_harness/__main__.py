@@ -152,6 +152,10 @@ def compare(arguments: argparse.Namespace, folder: str) -> int:
             ours = measure_fedstream(measure, workload, best["clients"], arguments.runs)
             keep(ours)
             pairs.append((best, next(each for each in ours if each["subject"] == "fedstream")))
+            if (measure, workload) == ("round", "large"):
+                both = measure_fedstream("compression", workload, best["clients"], arguments.runs)
+                keep(both)
+                pairs.append((best, next(each for each in both if each["subject"] == "int8")))
 
     failures = [f"- {figure['failure']}." for figure in figures if "failure" in figure]
     print(table.markdown(pairs), *failures, sep="\n")

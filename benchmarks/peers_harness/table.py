@@ -50,9 +50,11 @@ def markdown(pairs: list[tuple[Figure, Figure]]) -> str:
     for peer, ours in pairs:
         if (our_row := row(ours, "")) not in rows:
             rows.append(our_row)
-        rows.append(row(peer, f"{ratio(peer, ours):.2f} times"))
+        against = " in int8, against float32" if ours["measure"] == "compression" else ""
+        rows.append(row(peer, f"{ratio(peer, ours):.2f} times{against}"))
         where = f"{peer['subject']}, {peer['measure']}, {peer['workload']}"
-        footnotes.append(f"- {where}: {'; '.join(notes(peer))}.")
+        if not against:
+            footnotes.append(f"- {where}: {'; '.join(notes(peer))}.")
     legend = (
         "Times are the median and range of warm runs. A round's ratio is of seconds, and a fold's"
         " of CPU seconds. A peer's CPU time and memory are sums over its server and clients."

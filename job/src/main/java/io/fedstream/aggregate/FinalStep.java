@@ -28,6 +28,7 @@ public final class FinalStep {
    *
    * @param reduced by the recipe's parts
    * @param clients what a noisy sum is divided by
+   * @param compressed how much of a folded tensor is changes, where it can be compressed
    */
   public record Inputs(
       long round,
@@ -35,7 +36,11 @@ public final class FinalStep {
       Map<String, Tensor> base,
       Map<String, Tensor> state,
       Noise noise,
-      long clients) {}
+      long clients,
+      Mix compressed) {}
+
+  /** The compressed members of a round: their number, and their share of the weight. */
+  public record Mix(long members, double share) {}
 
   /**
    * One slice of the result. {@code slots} has, for each index of a slot, the values of the blocks
@@ -107,10 +112,18 @@ public final class FinalStep {
     if (recipe.isNoisy()) {
       addNoise(values, inputs.noise().fork(index + "/" + first), divisor);
     }
+    // Lanes have no base, so they add up compressed changes and whole models as they are.
+    double lacking =
+        areChanges || !part.isCompressed()
+            ? 0
+            : part.rule().equals(Folds.SUM)
+                ? (double) inputs.compressed().members()
+                : inputs.compressed().share();
     if (part.rule() instanceof Optimizer optimizer) {
       for (int i = 0; i < count; i++) {
         values[i] =
-            Doubles.clamp(areChanges ? values[i] : values[i] - base[i], Optimizer.MAX_CHANGE);
+            Doubles.clamp(
+                areChanges ? values[i] : values[i] - (1 - lacking) * base[i], Optimizer.MAX_CHANGE);
       }
       double[][] slots =
           stateSpecs(part).stream()
@@ -131,6 +144,10 @@ public final class FinalStep {
     if (areChanges || part.rule() instanceof Optimizer) {
       for (int i = 0; i < count; i++) {
         values[i] += base[i];
+      }
+    } else if (lacking != 0) {
+      for (int i = 0; i < count; i++) {
+        values[i] += lacking * base[i];
       }
     }
     if (part.isVariance()) {
@@ -190,7 +207,7 @@ public final class FinalStep {
     Sums sums = slice.zeros();
     Stream.of(changes, inputs.base().get(recipe.parts().get(index).input().name()))
         .filter(Objects::nonNull)
-        .forEach(term -> slice.fold(new Bytes[] {term.content()}, new double[] {1}, sums));
+        .forEach(term -> slice.fold(Addend.plain(new Bytes[] {term.content()}, 1), sums));
     Slice.Values values = slice.finish(sums, run -> 1);
     if (!values.overflowedOutputs().isEmpty()) {
       overflowed.add(index);

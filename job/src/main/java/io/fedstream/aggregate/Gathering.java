@@ -5,21 +5,31 @@ import io.fedstream.aggregate.rule.Reweighting;
 import io.fedstream.aggregate.rule.Rule;
 import io.fedstream.tensor.DType;
 import java.util.List;
+import java.util.Set;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 
 /**
  * How members are reduced when they are read again at the close. The lists are by output.
  *
  * @param plan its float inputs are float64 if updates are scaled
  * @param stored the dtypes in which the updates hold those inputs
+ * @param compressed the outputs that a compressed update holds as changes
  */
 public record Gathering(
-    Plan plan, List<DType> stored, List<Rule> rules, boolean comparesClients, boolean exactMeans) {
+    Plan plan,
+    List<DType> stored,
+    List<Rule> rules,
+    Set<Integer> compressed,
+    boolean comparesClients,
+    boolean exactMeans) {
   /** Of outputs that are all sums and means. */
   public static Gathering of(Plan plan) {
     return new Gathering(
         plan,
         dtypes(plan),
         plan.outputs().stream().<Rule>map(Plan.Output::rule).toList(),
+        Set.of(),
         false,
         false);
   }
@@ -42,7 +52,13 @@ public record Gathering(
                             output.input(),
                             rules.get(output.input()) instanceof Reweighting ? Term.REWEIGHTED : 0))
                 .toList());
-    return new Gathering(plan, dtypes(plain), rules, recipe.comparesClients(), recipe.exactMeans());
+    Set<Integer> compressed =
+        IntStream.range(0, rules.size())
+            .filter(i -> recipe.parts().get(i).isCompressed())
+            .boxed()
+            .collect(Collectors.toSet());
+    return new Gathering(
+        plan, dtypes(plain), rules, compressed, recipe.comparesClients(), recipe.exactMeans());
   }
 
   /** Whether some element needs every member's value at once. */

@@ -21,6 +21,7 @@ import java.util.Optional;
  * @param clipNorm infinite if nothing is clipped
  * @param discounts whether stale updates are scaled down
  * @param exactMeans whether equal values give that value back
+ * @param compresses whether updates may be compressed, and then hold changes among whole models
  */
 public record Recipe(
     List<Part> parts,
@@ -29,15 +30,22 @@ public record Recipe(
     double clipNorm,
     double noiseMultiplier,
     boolean discounts,
-    boolean exactMeans) {
+    boolean exactMeans,
+    boolean compresses) {
   /**
    * One tensor. Its result may have a wider dtype.
    *
    * @param isVariance whether its result may not fall below 0
    * @param isKept whether its result is the base's, whatever the updates hold
+   * @param isCompressed whether a compressed update has it so
    */
   public record Part(
-      TensorSpec input, TensorSpec result, Rule rule, boolean isVariance, boolean isKept) {
+      TensorSpec input,
+      TensorSpec result,
+      Rule rule,
+      boolean isVariance,
+      boolean isKept,
+      boolean isCompressed) {
     public boolean isFloat() {
       return input.dtype().isFloat();
     }
@@ -66,7 +74,10 @@ public record Recipe(
 
   /** Whether each update's floats are turned into their change to the base, and scaled. */
   public boolean scales() {
-    return clips() || discounts || ruleOf(Reweighting.class).isPresent();
+    return clips()
+        || discounts
+        || ruleOf(Reweighting.class).isPresent()
+        || (compresses && !deltas && comparesClients());
   }
 
   /** Whether each update's size decides how it counts. */
@@ -79,7 +90,7 @@ public record Recipe(
   }
 
   public boolean needsBase() {
-    return deltas || scales() || hasState();
+    return deltas || compresses || scales() || hasState();
   }
 
   public Rule neediestRule() {

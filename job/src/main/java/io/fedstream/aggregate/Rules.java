@@ -4,6 +4,7 @@ import io.fedstream.aggregate.optimizer.FedAdagradRule;
 import io.fedstream.aggregate.optimizer.FedAdamRule;
 import io.fedstream.aggregate.optimizer.FedAvgMRule;
 import io.fedstream.aggregate.optimizer.FedYogiRule;
+import io.fedstream.aggregate.optimizer.NesterovRule;
 import io.fedstream.aggregate.rule.BulyanRule;
 import io.fedstream.aggregate.rule.Folds;
 import io.fedstream.aggregate.rule.KrumRule;
@@ -35,6 +36,7 @@ public final class Rules {
       case FED_ADAM -> FedAdamRule.of(given.getFedAdam());
       case FED_YOGI -> FedYogiRule.of(given.getFedYogi());
       case FED_ADAGRAD -> FedAdagradRule.of(given.getFedAdagrad());
+      case NESTEROV -> NesterovRule.of(given.getNesterov());
       case Q_FED_AVG -> QFedAvgRule.of(given.getQFedAvg());
     };
   }

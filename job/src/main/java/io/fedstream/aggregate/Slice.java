@@ -1,10 +1,10 @@
 package io.fedstream.aggregate;
 
+import io.fedstream.aggregate.kernel.CompressedChange;
 import io.fedstream.aggregate.kernel.ElementRuns;
 import io.fedstream.aggregate.kernel.Kernel;
 import io.fedstream.aggregate.kernel.Sums;
 import io.fedstream.aggregate.rule.Fold;
-import io.fedstream.tensor.Bytes;
 import io.fedstream.tensor.DType;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -73,19 +73,25 @@ public final class Slice {
     return sums;
   }
 
-  /** Adds one update, whose contents and weights are indexed by output. */
-  public void fold(Bytes[] contents, double[] weights, Sums sums) {
+  public void fold(Addend update, Sums sums) {
     for (int run = 0; run < placed.size(); run++) {
-      foldRun(run, contents, weights, sums);
+      foldRun(run, update, sums);
     }
   }
 
   /** Adds one of {@link #runs}. They share no accumulator, so their order changes nothing. */
-  public void foldRun(int index, Bytes[] contents, double[] weights, Sums sums) {
+  public void foldRun(int index, Addend update, Sums sums) {
     Run run = runs.get(index);
-    double factor = run.rule().factor(weights[run.output()]);
+    double factor = run.rule().factor(update.weights()[run.output()]);
+    CompressedChange change = update.changes()[run.output()];
+    Placed only = placed.get(index).get(0);
+    if (change != null
+        && placed.get(index).size() == 1
+        && only.kernel().fold(change, run.first(), run.elements(), factor, sums, only.at())) {
+      return;
+    }
     ElementRuns.visit(
-        contents[run.output()],
+        update.contents()[run.output()],
         run.from().size(),
         run.first(),
         run.elements(),

@@ -18,11 +18,20 @@ import org.jspecify.annotations.Nullable;
 public final class Window {
   /** A member's copy, and how it counts. */
   @SuppressWarnings("ArrayRecordComponent") // Never compared.
-  public record Values(byte[] bytes, Term term) {}
+  public record Values(byte[] bytes, Term term, boolean isCompressed) {}
 
-  /** A run, at {@code offset} of each copy. Without a base, its values are taken as they are. */
+  /**
+   * A run, at {@code offset} of each copy. Without a base, its values are taken as they are, and so
+   * are compressed ones.
+   */
   @SuppressWarnings("ArrayRecordComponent") // Never compared.
-  record Piece(Slice.Run run, Rule rule, DType stored, int offset, double @Nullable [] base) {
+  record Piece(
+      Slice.Run run,
+      Rule rule,
+      DType stored,
+      int offset,
+      double @Nullable [] base,
+      boolean isCompressed) {
     /** Reads {@code count} floats that follow {@code done} others, as the rule sees them. */
     void read(Values member, int done, int count, double[] into) {
       Changes.read(
@@ -30,7 +39,7 @@ public final class Window {
           member.bytes(),
           offset + done * stored.size(),
           count,
-          base,
+          isCompressed && member.isCompressed() ? null : base,
           done,
           member.term().scale(),
           into);
@@ -55,7 +64,8 @@ public final class Window {
                 gathering.rules().get(run.output()),
                 stored,
                 bytes,
-                before == null ? null : Doubles.readOrZeros(before, run.first(), run.elements())));
+                before == null ? null : Doubles.readOrZeros(before, run.first(), run.elements()),
+                gathering.compressed().contains(run.output())));
         bytes += run.elements() * stored.size();
       }
       pieces.add(ofSlice);

@@ -27,7 +27,7 @@ import org.jspecify.annotations.Nullable;
  */
 public final class Deployment implements Serializable {
   private static final long serialVersionUID = 1L;
-  private static final long MAX_DEFAULT_CACHE_BYTES = 256 << 20;
+  public static final long MAX_DEFAULT_CACHE_BYTES = 256 << 20;
 
   private final Submission submission;
   private transient @Nullable SharedSettings shared;

@@ -87,7 +87,7 @@ public final class Folding {
       Sums[] lanes = {slice.zeros(), slice.zeros()};
       for (int i = 0; i < updates.size(); i++) {
         double[] weight = {updates.get(i).weight()};
-        slice.fold(new Bytes[] {contents.get(i)}, weight, lanes[i % LANES]);
+        slice.fold(Addend.plain(new Bytes[] {contents.get(i)}, weight), lanes[i % LANES]);
         if (i == updates.size() / 2) {
           Arrays.setAll(lanes, lane -> midway.apply(lanes[lane]));
         }

@@ -1,5 +1,6 @@
 package io.fedstream.bench;
 
+import io.fedstream.aggregate.Addend;
 import io.fedstream.aggregate.Plan;
 import io.fedstream.aggregate.Slice;
 import io.fedstream.aggregate.kernel.Finite;
@@ -82,7 +83,7 @@ public class KernelBenchmark {
 
   private Object fold(List<Slice> cuts, List<Sums> totals) {
     for (int i = 0; i < cuts.size(); i++) {
-      cuts.get(i).fold(contents, weights, totals.get(i));
+      cuts.get(i).fold(Addend.plain(contents, weights), totals.get(i));
     }
     return totals;
   }

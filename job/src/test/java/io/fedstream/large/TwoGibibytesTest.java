@@ -4,6 +4,7 @@ import static io.fedstream.round.harness.Starts.rule;
 import static io.fedstream.round.harness.Starts.sum;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.fedstream.aggregate.Addend;
 import io.fedstream.aggregate.Slice;
 import io.fedstream.aggregate.kernel.Finite;
 import io.fedstream.aggregate.kernel.Sums;
@@ -53,7 +54,7 @@ class TwoGibibytesTest {
     Slice slice = slices.get(slices.size() - 1);
 
     Sums sums = slice.zeros();
-    slice.fold(new Bytes[] {content}, new double[] {3}, sums);
+    slice.fold(Addend.plain(new Bytes[] {content}, 3), sums);
 
     assertThat(slice.runs().get(0).first()).isGreaterThan(1L << 31);
     assertThat(slice.finish(sums, run -> 3).bytes())

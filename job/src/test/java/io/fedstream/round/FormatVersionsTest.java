@@ -22,6 +22,7 @@ import io.fedstream.round.machine.LogRecord;
 import io.fedstream.tensor.DType;
 import io.fedstream.wire.EventTypes;
 import io.fedstream.wire.FormatVersion;
+import io.fedstream.wire.Headers;
 import io.fedstream.wire.Sha256;
 import io.fedstream.wire.Topic;
 import java.util.List;
@@ -46,6 +47,8 @@ class FormatVersionsTest {
   static Stream<String> laterStarts() {
     return Stream.of(
         Starts.mean("'reset': []"),
+        Starts.mean("'base': 'none'", "'compression': {'int8': {}}"),
+        Starts.rule("nesterov", "float32", 1, "'base': 'none'"),
         Starts.mean("'resolved': null"),
         Starts.mean("'deadline': '10m'"),
         Starts.mean("'roster': ['a']"),
@@ -102,6 +105,16 @@ class FormatVersionsTest {
     assertThat(rig.out().result(1).get("bn.running_var").doubleAt(0)).isNegative();
   }
 
+  @ParameterizedTest
+  @CsvSource({"1, 0BADF00D, NO_CAUSE", "2, 0BADF00D, DIGEST_MISMATCH", "2, none, DIGEST_MISMATCH"})
+  void theFirstFormatPassesOverAChecksum(int version, String header, Cause cause) {
+    submit(version);
+    rig.ask(1, Starts.mean());
+
+    assertThat(receipt(rig, Draft.update("a", 1).with(Headers.CRC32, header)).getCause())
+        .isEqualTo(cause);
+  }
+
   @Test
   void whatTheFirstFormatReadLooselyIsReadSoAgain() {
     submit(1);
@@ -118,7 +131,7 @@ class FormatVersionsTest {
    * If this fails, list the new field in {@link FormatVersion} under a version not yet released.
    */
   @ParameterizedTest
-  @CsvSource({"1, a87f4f1d0c1eb2f5", "2, eb79c92a9b833c00"})
+  @CsvSource({"1, a87f4f1d0c1eb2f5", "2, d4d62d361f5e1b50"})
   void aVersionsCommandsNeverGainAField(int version, String digest) {
     Set<String> fields = new TreeSet<>();
     addFields(FormatVersion.newCommand(version).getDescriptorForType(), fields);

@@ -93,6 +93,10 @@ public record Figure(
             clients,
             subject,
             seconds);
+    if (measure.equals("bytes")) {
+      return String.format(
+          Locale.ROOT, "%s, %s: %,d bytes a site", workload, subject, bytes / clients);
+    }
     if (rounds != null) {
       line +=
           String.format(
@@ -101,7 +105,12 @@ public record Figure(
       double speed = bytes / 1e6 / seconds.median();
       line +=
           String.format(
-              Locale.ROOT, ", %.0f MB/s; CPU %s; peak %d MB", speed, cpuSeconds, peakMegabytes);
+              Locale.ROOT,
+              ", %,d bytes a site, %.0f MB/s; CPU %s; peak %d MB",
+              bytes / clients,
+              speed,
+              cpuSeconds,
+              peakMegabytes);
     }
     return liveMegabytes == null
         ? line

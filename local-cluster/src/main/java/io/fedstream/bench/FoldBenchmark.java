@@ -1,8 +1,10 @@
 package io.fedstream.bench;
 
 import io.fedstream.client.Connection;
+import io.fedstream.kafka.Deployment;
 import io.fedstream.proto.Command;
 import io.fedstream.proto.Complete;
+import io.fedstream.proto.Start;
 import io.fedstream.round.lane.Lane;
 import io.fedstream.round.lane.UpdateLog;
 import io.fedstream.round.machine.HeapState;
@@ -14,6 +16,7 @@ import io.fedstream.round.proto.Note;
 import io.fedstream.round.spec.DefaultLimits;
 import io.fedstream.round.update.LaneInput;
 import io.fedstream.round.update.RecordParser;
+import io.fedstream.wire.FormatVersion;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Stream;
@@ -30,17 +33,24 @@ public final class FoldBenchmark {
   private FoldBenchmark() {}
 
   /**
-   * Without the {@code sha256} header, since an aggregator in memory has no transport to check, and
-   * with it.
+   * Without the {@code crc32} header, since an aggregator in memory has no transport to check, and
+   * with it. And the first again, with {@code reproducible}.
    */
   public static List<Figure> run(Workload workload, int runs) {
     List<LogRecord> bare = records(workload.withoutDigests());
     List<LogRecord> whole = records(workload);
+    Workload ordered = workload.with(Start.newBuilder().setReproducible(true));
     List<List<Cost>> costs =
-        new Turns(runs).of(List.of(() -> repeat(workload, bare), () -> repeat(workload, whole)));
+        new Turns(runs)
+            .of(
+                List.of(
+                    () -> repeat(workload, bare),
+                    () -> repeat(workload, whole),
+                    () -> repeat(ordered, bare)));
     return List.of(
         Figure.of("fold", workload, Figure.FEDSTREAM, costs.get(0)),
-        Figure.of("fold", workload, "fedstream with its digests", costs.get(1)));
+        Figure.of("fold", workload, "fedstream with its digests", costs.get(1)),
+        Figure.of("fold", workload, "reproducible", costs.get(2)));
   }
 
   private static Cost repeat(Workload workload, List<LogRecord> records) {
@@ -64,8 +74,16 @@ public final class FoldBenchmark {
             new HeapState(),
             accepted,
             new Lane.Source(
-                new NoLog(), RecordParser::parseUnsigned, Long.MAX_VALUE, Long.MAX_VALUE));
-    lane.handle(marker(0, Command.newBuilder().setStart(workload.start())));
+                new NoLog(),
+                RecordParser::parseUnsigned,
+                Deployment.MAX_DEFAULT_CACHE_BYTES,
+                Long.MAX_VALUE));
+    Start start = workload.start();
+    lane.handle(
+        marker(
+            0,
+            Command.newBuilder()
+                .setStart(start.toBuilder().setResolved(FormatVersion.switches(start)))));
     records.forEach(record -> lane.handle(RecordParser.parseUnsigned(record)));
     lane.handle(marker(1, Command.newBuilder().setComplete(Complete.getDefaultInstance())));
     workload.checkCount(accepted.count);

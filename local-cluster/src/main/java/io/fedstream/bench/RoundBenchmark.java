@@ -6,11 +6,17 @@ import io.fedstream.client.Result;
 import io.fedstream.client.Round;
 import io.fedstream.cluster.LocalCluster;
 import io.fedstream.format.Format;
+import io.fedstream.proto.Compression;
+import io.fedstream.proto.Start;
+import io.fedstream.tensor.Tensor;
 import io.fedstream.wire.Topic;
 import java.lang.management.ManagementFactory;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
+import java.util.UUID;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
@@ -24,6 +30,7 @@ public final class RoundBenchmark implements AutoCloseable {
   private static final String TASK = "benchmark";
   private static final int MAX_WARM_UP_SECONDS = 40;
   private static final int LATENCY_ROUNDS = 100;
+  private static final int MAX_SIGNERS = 1_000;
 
   private final Connection connection;
   private final Format format;
@@ -58,6 +65,38 @@ public final class RoundBenchmark implements AutoCloseable {
   public List<Figure> drain(Workload workload) {
     return beside(
         "drain", workload, () -> timeDroppingBacklog(workload), () -> timeBacklog(workload));
+  }
+
+  /**
+   * Whole rounds in int8 and in float32, and the bytes that topK would send. Sites' work is not
+   * timed.
+   */
+  public List<Figure> compression(Workload workload) {
+    timeRound(workload); // Its result is the first base.
+    Workload int8 =
+        compressed(
+            workload, Compression.newBuilder().setInt8(Compression.Int8.getDefaultInstance()));
+    Workload topK =
+        compressed(
+            workload, Compression.newBuilder().setTopK(Compression.TopK.getDefaultInstance()));
+    List<List<Cost>> costs =
+        turns.of(List.of(() -> timeCompressed(int8), () -> timeRound(workload)));
+    return List.of(
+        Figure.of("compression", int8, "int8", costs.get(0)),
+        Figure.of("compression", workload, "float32", costs.get(1)),
+        Figure.of("bytes", topK, "topK at 0.01", List.of(new Cost(0, 0, 0))));
+  }
+
+  /** Whole rounds and drains of signed updates. A roster with keys cannot be very long. */
+  public List<List<Figure>> signed(Workload workload, Path scratch) {
+    Workload signed =
+        workload
+            .withClients(Math.min(workload.clients(), MAX_SIGNERS))
+            .signed(scratch.resolve(UUID.randomUUID() + ".pem"));
+    return List.of(
+        beside("signed round", signed, () -> timeDropping(signed), () -> timeRound(signed)),
+        beside(
+            "signed drain", signed, () -> timeDroppingBacklog(signed), () -> timeBacklog(signed)));
   }
 
   /** From sending Complete until the result is read and its digest checked. */
@@ -201,6 +240,23 @@ public final class RoundBenchmark implements AutoCloseable {
     return timeToResult(round, workload, () -> traffic.send(records));
   }
 
+  private Workload compressed(Workload workload, Compression.Builder compression) {
+    Workload asking = workload.with(Start.newBuilder().setCompression(compression));
+    Round round = open(asking);
+    Start open = coordinator.state(TASK).getOpen().getStart();
+    round.abort("");
+    return asking.compressedFor(open);
+  }
+
+  private Cost timeCompressed(Workload workload) {
+    try (Result base = coordinator.newestResult(TASK).orElseThrow()) {
+      Round round = open(workload);
+      var records = updates(workload);
+      traffic.settle();
+      return timeToResult(round, workload, base.tensors(), () -> traffic.send(records));
+    }
+  }
+
   private Cost timeDroppingBacklog(Workload workload) {
     var records = plain(workload);
     traffic.settle();
@@ -223,6 +279,11 @@ public final class RoundBenchmark implements AutoCloseable {
   }
 
   static Cost timeToResult(Round round, Workload workload, Runnable first) {
+    return timeToResult(round, workload, Map.of(), first);
+  }
+
+  private static Cost timeToResult(
+      Round round, Workload workload, Map<String, Tensor> base, Runnable first) {
     List<Result> read = new ArrayList<>();
     Cost cost =
         Cost.of(
@@ -231,7 +292,7 @@ public final class RoundBenchmark implements AutoCloseable {
               read.add(round.complete());
             });
     try (Result result = read.get(0)) {
-      workload.check(result.tensors(), round.awaitManifest().getMembersCount());
+      workload.check(result.tensors(), round.awaitManifest().getMembersCount(), base);
     }
     return cost;
   }

@@ -2,8 +2,10 @@ package io.fedstream.bench;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.fedstream.client.ChangeEncoder;
 import io.fedstream.client.Connection;
 import io.fedstream.client.Coordinator;
+import io.fedstream.client.SigningKey;
 import io.fedstream.client.Starts;
 import io.fedstream.client.Update;
 import io.fedstream.client.UpdateRecords;
@@ -11,29 +13,44 @@ import io.fedstream.format.Format;
 import io.fedstream.proto.Participant;
 import io.fedstream.proto.Repeat;
 import io.fedstream.proto.Start;
+import io.fedstream.proto.TensorDeclaration;
 import io.fedstream.tensor.Bytes;
+import io.fedstream.tensor.Spool;
 import io.fedstream.tensor.Tensor;
 import io.fedstream.tensor.TensorSpec;
+import io.fedstream.wire.CompressedForm;
 import io.fedstream.wire.Headers;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Random;
+import java.util.Set;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.kafka.clients.producer.ProducerRecord;
+import org.jspecify.annotations.Nullable;
 
-/** A round's worth of updates. Clients take turns among a few distinct ones. */
+/**
+ * A round's worth of updates. Clients take turns among a few distinct ones.
+ *
+ * @param settings what its Start has besides the models' tensors
+ * @param key with which every client signs, if any does
+ */
 public record Workload(
     String name,
     int clients,
     List<Map<String, Tensor>> models,
     List<Bytes> files,
-    boolean hasDigests) {
+    boolean hasDigests,
+    Start settings,
+    @Nullable SigningKey key) {
   static final String METRIC = "accuracy";
 
   private static final int DISTINCT = 4;
+  private static final double HALF_A_LEVEL = 0.002;
 
   public static Workload large(Format format) {
     return of("large", 40, Shapes.resNet18(), format);
@@ -52,16 +69,53 @@ public record Workload(
         clients,
         models,
         models.stream().map(model -> Bytes.wrap(format.toBytes(model))).toList(),
-        true);
+        true,
+        Start.getDefaultInstance(),
+        null);
   }
 
   public Workload withClients(int count) {
-    return new Workload(name, count, models, files, hasDigests);
+    return new Workload(name, count, models, files, hasDigests, settings, key);
   }
 
-  /** As from a plain producer that leaves out the {@code sha256} header. */
+  /** As from a plain producer that leaves out the {@code crc32} header. */
   public Workload withoutDigests() {
-    return new Workload(name, clients, models, files, false);
+    return new Workload(name, clients, models, files, false, settings, key);
+  }
+
+  /** Makes the key in that file. */
+  Workload signed(Path keyFile) {
+    String publicKey = SigningKey.create(keyFile);
+    Start.Builder roster = settings.toBuilder();
+    for (int client = 0; client < clients; client++) {
+      roster.addRosterBuilder().setClient("client-" + client).setPublicKey(publicKey);
+    }
+    return new Workload(
+        name, clients, models, files, hasDigests, roster.build(), SigningKey.read(keyFile));
+  }
+
+  Workload with(Start.Builder more) {
+    return new Workload(name, clients, models, files, hasDigests, more.build(), key);
+  }
+
+  /** For the open round that has this Start. Each model's values become its change to the base. */
+  Workload compressedFor(Start open) {
+    CompressedForm form = CompressedForm.of(open.getCompression());
+    List<Bytes> compressed =
+        models.stream()
+            .map(
+                model ->
+                    new ChangeEncoder(form, null, Spool.onHeap())
+                        .encode(open.getTensorsList(), model, null))
+            .toList();
+    return new Workload(
+        name,
+        clients,
+        models,
+        compressed,
+        hasDigests,
+        settings.toBuilder().addAllTensors(open.getTensorsList()).build(),
+        key);
   }
 
   long bytes() {
@@ -69,7 +123,9 @@ public record Workload(
   }
 
   Start start() {
-    return Starts.like(models.get(0)).build();
+    return Starts.like(models.get(0))
+        .mergeFrom(settings.toBuilder().clearTensors().build())
+        .build();
   }
 
   /** The Start of a study with every client on its roster. Uploads its base. */
@@ -96,13 +152,20 @@ public record Workload(
       templates.add(List.copyOf(new UpdateRecords(connection, update)));
     }
     if (!hasDigests) {
-      templates.forEach(chunks -> chunks.forEach(chunk -> chunk.headers().remove(Headers.SHA256)));
+      templates.forEach(chunks -> chunks.forEach(chunk -> chunk.headers().remove(Headers.CRC32)));
     }
     List<ProducerRecord<byte[], byte[]>> records = new ArrayList<>();
     for (int client = 0; client < clients; client++) {
-      byte[] key = ("client-" + client).getBytes(UTF_8);
-      for (ProducerRecord<byte[], byte[]> chunk : templates.get(client % DISTINCT)) {
-        records.add(new ProducerRecord<>(topic, null, key, chunk.value(), chunk.headers()));
+      byte[] id = ("client-" + client).getBytes(UTF_8);
+      var template = templates.get(client % DISTINCT);
+      var headed =
+          key == null
+              ? template
+              : new UpdateRecords(connection, update(task, round, client).signedBy(key));
+      for (int i = 0; i < template.size(); i++) {
+        records.add(
+            new ProducerRecord<>(
+                topic, null, id, template.get(i).value(), headed.get(i).headers()));
       }
     }
     return records;
@@ -110,7 +173,17 @@ public record Workload(
 
   /** A fast wrong answer is no benchmark, so each tensor's last element is worked out here too. */
   void check(Map<String, Tensor> result, long members) {
+    check(result, members, Map.of());
+  }
+
+  /** The same where changes to {@code base} were sent in 8 bits. */
+  void check(Map<String, Tensor> result, long members, Map<String, Tensor> base) {
     checkCount(members);
+    Set<String> changed =
+        settings.getTensorsList().stream()
+            .filter(TensorDeclaration::getCompressed)
+            .map(TensorDeclaration::getName)
+            .collect(Collectors.toSet());
     for (String tensor : models.get(0).keySet()) {
       double sum = 0;
       double weights = 0;
@@ -118,7 +191,9 @@ public record Workload(
         sum += weight(client) * last(models.get(client % DISTINCT), tensor);
         weights += weight(client);
       }
-      if (Math.abs(last(result, tensor) - sum / weights) > 1e-7) {
+      boolean isChange = changed.contains(tensor);
+      double expected = sum / weights + (isChange ? last(base, tensor) : 0);
+      if (Math.abs(last(result, tensor) - expected) > (isChange ? HALF_A_LEVEL : 1e-7)) {
         throw new IllegalStateException("the mean of " + tensor + " is wrong");
       }
     }

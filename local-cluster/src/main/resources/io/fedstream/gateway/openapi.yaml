@@ -167,6 +167,7 @@ paths:
         - {name: metrics, in: query, description: A JSON object of numbers., schema: {type: string}}
         - {name: base, in: query, schema: {type: string}}
         - {name: sha256, in: query, schema: {type: string}}
+        - {name: crc32, in: query, schema: {type: string}}
         - {name: signature, in: query, schema: {type: string}}
         - {name: format, in: query, schema: {type: string}}
         - {name: upload, in: query, schema: {type: string}}
@@ -198,6 +199,7 @@ paths:
         - {name: metrics, in: query, description: A JSON object of numbers., schema: {type: string}}
         - {name: base, in: query, schema: {type: string}}
         - {name: sha256, in: query, schema: {type: string}}
+        - {name: crc32, in: query, schema: {type: string}}
         - {name: signature, in: query, schema: {type: string}}
         - {name: wait, in: query, description: Seconds to wait for the receipt., schema: {type: number, minimum: 0, default: 30}}
       requestBody:
@@ -389,8 +391,8 @@ paths:
     post:
       summary: Begin an upload by tus 1.0
       description: |
-        `Upload-Metadata` has `task`, `round`, and any of `weight`, `metrics`, `base`, `sha256`, `signature`, `format`
-        and `upload`, as in the PUT of an update. With `upload` and `sha256`, the same request again names the same upload,
+        `Upload-Metadata` has `task`, `round`, and any of `weight`, `metrics`, `base`, `sha256`, `crc32`, `signature`, `format`
+        and `upload`, as in the PUT of an update. With `upload` and either digest, the same request again names the same upload,
         which is how a new process resumes. An upload lasts for a day. The body may hold the first bytes.
       x-roles: [site]
       parameters:

@@ -50,16 +50,20 @@ final class Journal {
 
   /** Also deletes the folder's old journals. {@code identity} tells uploads apart. */
   static Journal open(Path folder, List<String> identity, int chunks) {
-    String fields =
-        identity.stream()
-            .map(field -> field.getBytes(UTF_8).length + ":" + field + ",")
-            .collect(joining("", VERSION, ""));
-    Path file = folder.resolve(Sha256.of(fields.getBytes(UTF_8)) + ".journal");
+    Path file = folder.resolve(nameOf(identity) + ".journal");
     Journal journal = new Journal(file, chunks);
     bestEffort(() -> Files.createDirectories(folder));
     bestEffort(() -> sweep(folder));
     bestEffort(() -> journal.load(file));
     return journal;
+  }
+
+  static String nameOf(List<String> identity) {
+    String fields =
+        identity.stream()
+            .map(field -> field.getBytes(UTF_8).length + ":" + field + ",")
+            .collect(joining("", VERSION, ""));
+    return Sha256.of(fields.getBytes(UTF_8));
   }
 
   synchronized BitSet acknowledged() {
@@ -112,7 +116,7 @@ final class Journal {
     }
   }
 
-  private static void bestEffort(IORunnable action) {
+  static void bestEffort(IORunnable action) {
     try {
       action.run();
     } catch (IOException | DirectoryIteratorException ignored) {

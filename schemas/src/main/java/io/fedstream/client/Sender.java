@@ -7,26 +7,35 @@ import io.fedstream.proto.Receipt;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Sends updates and scores to Kafka or a gateway, in chunks where needed. Safe for many threads and
  * clients. Sending an update again is harmless: it resumes an unfinished upload, and a client
  * counts once. With {@link Connection#withJournal} it also skips the chunks that Kafka has
- * acknowledged.
+ * acknowledged. If the open round asks for compression, it compresses a whole model.
  */
 @PublicApi
 public final class Sender implements AutoCloseable {
   private final Connection connection;
   private final Delivery delivery;
+  private final Consumer<String> notes;
+  private final Compressor compressor;
+  private @Nullable SiteLink reader;
 
   public Sender(Connection connection) {
     this(connection, note -> {});
   }
 
-  /** {@code notes} gets a sentence whenever chunks are skipped or sent again. */
+  /**
+   * {@code notes} gets a sentence whenever chunks are skipped or sent again, or an update cannot be
+   * compressed.
+   */
   public Sender(Connection connection, Consumer<String> notes) {
     this.connection = connection;
     this.delivery = Delivery.open(connection, notes);
+    this.notes = notes;
+    this.compressor = new Compressor(this::reader, notes);
   }
 
   /**
@@ -39,7 +48,7 @@ public final class Sender implements AutoCloseable {
 
   /** {@code progress} hears of the bytes that Kafka has acknowledged. */
   public void send(Update update, Progress progress) {
-    delivery.send(update, progress);
+    delivery.send(compressor.prepare(update).update(), progress);
   }
 
   /** Waits until Kafka has acknowledged every update that was queued. */
@@ -66,12 +75,34 @@ public final class Sender implements AutoCloseable {
    * skipped and the job has dropped them or stays silent.
    */
   public Optional<Receipt> deliver(Update update, Progress progress, Duration patience) {
-    return delivery.exchange(update, progress, patience, true);
+    return exchange(update, progress, patience, true);
   }
 
   /** As {@link #deliver}, where no receipt is due: silence is no reason to send again. */
   public Optional<Receipt> offer(Update update, Progress progress, Duration patience) {
-    return delivery.exchange(update, progress, patience, false);
+    return exchange(update, progress, patience, false);
+  }
+
+  private Optional<Receipt> exchange(
+      Update update, Progress progress, Duration patience, boolean expectsReceipt) {
+    Compressor.Prepared prepared = compressor.prepare(update);
+    Optional<Receipt> receipt =
+        delivery.exchange(prepared.update(), progress, patience, expectsReceipt);
+    receipt.ifPresent(prepared::heed);
+    return receipt;
+  }
+
+  private synchronized SiteLink reader() {
+    if (reader == null) {
+      reader = new SiteLink(connection, notes);
+    }
+    return reader;
+  }
+
+  private synchronized void closeReader() {
+    if (reader != null) {
+      reader.close();
+    }
   }
 
   /** Flushes first. An interrupted thread drops what is queued instead. */
@@ -85,6 +116,7 @@ public final class Sender implements AutoCloseable {
     } finally {
       interrupted |= Thread.interrupted();
       delivery.close();
+      closeReader();
       if (interrupted) {
         Thread.currentThread().interrupt();
       }

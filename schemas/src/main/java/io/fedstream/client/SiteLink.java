@@ -14,6 +14,7 @@ final class SiteLink implements AutoCloseable {
   private final Connection connection;
   private final Consumer<String> notes;
   private final Transport transport;
+  private final Compressor compressor;
   private final Object fetching = new Object();
   private @Nullable Model lastModel;
   private @Nullable Delivery delivery;
@@ -23,10 +24,15 @@ final class SiteLink implements AutoCloseable {
     this.connection = connection;
     this.notes = notes;
     this.transport = Coordinator.transportOf(connection);
+    this.compressor = new Compressor(() -> this, notes);
   }
 
   Transport transport() {
     return transport;
+  }
+
+  Compressor compressor() {
+    return compressor;
   }
 
   Consumer<String> notes() {

@@ -95,7 +95,7 @@ public final class Turn {
   public void score(Map<String, Double> metrics, double weight) {
     hasScored = true;
     deliver(
-        Studies.withholdsMetrics(start)
+        metrics.isEmpty() || Studies.withholdsMetrics(start)
             ? Update.ofScore(round.task(), number(), client, Map.of())
             : Update.ofScore(round.task(), number(), client, metrics).withWeight(weight));
   }
@@ -200,8 +200,11 @@ public final class Turn {
     boolean expectsReceipt = !start.getReceipts().strip().equalsIgnoreCase("rejections");
     boolean waits = expectsReceipt && !(update.isScore() && trains());
     Duration patience = waits ? link.transport().connection().timeout() : Duration.ZERO;
+    Compressor.Prepared prepared = link.compressor().prepare(update, state);
     Optional<Receipt> receipt =
-        outages.waitOut(() -> link.delivery().exchangeQuickly(update, patience, expectsReceipt));
+        outages.waitOut(
+            () -> link.delivery().exchangeQuickly(prepared.update(), patience, expectsReceipt));
+    receipt.ifPresent(prepared::heed);
     if (receipt.isPresent()) {
       earlier.add(receipt.get());
       checkUnjudged(); // The job judges a site's records in order.

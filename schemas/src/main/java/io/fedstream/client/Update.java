@@ -111,6 +111,10 @@ public final class Update {
     return new Update(round, client, content, weight, format, moreHeaders, key);
   }
 
+  Update withContent(Bytes other) {
+    return new Update(round, client, other, weight, format, moreHeaders, key);
+  }
+
   Update sentAs(String other) {
     return new Update(round, other, content, weight, format, moreHeaders, key);
   }

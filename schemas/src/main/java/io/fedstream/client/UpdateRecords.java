@@ -7,6 +7,7 @@ import io.fedstream.client.broker.Records;
 import io.fedstream.format.Format;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.wire.Chunk;
+import io.fedstream.wire.Crc32;
 import io.fedstream.wire.Headers;
 import io.fedstream.wire.Sha256;
 import io.fedstream.wire.SignedHeaders;
@@ -34,7 +35,7 @@ public final class UpdateRecords extends AbstractList<ProducerRecord<byte[], byt
   private final List<String> address;
   private final List<Header> headers = new ArrayList<>();
 
-  /** Reads the content once, for its digest. */
+  /** Reads the content, for its digests. */
   public UpdateRecords(Connection connection, Update update) {
     this(connection, update, "");
   }
@@ -49,9 +50,9 @@ public final class UpdateRecords extends AbstractList<ProducerRecord<byte[], byt
           "the update has " + content.size() + " bytes, and the limit is " + Chunk.MAX_TOTAL_BYTES);
     }
     count = Chunk.countFor(content.size());
-    String sha256 = Sha256.of(content);
-    uploadId = count == 1 ? "" : deriveUploadId(update, sha256, count, salt);
     SigningKey signer = update.key();
+    String sha256 = count == 1 && signer == null ? "" : Sha256.of(content);
+    uploadId = count == 1 ? "" : deriveUploadId(update, sha256, count, salt);
     signature = signer == null ? "" : signer.sign(signed(update, sha256));
     String round =
         update.isForCurrentRound() ? Headers.ROUND_CURRENT : Long.toString(update.round().number());
@@ -104,7 +105,11 @@ public final class UpdateRecords extends AbstractList<ProducerRecord<byte[], byt
     if (!update.isForCurrentRound()) {
       headers.add(Records.newHeader(Headers.ROUND, update.round().number()));
     }
-    headers.add(Records.newHeader(Headers.SHA256, sha256));
+    // Only a signature needs SHA-256, which costs the job more than the fold does.
+    headers.add(
+        signature.isEmpty()
+            ? Records.newHeader(Headers.CRC32, Crc32.of(content))
+            : Records.newHeader(Headers.SHA256, sha256));
     if (update.weight() != null) {
       headers.add(Records.newHeader(Headers.WEIGHT, update.weight()));
     }

@@ -39,6 +39,10 @@ public final class FormatVersion {
           Map.entry("Start.repeat", 2),
           Map.entry("Start.sample", 2),
           Map.entry("Start.publish_metrics", 2),
+          Map.entry("Start.compression", 2),
+          Map.entry("Rule.nesterov", 2),
+          Map.entry("Member.compressed", 2),
+          Map.entry("TensorDeclaration.compressed", 2),
           Map.entry("TensorDeclaration.buffer", 2),
           Map.entry("TensorDeclaration.same_as", 2),
           Map.entry("TensorDeclaration.infinities", 2),
@@ -82,6 +86,7 @@ public final class FormatVersion {
         .setKeepsBaseMetadata(hasTensors)
         .setKeepsUnnoised(hasTensors)
         .setNamesSuspects(true)
+        .setChecksCrc(true)
         .setTakesScores(true);
   }
 

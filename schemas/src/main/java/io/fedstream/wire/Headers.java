@@ -11,6 +11,7 @@ public final class Headers {
   public static final String CHUNK = "chunk";
   public static final String UPLOAD = "upload";
   public static final String SHA256 = "sha256";
+  public static final String CRC32 = "crc32";
   public static final String SIGNATURE = "signature";
   public static final String VERSION = "version";
   public static final String TYPE = "type";

@@ -14,6 +14,7 @@ import com.google.protobuf.Struct;
 import com.google.protobuf.Value;
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
+import io.fedstream.proto.Compression;
 import io.fedstream.proto.Participant;
 import io.fedstream.proto.Rule;
 import io.fedstream.tensor.Limits;
@@ -117,8 +118,10 @@ public final class WrittenJson {
           WrittenDuration.parse(text)
               .orElseThrow(() -> mismatch(path, WrittenDuration.EXPECTED, text));
       duration.setSeconds(time.toSeconds()).setNanos(time.toNanosPart());
-    } else if (builder instanceof Rule.Builder rule) {
-      rule(rule, path);
+    } else if (builder instanceof Rule.Builder) {
+      choice(builder, "rule", path);
+    } else if (builder instanceof Compression.Builder) {
+      choice(builder, "compression", path);
     } else if (builder instanceof Participant.Builder participant
         && (in.peek() == JsonToken.STRING || in.peek() == JsonToken.NUMBER)) {
       participant.setClient(unicode(in.scalar(path, "a client"), path));
@@ -128,28 +131,31 @@ public final class WrittenJson {
     }
   }
 
-  /** A name, or an object. Null means no parameters, unless it stands beside the rule to use. */
-  private void rule(Rule.Builder rule, JsonPath path) throws IOException {
+  /** A name, or an object. Null means no parameters, unless it stands beside the kind to use. */
+  private void choice(Message.Builder builder, String noun, JsonPath path) throws IOException {
+    Descriptor type = builder.getDescriptorForType();
     List<FieldDescriptor> bare = new ArrayList<>();
     if (in.peek() == JsonToken.BEGIN_OBJECT) {
       Set<FieldDescriptor> given = new HashSet<>();
       in.object(
           path,
           (key, at) -> {
-            FieldDescriptor kind = once(given, ruleNamed(key, path), at);
+            FieldDescriptor kind = once(given, kindNamed(type, noun, key, path), at);
             if (in.skipNull()) {
               bare.add(kind);
             } else {
-              field(rule, kind, at);
+              field(builder, kind, at);
             }
           });
     } else {
-      bare.add(ruleNamed(in.scalar(path, "a rule's name or an object in { }"), path));
+      bare.add(
+          kindNamed(
+              type, noun, in.scalar(path, "a " + noun + "'s name or an object in { }"), path));
     }
-    if (rule.getKindCase() == Rule.KindCase.KIND_NOT_SET) {
+    if (builder.getAllFields().isEmpty()) {
       for (FieldDescriptor kind : bare) {
-        checkAlone(rule, kind, path.child(kind.getJsonName()));
-        rule.setField(kind, rule.newBuilderForField(kind).build());
+        checkAlone(builder, kind, path.child(kind.getJsonName()));
+        builder.setField(kind, builder.newBuilderForField(kind).build());
       }
     }
   }
@@ -256,13 +262,14 @@ public final class WrittenJson {
     throw path.invalid("is not a field of " + type.getName() + hint);
   }
 
-  private static FieldDescriptor ruleNamed(String name, JsonPath path) {
-    FieldDescriptor kind = WrittenNames.field(Rule.getDescriptor(), name);
+  private static FieldDescriptor kindNamed(
+      Descriptor type, String noun, String name, JsonPath path) {
+    FieldDescriptor kind = WrittenNames.field(type, name);
     if (kind == null) {
       throw path.invalid(
           String.format(
-              "names the unknown rule %s: the rules are %s",
-              Text.quote(name), WrittenNames.all(Rule.getDescriptor())));
+              "names the unknown %1$s %2$s: the %1$ss are %3$s",
+              noun, Text.quote(name), WrittenNames.all(type)));
     }
     return kind;
   }

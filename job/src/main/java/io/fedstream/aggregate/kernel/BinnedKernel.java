@@ -48,9 +48,7 @@ public record BinnedKernel(DType input, DType output, boolean isMean, boolean su
     if (input.isFloat()) {
       double[] values = new double[count];
       Doubles.read(input, source, offset, count, values, 0);
-      for (int i = 0; i < count; i++) {
-        deposit(fraction * values[i], exponent, sums.integers, at + i * words());
-      }
+      depositAll(values, fraction, exponent, sums.integers, at, words());
       return;
     }
     long[] values = Integers.read(input, source, offset, count);
@@ -67,6 +65,35 @@ public record BinnedKernel(DType input, DType output, boolean isMean, boolean su
       if (sumsWeights) {
         deposit(fraction, exponent, sums.integers, at + i * words() + TOTAL_WORDS);
       }
+    }
+  }
+
+  /**
+   * Gives the totals that {@link #deposit} does. Nearly every term is a normal number that lies
+   * within its total's places, and that takes no branch for each digit.
+   */
+  private static void depositAll(
+      double[] values, double fraction, int exponent, long[] bins, int first, int words) {
+    int toPosition = exponent + BIAS - Double.MAX_EXPONENT - FRACTION_BITS;
+    for (int i = 0, at = first; i < values.length; i++, at += words) {
+      double term = fraction * values[i];
+      long bits = Double.doubleToRawLongBits(term);
+      int biased = (int) (bits >>> FRACTION_BITS) & 0x7ff;
+      int position = biased + toPosition;
+      int place = position / DIGIT_BITS;
+      long top = bins[at];
+      int depth = (int) top - place;
+      if (biased == 0 || depth >= PLACES || position + FRACTION_BITS >= (top + 1) * DIGIT_BITS) {
+        deposit(term, exponent, bins, at);
+        continue;
+      }
+      long magnitude = (bits & ((1L << FRACTION_BITS) - 1)) | (1L << FRACTION_BITS);
+      long sign = (bits >> 63) | 1;
+      int shift = position - place * DIGIT_BITS;
+      long rest = magnitude >>> (DIGIT_BITS - shift);
+      bins[at + 1 + depth] += sign * ((magnitude << shift) & DIGIT_MASK);
+      bins[at + depth] += sign * (rest & DIGIT_MASK);
+      bins[at + depth - 1] += sign * (rest >>> DIGIT_BITS); // At depth 1 this adds 0.
     }
   }
 

@@ -16,9 +16,8 @@ interface Float32Loops {
   boolean allFinite(byte[] x, int from, int count);
 
   static Optional<Float32Loops> vectorised() {
-    if (Runtime.version().feature() != 17
-        || ModuleLayer.boot().findModule("jdk.incubator.vector").isEmpty()) {
-      return Optional.empty(); // Later releases have changed the API.
+    if (ModuleLayer.boot().findModule("jdk.incubator.vector").isEmpty()) {
+      return Optional.empty();
     }
     try {
       return Optional.of(
@@ -26,7 +25,7 @@ interface Float32Loops {
               .asSubclass(Float32Loops.class)
               .getDeclaredConstructor()
               .newInstance());
-    } catch (ReflectiveOperationException builtWithAnotherJdk) {
+    } catch (ReflectiveOperationException | LinkageError apiHasChanged) {
       return Optional.empty();
     }
   }

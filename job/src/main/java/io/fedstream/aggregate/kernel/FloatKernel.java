@@ -28,6 +28,13 @@ public record FloatKernel(DType input, DType output) implements Kernel {
     }
   }
 
+  @Override
+  public boolean fold(
+      CompressedChange change, long first, int count, double factor, Sums sums, int at) {
+    change.addTo(first, count, factor, sums.reals, at);
+    return true;
+  }
+
   // One method per loop, so that the JIT compiles each with its own profile.
 
   private static void foldFloat64(byte[] x, int from, int count, double w, double[] sums, int at) {

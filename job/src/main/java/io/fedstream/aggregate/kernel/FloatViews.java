@@ -6,7 +6,7 @@ import java.util.function.DoubleBinaryOperator;
 
 /** Floats in another width, or with their infinities taken out or put back. Nothing is stored. */
 public final class FloatViews {
-  private static final int PAGE_ELEMENTS = 1 << 15;
+  static final int PAGE_ELEMENTS = 1 << 15;
 
   private FloatViews() {}
 

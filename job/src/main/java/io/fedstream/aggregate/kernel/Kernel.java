@@ -21,6 +21,14 @@ public interface Kernel {
   /** Adds {@code factor} times each of {@code count} little-endian elements. */
   void fold(byte[] source, int offset, int count, double factor, Sums sums, int at);
 
+  /**
+   * Adds a compressed tensor's elements, if it can without expanding them. Returns whether it has.
+   */
+  default boolean fold(
+      CompressedChange change, long first, int count, double factor, Sums sums, int at) {
+    return false;
+  }
+
   /** By default word by word, which suits only real accumulators that carry nothing over. */
   default void add(Sums total, Sums part, int at, int count) {
     int end = at + count * words();

@@ -23,6 +23,12 @@ public record NarrowMeanKernel(FloatKernel sums) implements Kernel {
   }
 
   @Override
+  public boolean fold(
+      CompressedChange change, long first, int count, double factor, Sums totals, int at) {
+    return sums.fold(change, first, count, factor * SCALE, totals, at);
+  }
+
+  @Override
   public boolean finish(Sums totals, int at, int count, double divisor, ByteBuffer out) {
     return sums.finish(totals, at, count, divisor * SCALE, out);
   }

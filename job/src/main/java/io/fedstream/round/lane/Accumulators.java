@@ -1,6 +1,7 @@
 package io.fedstream.round.lane;
 
 import com.google.protobuf.UnsafeByteOperations;
+import io.fedstream.aggregate.Addend;
 import io.fedstream.aggregate.Slice;
 import io.fedstream.aggregate.kernel.Sums;
 import io.fedstream.round.machine.Codec;
@@ -33,11 +34,16 @@ final class Accumulators {
     this.sums = state.table("sums", Codec.SUMS);
   }
 
-  void fold(List<Slice> slices, UpdateDecoder.Valid update) {
+  /**
+   * Each sum takes the updates in this order, so it does not matter which of them come together.
+   */
+  void fold(List<Slice> slices, List<Addend> updates) {
     begin(slices);
     for (int i = 0; i < slices.size(); i++) {
       Sums slice = load(slices, i);
-      slices.get(i).fold(update.contents(), update.weightByOutput(), slice);
+      for (Addend update : updates) {
+        slices.get(i).fold(update, slice);
+      }
       sums.put(key(i), slice);
     }
   }
@@ -51,7 +57,7 @@ final class Accumulators {
       Slice slice = slices.get(step.slice());
       Sums atHand = unfinished.remove(step.slice());
       Sums total = atHand == null ? load(slices, step.slice()) : atHand;
-      slice.foldRun(step.run(), update.contents(), update.weightByOutput(), total);
+      slice.foldRun(step.run(), update.addend(), total);
       if (++runsDone[step.slice()] == slice.runs().size()) {
         sums.put(key(step.slice()), total);
       } else {

@@ -46,6 +46,7 @@ final class Intake {
   private final Uploads uploads;
   private final UploadCaps caps;
   private final Accumulators accumulators;
+  private final Passes passes;
   private final Bases bases;
   private final ScoreIntake scores;
   private final AtomicLong bytesFolded = new AtomicLong();
@@ -53,12 +54,18 @@ final class Intake {
   private final Predicate<String> isLeftOut;
 
   /** A client that {@code isLeftOut} is judged like any other, and not folded. */
-  Intake(StateStore state, LaneNotes notes, Lane.Source source, Predicate<String> isLeftOut) {
+  Intake(
+      StateStore state,
+      LaneNotes notes,
+      Lane.Source source,
+      Predicate<String> isLeftOut,
+      long waitingBytes) {
     this.settled = state.table("settled", Settlement.getDefaultInstance());
     this.rounds = new OpenRounds(state);
     this.uploads = new Uploads(state, source.log(), source.cacheBytes());
     this.caps = new UploadCaps(uploads, notes);
     this.accumulators = new Accumulators(state);
+    this.passes = new Passes(accumulators, waitingBytes);
     this.bases = new Bases(new SpentBases(state));
     this.scores = new ScoreIntake(state, bases, notes);
     this.notes = notes;
@@ -236,9 +243,10 @@ final class Intake {
     Statement statement = affordable(lane, round.allowance(), valid.statement());
     if (!round.spec().gathers() && valid.weights()[0] > 0 && !isLeftOut.test(last.client())) {
       if (uploads.exceedsCache(bytes.size())) {
+        passes.finish(lane);
         accumulators.foldInFileOrder(round.slices(), valid);
       } else {
-        accumulators.fold(round.slices(), valid);
+        passes.add(lane, round.slices(), valid, bytes.size());
       }
       bytesFolded.addAndGet(bytes.size());
     }
@@ -299,8 +307,14 @@ final class Intake {
         .setClientBytes(open.getClientBytes() + Allowance.ofSettled(client, detailBytes));
   }
 
+  /** Brings the lane's sums up to its last judgement. */
+  void foldWaiting(LaneState.Builder lane) {
+    passes.finish(lane);
+  }
+
   /** Sends the lane's sums on to be merged. Returns whether it had any. */
   boolean sendSums(LaneState.Builder lane) {
+    foldWaiting(lane);
     if (accumulators.isEmpty()) {
       return false;
     }
@@ -320,6 +334,7 @@ final class Intake {
     bases.spent().forgetBefore(oldestBase);
     settled.clear();
     scores.clear();
+    passes.drop(lane);
     accumulators.clear();
     rounds.close(lane);
     return carried;

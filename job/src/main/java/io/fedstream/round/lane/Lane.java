@@ -129,7 +129,8 @@ public final class Lane implements Machine<LaneInput>, Measured.FromState, Holdi
     this.out = out;
     this.source = source;
     this.notes = new LaneNotes(receiver);
-    this.intake = new Intake(store, notes, source, isLeftOut);
+    // Only a live lane hears of checkpoints, before which no update may wait.
+    this.intake = new Intake(store, notes, source, isLeftOut, isLive ? source.cacheBytes() : 0);
     this.expiry = new Expiry(out, source.log());
     this.bases = new DefaultBases(store);
     this.idle = new Idle(notes);
@@ -219,6 +220,7 @@ public final class Lane implements Machine<LaneInput>, Measured.FromState, Holdi
   @Override
   public void beforeCheckpoint(Holds holds) {
     LaneState lane = state.require();
+    intake.foldWaiting(lane.toBuilder());
     LaneHolds.report(lane, partition(lane.getPartition()), source.log(), holds);
   }
 

@@ -127,6 +127,7 @@ final class Claims {
             .setClient(client)
             .setPosition(position(claim))
             .setWeight(claim.getWeights(0))
+            .setCompressed(claim.getDetails().getIsCompressed())
             .addAllOtherWeights(claim.getWeightsList().subList(1, claim.getWeightsCount()));
     Origin origin = claim.getDetails().getOrigin();
     return (origin.hasBase() ? member.setBase(origin.getBase()) : member).build();

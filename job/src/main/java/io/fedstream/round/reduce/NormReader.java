@@ -93,7 +93,10 @@ final class NormReader {
       }
       TensorSpec spec = recipe.parts().get(tensor).input();
       content = content == null ? contents.of(tensor) : content;
-      squares[tensor] += changes.squaredNorm(spec.dtype(), content, base.apply(tensor), first);
+      boolean isChange =
+          recipe.parts().get(tensor).isCompressed() && reader.member(member).getCompressed();
+      squares[tensor] +=
+          changes.squaredNorm(spec.dtype(), content, isChange ? null : base.apply(tensor), first);
       long count = Math.min(Changes.PAGE_ELEMENTS, spec.shape().elements() - first);
       first += count;
       if (first == spec.shape().elements()) {

@@ -141,7 +141,8 @@ final class Windows {
       int index = members.get(place);
       try (MemberReader.Contents contents = reader.open(index)) {
         window.copy(contents::of, contents.layout()::placeInFile, copies.get(place));
-        values[place] = new Window.Values(copies.get(place), term(index));
+        values[place] =
+            new Window.Values(copies.get(place), term(index), reader.member(index).getCompressed());
         return MIN_COST + Math.max(window.bytes(), Math.min(Chunk.BYTES, contents.update().size()));
       }
     }

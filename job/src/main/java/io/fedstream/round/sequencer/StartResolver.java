@@ -4,6 +4,7 @@ import io.fedstream.FedstreamException;
 import io.fedstream.proto.Repeat;
 import io.fedstream.proto.Rule;
 import io.fedstream.proto.Start;
+import io.fedstream.round.spec.Compressions;
 import io.fedstream.round.spec.Roster;
 import io.fedstream.round.spec.RoundSpec;
 import io.fedstream.round.spec.Schedule;
@@ -74,6 +75,9 @@ record StartResolver(
     Roster.draw(start, task, round);
     if (start.hasRepeat()) {
       resolveStudy(start);
+    }
+    if (start.hasCompression()) {
+      Compressions.resolve(start, RoundSpec.of(start.build()));
     }
     RoundSpec spec = RoundSpec.of(start.build());
     start.getResolvedBuilder().setHeldBytes(budget.allowance(start.build(), spec));

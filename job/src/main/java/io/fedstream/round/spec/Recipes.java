@@ -71,7 +71,8 @@ final class Recipes {
             clipNorm(privacy),
             noiseMultiplier(privacy),
             start.hasAsync(),
-            start.getResolved().getExactMeans());
+            start.getResolved().getExactMeans(),
+            start.hasCompression());
     boolean scalesWholeModels = recipe.scales() && !recipe.deltas();
     parts.forEach(part -> checkCombination(part, recipe.isNoisy(), scalesWholeModels));
     if (recipe.isNoisy() && parts.stream().noneMatch(part -> part.input().dtype().isFloat())) {
@@ -138,7 +139,8 @@ final class Recipes {
         Declarations.real(result),
         needsTraining && !isTrained ? Folds.MEAN : rule,
         declared.getVariance() && dtype.isFloat(),
-        isNoisy && !isFloat && start.getResolved().getKeepsUnnoised());
+        isNoisy && !isFloat && start.getResolved().getKeepsUnnoised(),
+        start.hasCompression() && declared.getCompressed());
   }
 
   private static double clipNorm(Privacy privacy) {

@@ -20,6 +20,7 @@ import io.fedstream.proto.Resolved;
 import io.fedstream.proto.Start;
 import io.fedstream.tensor.DType;
 import io.fedstream.tensor.TensorSpec;
+import io.fedstream.wire.CompressedForm;
 import io.fedstream.wire.PackedTensors;
 import java.util.HashSet;
 import java.util.List;
@@ -34,10 +35,12 @@ import org.jspecify.annotations.Nullable;
  * What a Start means, with its defaults filled in.
  *
  * @param inputFormat for updates that name none; null if their content tells
+ * @param compression null if the round takes only plain updates
  */
 public record RoundSpec(
     Aggregation aggregation,
     Schedule schedule,
+    @Nullable CompressedForm compression,
     @Nullable Format inputFormat,
     Format outputFormat,
     long minClients,
@@ -92,6 +95,7 @@ public record RoundSpec(
     return new RoundSpec(
         aggregation,
         Schedule.of(start),
+        Compressions.of(start, aggregation),
         input == null && isFcp ? Formats.FCP : input,
         output,
         minClients,

@@ -5,7 +5,9 @@ import io.fedstream.aggregate.FinalStep;
 import io.fedstream.aggregate.Recipe;
 import io.fedstream.aggregate.Slice;
 import io.fedstream.aggregate.StepSlice;
+import io.fedstream.aggregate.Totals;
 import io.fedstream.proto.Code;
+import io.fedstream.proto.Member;
 import io.fedstream.round.machine.StateStore;
 import io.fedstream.round.prepare.StartingPoint;
 import io.fedstream.round.proto.ResultSlice;
@@ -59,7 +61,23 @@ public final class StepPass implements Pass {
             start.base(0),
             start.state(),
             shard.noise(),
-            members);
+            members,
+            mixOf(shard.manifest().getMembersList()));
+  }
+
+  private static FinalStep.Mix mixOf(List<Member> members) {
+    List<Member> compressed =
+        members.stream()
+            .filter(member -> member.getCompressed() && member.getWeight() > 0)
+            .toList();
+    return new FinalStep.Mix(
+        compressed.size(), compressed.isEmpty() ? 0 : weightOf(compressed) / weightOf(members));
+  }
+
+  private static double weightOf(List<Member> members) {
+    Totals total = new Totals(1);
+    members.forEach(member -> total.add(member.getWeight()));
+    return total.get(0);
   }
 
   @Override

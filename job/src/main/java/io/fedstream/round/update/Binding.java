@@ -4,6 +4,8 @@ import static java.util.Objects.requireNonNull;
 
 import io.fedstream.Text;
 import io.fedstream.aggregate.Plan;
+import io.fedstream.aggregate.Recipe;
+import io.fedstream.aggregate.kernel.CompressedChange;
 import io.fedstream.format.Format;
 import io.fedstream.format.Layout;
 import io.fedstream.proto.Cause;
@@ -14,6 +16,7 @@ import io.fedstream.tensor.Bytes;
 import io.fedstream.tensor.DType;
 import io.fedstream.tensor.Tensor;
 import io.fedstream.tensor.TensorSpec;
+import io.fedstream.wire.CompressedForm;
 import java.util.Arrays;
 import java.util.Comparator;
 import java.util.HashMap;
@@ -24,19 +27,26 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A layout that suits a round, and where each of the round's inputs is in it. Tensors are matched
  * by name, never by position.
  *
- * @param tensorsOfInput by input: its index in the layout, and then those of its tied copies
+ * @param tensorsOfInput by input: its index in the layout, and then those of its tied copies. Of a
+ *     compressed input, that of its values.
+ * @param guideOfInput by input: the index of its scales or indices, or -1 if it is not compressed
+ * @param form null if the update is plain
  * @param placeByOutput the rank of each output's content in the order of the file
  */
 @SuppressWarnings("ArrayRecordComponent") // Never compared.
 record Binding(
     Format format,
     Layout layout,
+    @Nullable CompressedForm form,
     int[][] tensorsOfInput,
+    int[] guideOfInput,
     int[] inputsInFileOrder,
     int[] placeByOutput) {
 
@@ -49,8 +59,16 @@ record Binding(
     Map<String, TensorSpec> declared = new HashMap<>();
     spec.declarations().inputs().forEach(tensor -> declared.put(tensor.name(), tensor));
     int[][] tensorsOfInput = new int[spec.plan().inputs().size()][];
+    int[] guideOfInput = new int[tensorsOfInput.length];
+    Arrays.fill(guideOfInput, -1);
+    CompressedForm form = formOf(unclaimed.keySet(), spec);
     for (int i = 0; i < tensorsOfInput.length; i++) {
       TensorSpec wanted = requireNonNull(declared.get(spec.plan().inputs().get(i).name()));
+      if (form != null && spec.aggregation().recipe().orElseThrow().parts().get(i).isCompressed()) {
+        tensorsOfInput[i] = new int[] {claimPart(form.values(wanted), layout, unclaimed)};
+        guideOfInput[i] = claimPart(form.guide(wanted), layout, unclaimed);
+        continue;
+      }
       tensorsOfInput[i] =
           spec.declarations().namesOf(wanted.name()).stream()
               .map(unclaimed::remove)
@@ -62,7 +80,7 @@ record Binding(
         throw missing(wanted, spec.resolved().getNamesSuspects() ? unclaimed.keySet() : Set.of());
       }
       for (int index : tensorsOfInput[i]) {
-        checkSpec(layout.tensors().get(index), wanted, spec);
+        checkSpec(layout.tensors().get(index), wanted, spec.resolved().getConvertsFloats());
       }
     }
     if (!spec.isFcp() && !unclaimed.isEmpty()) {
@@ -71,7 +89,24 @@ record Binding(
     }
     int[] inFileOrder = inFileOrder(layout, tensorsOfInput);
     return new Binding(
-        format, layout, tensorsOfInput, inFileOrder, placeByOutput(inFileOrder, spec.plan()));
+        format,
+        layout,
+        form,
+        tensorsOfInput,
+        guideOfInput,
+        inFileOrder,
+        placeByOutput(inFileOrder, spec.plan()));
+  }
+
+  /** Null unless the input is compressed. */
+  @Nullable CompressedChange change(int input, TensorSpec wanted, Bytes update) {
+    return form == null || guideOfInput[input] < 0
+        ? null
+        : CompressedChange.of(
+            form,
+            wanted.shape().elements(),
+            content(input, update),
+            layout.content(guideOfInput[input], update));
   }
 
   /** An input as the file has it. */
@@ -106,6 +141,28 @@ record Binding(
     return "tensor " + Text.quote(tensor.name());
   }
 
+  /** An update with any part of a compressed tensor must have them all. */
+  private static @Nullable CompressedForm formOf(Set<String> names, RoundSpec spec) {
+    CompressedForm form = spec.compression();
+    boolean hasPart =
+        form != null
+            && spec.aggregation().recipe().orElseThrow().parts().stream()
+                .filter(Recipe.Part::isCompressed)
+                .flatMap(part -> Stream.of(form.values(part.input()), form.guide(part.input())))
+                .anyMatch(part -> names.contains(part.name()));
+    return hasPart ? form : null;
+  }
+
+  private static int claimPart(TensorSpec part, Layout layout, Map<String, Integer> unclaimed)
+      throws Rejection {
+    Integer index = unclaimed.remove(part.name());
+    if (index == null) {
+      throw missing(part, Set.of());
+    }
+    checkSpec(layout.tensors().get(index), part, /* convertsFloats= */ false);
+    return index;
+  }
+
   private static Rejection missing(TensorSpec wanted, Set<String> others) {
     String hint =
         others.stream()
@@ -133,11 +190,10 @@ record Binding(
     return List.of(name.strip().toLowerCase(Locale.ROOT).split("[./:]", -1));
   }
 
-  private static void checkSpec(TensorSpec found, TensorSpec wanted, RoundSpec spec)
+  private static void checkSpec(TensorSpec found, TensorSpec wanted, boolean convertsFloats)
       throws Rejection {
     boolean converts =
-        spec.resolved().getConvertsFloats()
-            && Declarations.differOnlyInWidth(found.dtype(), wanted.dtype());
+        convertsFloats && Declarations.differOnlyInWidth(found.dtype(), wanted.dtype());
     if (found.dtype() != wanted.dtype() && !converts) {
       throw Rejection.invalid(
           Cause.WRONG_DTYPE,

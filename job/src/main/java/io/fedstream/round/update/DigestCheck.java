@@ -3,41 +3,49 @@ package io.fedstream.round.update;
 import io.fedstream.FedstreamException;
 import io.fedstream.proto.Code;
 import io.fedstream.tensor.Sweep;
+import io.fedstream.wire.Crc32;
+import io.fedstream.wire.Headers;
 import io.fedstream.wire.Sha256;
 import java.nio.ByteBuffer;
 import java.security.MessageDigest;
+import java.util.function.Consumer;
+import java.util.function.Supplier;
+import java.util.zip.CRC32;
 
-/** Compares an update with its {@code sha256} header. */
-final class DigestCheck implements Sweep.Check {
+/** Compares an update with its {@code sha256} or {@code crc32} header. */
+record DigestCheck(
+    String header, String expected, Consumer<ByteBuffer> reader, Supplier<String> actual)
+    implements Sweep.Check {
   static final class Mismatch extends FedstreamException {
     private static final long serialVersionUID = 1L;
 
-    private Mismatch(String expected, String actual) {
-      super(
-          Code.DATA_LOSS, "the sha256 header says " + expected + ", but the update's is " + actual);
+    private Mismatch(String message) {
+      super(Code.DATA_LOSS, message);
     }
   }
 
-  private final MessageDigest digest;
-  private final String expected;
-
   /** Resets the digest. */
-  DigestCheck(MessageDigest digest, String expected) {
-    this.digest = digest;
-    this.expected = expected;
+  static DigestCheck sha256(MessageDigest digest, String expected) {
     digest.reset();
+    return new DigestCheck(Headers.SHA256, expected, digest::update, () -> Sha256.hex(digest));
+  }
+
+  static DigestCheck crc32(String expected) {
+    CRC32 crc = new CRC32();
+    return new DigestCheck(Headers.CRC32, expected, crc::update, () -> Crc32.hex(crc));
   }
 
   @Override
   public void update(ByteBuffer run) {
-    digest.update(run);
+    reader.accept(run);
   }
 
   @Override
   public void verify() {
-    String actual = Sha256.hex(digest);
-    if (!actual.equals(expected)) {
-      throw new Mismatch(expected, actual);
+    String found = actual.get();
+    if (!found.equals(expected)) {
+      throw new Mismatch(
+          "the " + header + " header says " + expected + ", but the update's is " + found);
     }
   }
 }

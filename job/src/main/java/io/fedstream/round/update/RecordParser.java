@@ -32,6 +32,7 @@ public final class RecordParser {
       Pattern.compile("[+-]?+([0-9]++\\.?+[0-9]*+|\\.[0-9]++)([eE][+-]?+[0-9]++)?+");
   private static final int MAX_ROUND_DIGITS = 19;
   private static final int SHA256_DIGITS = 64;
+  private static final int MAX_CRC_BYTES = 32;
   private static final int MAX_WEIGHT_CHARACTERS = 1024;
   private static final int MAX_SIGNATURE_CHARACTERS = 256;
 
@@ -220,6 +221,14 @@ public final class RecordParser {
         throw invalid("the sha256 header must be 64 hex digits, but is " + Text.quote(sha256));
       }
       declared.setSha256(sha256.toLowerCase(Locale.ROOT));
+    }
+    // A round of format 1 passes over this header, so nothing in it may be a fault here.
+    for (LogRecord.Header header : record.headers()) {
+      if (header.name().equals(Headers.CRC32) && header.value() != null) {
+        int length = Math.min(header.value().length, MAX_CRC_BYTES);
+        declared.setCrc32(
+            new String(header.value(), 0, length, UTF_8).strip().toLowerCase(Locale.ROOT));
+      }
     }
   }
 

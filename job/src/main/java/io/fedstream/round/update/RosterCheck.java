@@ -27,6 +27,8 @@ final class RosterCheck {
           Cause.WRONG_SHAPE,
           Cause.NOT_FINITE,
           Cause.NOT_TIED,
+          Cause.BAD_SCALE,
+          Cause.BAD_INDEX,
           Cause.BAD_WEIGHT,
           Cause.CLIENT_FAILED);
 

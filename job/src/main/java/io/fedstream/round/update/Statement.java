@@ -74,15 +74,19 @@ public record Statement(double weight, double loss, UpdateDetails details, Strin
 
   /** What a score says. Its notice tells of a metric that the study looks for in vain. */
   static Statement ofScore(Declared declared, RoundSpec spec) throws Rejection {
-    if (!spec.publishesMetrics() || declared.getMetrics().isEmpty()) {
+    if (!spec.publishesMetrics() || (declared.getMetrics().isEmpty() && !declared.hasWeight())) {
       return new Statement(1, 0, UpdateDetails.getDefaultInstance(), "");
     }
     Set<String> notFinite = new HashSet<>();
-    Struct metrics = parse(declared.getMetrics(), notFinite::add);
+    Struct metrics =
+        declared.getMetrics().isEmpty()
+            ? Struct.getDefaultInstance()
+            : parse(declared.getMetrics(), notFinite::add);
     String wanted =
         spec.schedule() instanceof Schedule.Study study ? study.settings().getMetric() : "";
     boolean lacks =
         !wanted.isEmpty()
+            && !declared.getMetrics().isEmpty()
             && !metrics.getFieldsOrDefault(wanted, Value.getDefaultInstance()).hasNumberValue();
     UpdateDetails.Builder details = UpdateDetails.newBuilder().setMetrics(metrics);
     if (notFinite.contains(wanted)) {
@@ -152,6 +156,10 @@ public record Statement(double weight, double loss, UpdateDetails details, Strin
 
   Statement with(Peak peak) {
     return new Statement(weight, loss, details.toBuilder().setPeak(peak).build(), notice);
+  }
+
+  Statement ofCompressed() {
+    return new Statement(weight, loss, details.toBuilder().setIsCompressed(true).build(), notice);
   }
 
   public Statement withoutMetrics() {

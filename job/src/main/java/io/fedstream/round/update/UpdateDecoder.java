@@ -2,10 +2,13 @@ package io.fedstream.round.update;
 
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
+import io.fedstream.aggregate.Addend;
 import io.fedstream.aggregate.Plan;
 import io.fedstream.aggregate.Recipe;
 import io.fedstream.aggregate.analytics.Analysis;
 import io.fedstream.aggregate.analytics.UnfitColumns;
+import io.fedstream.aggregate.kernel.CompressedChange;
+import io.fedstream.aggregate.kernel.Doubles;
 import io.fedstream.aggregate.kernel.Finite;
 import io.fedstream.aggregate.kernel.FloatViews;
 import io.fedstream.aggregate.kernel.Infinities;
@@ -15,6 +18,7 @@ import io.fedstream.format.Format;
 import io.fedstream.format.Formats;
 import io.fedstream.format.Layout;
 import io.fedstream.format.NoInputException;
+import io.fedstream.format.RawLayout;
 import io.fedstream.proto.Cause;
 import io.fedstream.proto.Code;
 import io.fedstream.round.proto.Declared;
@@ -41,18 +45,19 @@ import org.jspecify.annotations.Nullable;
  */
 public final class UpdateDecoder {
   /**
-   * An update that may be folded. Contents and weights are indexed by the plan's outputs.
+   * An update that may be folded.
    *
    * @param placeByOutput the rank of each content in the order of the file
+   * @param outlastsRelease whether it may still be read after {@link #release}
    */
   @SuppressWarnings("ArrayRecordComponent") // Read in the hottest loop, and never compared.
   public record Valid(
-      Bytes[] contents,
-      double[] weightByOutput,
+      Addend addend,
       double[] weights,
       int[] placeByOutput,
       Statement statement,
-      Format format) {}
+      Format format,
+      boolean outlastsRelease) {}
 
   /**
    * Where the tensors of an accepted update lie. It holds no reference to the update's bytes, which
@@ -199,7 +204,7 @@ public final class UpdateDecoder {
           "a score is empty, and the sha256 header is not that of no bytes");
     }
     Statement statement = Statement.ofScore(declared, spec);
-    // An empty score adds to no mean, and its weight is not the site's choice.
+    // A score that says nothing adds to no mean, and its weight is not the site's choice.
     if (statement.details().hasMetrics()) {
       checkWeight(statement.weight(), roster.maxWeight(client));
     }
@@ -209,7 +214,10 @@ public final class UpdateDecoder {
   private Valid check(Sweep sweep, Declared declared, double clientsMaxWeight) throws Rejection {
     Bytes update = sweep.bytes();
     if (!declared.getSha256().isEmpty()) {
-      update.check(new DigestCheck(digest, declared.getSha256()));
+      update.check(DigestCheck.sha256(digest, declared.getSha256()));
+    }
+    if (!declared.getCrc32().isEmpty() && spec.resolved().getChecksCrc()) {
+      update.check(DigestCheck.crc32(declared.getCrc32()));
     }
     Binding binding = binding(update, declared.getFormat());
     Statement statement = Statement.of(declared, binding.layout().report(), spec, lossKey);
@@ -217,9 +225,17 @@ public final class UpdateDecoder {
     sweep.begin();
     Bytes[] inputs = new Bytes[plan.inputs().size()];
     long[] violations = new long[inputs.length];
+    @Nullable CompressedChange[] changes = new CompressedChange[inputs.length];
     for (int input : binding.inputsInFileOrder()) {
+      TensorSpec wanted = plan.inputs().get(input);
+      CompressedChange change = binding.change(input, wanted, update);
+      changes[input] = change;
       inputs[input] = input(binding, input, update);
-      violations[input] = Finite.firstViolation(plan.inputs().get(input).dtype(), inputs[input]);
+      violations[input] =
+          change == null ? Finite.firstViolation(wanted.dtype(), inputs[input]) : -1;
+      if (change != null) {
+        checkChange(wanted, change);
+      }
     }
     double[] weights = weights(inputs, statement.weight(), clientsMaxWeight);
     for (int i = 0; i < inputs.length; i++) {
@@ -231,10 +247,30 @@ public final class UpdateDecoder {
     if (analysis != null) {
       checkColumns(analysis, columns(binding.layout(), update));
     }
-    return byOutput(inputs, weights, binding, withPeak(statement, inputs));
+    Statement whole =
+        withPeak(binding.form() == null ? statement : statement.ofCompressed(), inputs);
+    return new Valid(
+        byOutput(inputs, changes, weights),
+        weights,
+        binding.placeByOutput(),
+        whole,
+        binding.format(),
+        binding.layout() instanceof RawLayout);
+  }
+
+  private static void checkChange(TensorSpec wanted, CompressedChange change) throws Rejection {
+    Optional<CompressedChange.Fault> fault = change.fault(Doubles.largest(wanted.dtype()));
+    if (fault.isPresent()) {
+      throw Rejection.invalid(
+          fault.get().cause(), Binding.name(wanted) + " " + fault.get().words());
+    }
   }
 
   private Bytes input(Binding binding, int index, Bytes update) {
+    CompressedChange change = binding.change(index, plan.inputs().get(index), update);
+    if (change != null) {
+      return change.expanded(plan.inputs().get(index).dtype());
+    }
     return FloatViews.ofUpdate(
         binding.dtype(index),
         binding.content(index, update),
@@ -292,16 +328,16 @@ public final class UpdateDecoder {
     }
   }
 
-  private Valid byOutput(Bytes[] inputs, double[] weights, Binding binding, Statement statement) {
-    Bytes[] contents = new Bytes[plan.outputs().size()];
-    double[] weightByOutput = new double[contents.length];
-    for (int i = 0; i < contents.length; i++) {
+  private Addend byOutput(Bytes[] inputs, @Nullable CompressedChange[] changes, double[] weights) {
+    int count = plan.outputs().size();
+    Addend addend = Addend.plain(new Bytes[count], new double[count]);
+    for (int i = 0; i < count; i++) {
       Plan.Output output = plan.outputs().get(i);
-      contents[i] = inputs[output.input()];
-      weightByOutput[i] = output.weight() == Plan.UNWEIGHTED ? 1 : weights[output.weight()];
+      addend.contents()[i] = inputs[output.input()];
+      addend.changes()[i] = changes[output.input()];
+      addend.weights()[i] = output.weight() == Plan.UNWEIGHTED ? 1 : weights[output.weight()];
     }
-    return new Valid(
-        contents, weightByOutput, weights, binding.placeByOutput(), statement, binding.format());
+    return addend;
   }
 
   private Binding binding(Bytes update, String formatName) throws Rejection {

@@ -1,23 +1,23 @@
 package io.fedstream.aggregate.kernel;
 
-import static java.nio.ByteOrder.LITTLE_ENDIAN;
-
+import jdk.incubator.vector.ByteVector;
 import jdk.incubator.vector.DoubleVector;
-import jdk.incubator.vector.FloatVector;
 import jdk.incubator.vector.IntVector;
 import jdk.incubator.vector.VectorOperators;
 import jdk.incubator.vector.VectorShape;
 import jdk.incubator.vector.VectorSpecies;
 
 /**
- * On Java 17's Vector API. It multiplies and then adds, since a fused step would round otherwise.
+ * On the part of the Vector API that has not changed since Java 17, whose vectors are
+ * little-endian. It multiplies and then adds, since a fused step would round otherwise.
  */
 final class VectorLoops implements Float32Loops {
   private static final VectorSpecies<Double> DOUBLES = DoubleVector.SPECIES_PREFERRED;
-  private static final VectorSpecies<Float> FLOATS =
+  private static final VectorSpecies<Byte> HALF =
       VectorSpecies.of(
-          float.class, VectorShape.forBitSize(Math.max(128, DOUBLES.vectorBitSize()) / 2));
+          byte.class, VectorShape.forBitSize(Math.max(128, DOUBLES.vectorBitSize()) / 2));
   private static final VectorSpecies<Integer> INTS = IntVector.SPECIES_PREFERRED;
+  private static final VectorSpecies<Byte> WHOLE = INTS.withLanes(byte.class);
   private static final int EXPONENT = 0x7f80_0000;
   private static final int EXPONENT_ONE = 0x0080_0000;
   private static final Float32Loops REST = new Plain();
@@ -28,7 +28,8 @@ final class VectorLoops implements Float32Loops {
     for (int i = 0; i < whole; i += DOUBLES.length()) {
       DoubleVector values =
           (DoubleVector)
-              FloatVector.fromByteArray(FLOATS, x, from + 4 * i, LITTLE_ENDIAN)
+              ByteVector.fromArray(HALF, x, from + 4 * i)
+                  .reinterpretAsFloats()
                   .convertShape(VectorOperators.F2D, DOUBLES, 0);
       DoubleVector.fromArray(DOUBLES, sums, at + i).add(values.mul(w)).intoArray(sums, at + i);
     }
@@ -42,7 +43,8 @@ final class VectorLoops implements Float32Loops {
     for (int i = 0; i < whole; i += INTS.length()) {
       carries =
           carries.or(
-              IntVector.fromByteArray(INTS, x, from + 4 * i, LITTLE_ENDIAN)
+              ByteVector.fromArray(WHOLE, x, from + 4 * i)
+                  .reinterpretAsInts()
                   .and(EXPONENT)
                   .add(EXPONENT_ONE));
     }

@@ -161,6 +161,7 @@ public final class Pipeline {
   }
 
   public Snapshot snapshot() {
+    lane.reportHolds(new Holds()); // As Flink does, before the barrier.
     Map<String, Operator.Saved> saved = new HashMap<>();
     operators.forEach((name, operator) -> saved.put(name, operator.save()));
     return new Snapshot(saved, positions, channels);

@@ -12,6 +12,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.function.ToDoubleFunction;
 import java.util.stream.DoubleStream;
+import java.util.stream.IntStream;
 
 /** What a completed round must give, and how far rounding or noise may move that. */
 final class Arithmetic {
@@ -107,8 +108,15 @@ final class Arithmetic {
       double clipped = privacy.hasClipNorm() ? Math.min(1, privacy.getClipNorm() / norm(claim)) : 1;
       double scale = discount(claim) * clipped;
       values = Arrays.stream(change(claim)).map(change -> change * scale).toArray();
+    } else if (isChange(claim) && !round.start.getDeltas()) {
+      values =
+          IntStream.range(0, values.length).mapToDouble(i -> base[i] + change(claim)[i]).toArray();
     }
     return new Term(claim.last().client(), values, claim.weight(), claim.last().loss());
+  }
+
+  private boolean isChange(Claim claim) {
+    return round.start.getDeltas() || claim.payload().compression() != null;
   }
 
   private double discount(Claim claim) {
@@ -123,8 +131,7 @@ final class Arithmetic {
 
   private double[] change(Claim claim) {
     double[] change = new double[Payload.ELEMENTS];
-    Arrays.setAll(
-        change, i -> claim.payload().values().get(i) - (round.start.getDeltas() ? 0 : base[i]));
+    Arrays.setAll(change, i -> claim.payload().values().get(i) - (isChange(claim) ? 0 : base[i]));
     return change;
   }
 
@@ -188,7 +195,7 @@ final class Arithmetic {
           case BULYAN -> nearestToMedian(sorted);
           case Q_FED_AVG -> fairMean(element);
           case MEAN, FCP_MEAN, FCP_WEIGHTED_MEAN, KRUM -> mean(element);
-          case FED_AVG_M, FED_ADAM, FED_YOGI, FED_ADAGRAD -> mean(element);
+          case FED_AVG_M, FED_ADAM, FED_YOGI, FED_ADAGRAD, NESTEROV -> mean(element);
         };
     boolean isExact =
         switch (round.rule) {
@@ -197,6 +204,9 @@ final class Arithmetic {
           default -> round.start.getReproducible() && !round.scales();
         };
     double operands = isExact ? Math.abs(value) : Arrays.stream(sorted).map(Math::abs).sum();
+    if (round.start.hasCompression() && !areChanges()) {
+      operands += sorted.length * (Math.abs(base[element]) + Payload.MAX_CHANGE);
+    }
     return new Estimate(value, ROUNDING * operands + DEVIATIONS * deviation());
   }
 

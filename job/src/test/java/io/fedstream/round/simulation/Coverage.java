@@ -38,6 +38,7 @@ final class Coverage {
     DELTAS,
     REPRODUCIBLE,
     CLIPPED,
+    COMPRESSED_AMONG_PLAIN,
     NOISY,
     REFUSED_BY_BUDGET,
     RUN_ENDED_BY_BUDGET,

@@ -209,6 +209,11 @@ final class Endings {
           "and not",
           member);
       WHOLE.require(member.getWeight() == claim.weight(), round, "has the wrong weight of", member);
+      WHOLE.require(
+          member.getCompressed() == (claim.payload().compression() != null),
+          round,
+          "has the wrong form of",
+          member);
       WHOLE.require(member.getBase() == claim.base(), round, "has the wrong base of", member);
       coverage.countIf(member.hasBase() && claim.base() < round.number - 1, Situation.DISCOUNTED);
     }

@@ -13,6 +13,8 @@ import io.fedstream.proto.Start;
 import io.fedstream.round.harness.Draft;
 import io.fedstream.round.harness.Rig;
 import io.fedstream.round.simulation.RandomStarts.Theme;
+import io.fedstream.tensor.Bytes;
+import io.fedstream.wire.Crc32;
 import io.fedstream.wire.FormatVersion;
 import io.fedstream.wire.Headers;
 import io.fedstream.wire.Topic;
@@ -41,6 +43,7 @@ final class History {
   private final int clients;
   private final List<Write> writes = new ArrayList<>();
   private int uploads;
+  private boolean hasFirstFormat;
   private int version = FormatVersion.CURRENT;
 
   History(Rig rig, Model model, int clients, RandomGenerator random) {
@@ -53,7 +56,8 @@ final class History {
   }
 
   List<Runnable> draw() {
-    if (oneIn(4)) {
+    hasFirstFormat = oneIn(4);
+    if (hasFirstFormat) {
       at(-200, () -> submit(FormatVersion.FIRST));
       at(random.nextInt(3 * ROUND_TICKS), () -> submit(FormatVersion.CURRENT));
     } else if (!oneIn(10)) {
@@ -265,7 +269,10 @@ final class History {
     boolean isTame =
         (RoundModel.needsBase(start) || rule.selects() || rule == SimulatedRule.GROUP_BY)
             && !oneIn(20);
-    Payload payload = Payload.draw(rule, isTame, random);
+    Payload payload =
+        start.hasCompression() && !oneIn(3)
+            ? Payload.drawCompressed(start.getCompression(), random)
+            : Payload.draw(rule, isTame, random);
     Map<String, String> headers = new LinkedHashMap<>();
     headers.put(Headers.TASK, round.getTask());
     headers.put(Headers.ROUND, Long.toString(round.getRound()));
@@ -286,7 +293,9 @@ final class History {
     headers.put(Headers.WEIGHT, weight());
     boolean isChunked = oneIn(3);
     boolean hasDigest = isChunked && oneIn(2);
-    if (hasDigest) {
+    if (hasDigest && !hasFirstFormat && oneIn(2)) {
+      headers.put(Headers.CRC32, Crc32.of(Bytes.wrap(payload.bytes())));
+    } else if (hasDigest) {
       headers.put(Headers.SHA256, payload.sha256());
     }
     Draft whole = new Draft(client, 0, payload.bytes().toByteArray(), headers);

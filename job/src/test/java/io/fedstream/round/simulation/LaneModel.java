@@ -292,6 +292,11 @@ final class LaneModel {
     if (payload == null || (last.sha256() != null && !last.sha256().equals(payload.sha256()))) {
       return Cause.DIGEST_MISMATCH;
     }
+    if (payload.compression() != null
+        && !(payload.compression().equals(round.start.getCompression())
+            && round.start.getTensors(0).getCompressed())) {
+      return Cause.MISSING_TENSOR;
+    }
     if (payload.fault() == Cause.WRONG_SHAPE && round.rule == SimulatedRule.GROUP_BY) {
       return Cause.NO_CAUSE; // A column may have any length, and the extra row holds 0.
     }

@@ -142,7 +142,11 @@ final class Model {
       coverage.count(Situation.REFUSED_DURING_STUDY);
       return false;
     }
-    if (version == FormatVersion.FIRST && (start.getResetCount() > 0 || start.hasRepeat())) {
+    if (version == FormatVersion.FIRST
+        && (start.getResetCount() > 0
+            || start.hasRepeat()
+            || start.hasCompression()
+            || SimulatedRule.of(start) == SimulatedRule.NESTEROV)) {
       coverage.count(Situation.REFUSED_FOR_LATER_FIELD);
       return false;
     }

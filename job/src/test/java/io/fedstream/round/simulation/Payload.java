@@ -4,6 +4,9 @@ import com.google.protobuf.ByteString;
 import io.fedstream.format.Format;
 import io.fedstream.format.Formats;
 import io.fedstream.proto.Cause;
+import io.fedstream.proto.Compression;
+import io.fedstream.tensor.Bytes;
+import io.fedstream.tensor.DType;
 import io.fedstream.tensor.Shape;
 import io.fedstream.tensor.Tensor;
 import io.fedstream.wire.Sha256;
@@ -21,6 +24,7 @@ import org.jspecify.annotations.Nullable;
  * none of the job's parsers.
  *
  * @param weightTensor null if it holds none
+ * @param compression null unless its values are a compressed change
  */
 record Payload(
     ByteString bytes,
@@ -28,10 +32,16 @@ record Payload(
     String sha256,
     List<Float> values,
     @Nullable Float weightTensor,
+    @Nullable Compression compression,
     Cause fault) {
   static final String TENSOR = "w";
   static final String WEIGHT_TENSOR = "n";
   static final int ELEMENTS = 2;
+  static final int MAX_CHANGE = 8;
+  static final List<Compression> COMPRESSIONS =
+      List.of(
+          Compression.newBuilder().setInt8(Compression.Int8.getDefaultInstance()).build(),
+          Compression.newBuilder().setTopK(Compression.TopK.newBuilder().setShare(0.5)).build());
 
   /** The first element is small. In the second, the order of addition changes the result. */
   private static final float[] CANCELLING = {0x1p60f, -0x1p60f, 3};
@@ -39,6 +49,7 @@ record Payload(
   private static final List<Payload> PLAIN = new ArrayList<>();
   private static final List<Payload> WEIGHTED = new ArrayList<>();
   private static final List<Payload> TAME = new ArrayList<>();
+  private static final List<Payload> COMPRESSED = new ArrayList<>();
   private static final Map<ByteString, Payload> BY_BYTES = new HashMap<>();
 
   static {
@@ -49,6 +60,10 @@ record Payload(
       TAME.add(create(i, random.nextFloat(-9, 9), random.nextFloat(-9, 9), null, random));
       WEIGHTED.add(create(i, 1 + i, cancelling, (float) random.nextInt(12), random));
     }
+    for (int i = 0; i < 64; i++) {
+      COMPRESSED.add(compressed(COMPRESSIONS.get(i % 2), i < 8, random));
+    }
+    COMPRESSED.forEach(payload -> BY_BYTES.put(payload.bytes(), payload));
     PLAIN.forEach(payload -> BY_BYTES.put(payload.bytes(), payload));
     TAME.forEach(payload -> BY_BYTES.put(payload.bytes(), payload));
     WEIGHTED.forEach(payload -> BY_BYTES.put(payload.bytes(), payload));
@@ -63,6 +78,42 @@ record Payload(
     List<Payload> from =
         rule.takesWeightTensor() == (random.nextInt(16) > 0) ? WEIGHTED : unweighted;
     return from.get(random.nextInt(from.size()));
+  }
+
+  /** Now and then it is of the other kind. */
+  static Payload drawCompressed(Compression wanted, RandomGenerator random) {
+    int kind = (COMPRESSIONS.indexOf(wanted) + (random.nextInt(16) == 0 ? 1 : 0)) % 2;
+    return COMPRESSED.get(2 * random.nextInt(COMPRESSED.size() / 2) + kind);
+  }
+
+  private static Payload compressed(Compression kind, boolean isBad, RandomGenerator random) {
+    byte[] levels = {(byte) random.nextInt(), (byte) random.nextInt()};
+    float[] changes = {levels[0] / 16f, levels[1] / 16f};
+    Map<String, Tensor> parts = new LinkedHashMap<>();
+    if (kind.hasInt8()) {
+      parts.put("int8/w", Tensor.of(DType.INT8, Shape.of(ELEMENTS), Bytes.wrap(levels)));
+      parts.put("scales/w", Tensor.ofFloats(Shape.of(1), isBad ? -1 : 1 / 16f));
+    } else {
+      int index = random.nextInt(ELEMENTS);
+      changes[1 - index] = 0;
+      parts.put("values/w", Tensor.ofFloats(Shape.of(1), changes[index]));
+      parts.put(
+          "indices/w",
+          Tensor.of(
+              DType.UINT16,
+              Shape.of(1),
+              Bytes.wrap(new byte[] {(byte) (isBad ? ELEMENTS : index), 0})));
+    }
+    byte[] bytes = Formats.SAFETENSORS.toBytes(parts);
+    Cause fault = !isBad ? Cause.NO_CAUSE : kind.hasInt8() ? Cause.BAD_SCALE : Cause.BAD_INDEX;
+    return new Payload(
+        ByteString.copyFrom(bytes),
+        "safetensors",
+        Sha256.of(bytes),
+        List.of(changes[0], changes[1]),
+        null,
+        kind,
+        fault);
   }
 
   static @Nullable Payload of(ByteString bytes) {
@@ -92,7 +143,8 @@ record Payload(
       bytes = bytes.substring(0, bytes.size() - 7);
     }
     String sha256 = Sha256.of(bytes.toByteArray());
-    return new Payload(bytes, format.name(), sha256, List.of(values[0], values[1]), weight, fault);
+    return new Payload(
+        bytes, format.name(), sha256, List.of(values[0], values[1]), weight, null, fault);
   }
 
   /** Mostly the format that is quickest to read and write, since formats have their own tests. */

@@ -95,6 +95,12 @@ record RandomStarts(int clients, RandomGenerator random) {
       boolean mustBeDeltas = rule == SimulatedRule.SUM && (start.hasAsync() || start.hasPrivacy());
       start.setDeltas(mustBeDeltas || oneIn(theme == Theme.FOLDED ? 10 : 3));
       start.setReproducible(oneIn(4));
+      if (oneIn(6) && (start.getDeltas() || !start.hasAsync())) {
+        start
+            .setCompression(pick(Payload.COMPRESSIONS))
+            .getTensorsBuilder(0)
+            .setCompressed(rule != SimulatedRule.MAX && rule != SimulatedRule.MIN);
+      }
       if (isFirst ? !oneIn(20) : oneIn(3)) {
         start.setBase(oneIn(5) ? "none" : Shelf.drawUpload(random).sha256());
       }
@@ -192,6 +198,10 @@ record RandomStarts(int clients, RandomGenerator random) {
       case FED_ADAGRAD -> {
         var adagrad = Rule.FedAdagrad.newBuilder();
         yield given.setFedAdagrad(isTuned ? adagrad.setEta(2).setTau(0.1) : adagrad);
+      }
+      case NESTEROV -> {
+        var outer = Rule.Nesterov.newBuilder();
+        yield given.setNesterov(isTuned ? outer.setLearningRate(1).setMomentum(0) : outer);
       }
       case Q_FED_AVG -> {
         var fair = Rule.QFedAvg.newBuilder().setClientLearningRate(0.5);

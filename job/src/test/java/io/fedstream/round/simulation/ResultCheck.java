@@ -142,6 +142,13 @@ final class ResultCheck {
     coverage.countIf(round.start.getTensorRulesCount() > 0, Situation.TENSOR_RULE);
     coverage.countIf(round.start.getPrivacy().hasClipNorm(), Situation.CLIPPED);
     coverage.countIf(round.isNoisy(), Situation.NOISY);
+    coverage.countIf(
+        round.members().values().stream()
+                .map(claim -> claim.payload().compression() == null)
+                .distinct()
+                .count()
+            == 2,
+        Situation.COMPRESSED_AMONG_PLAIN);
     coverage.countIf(round.start.getRepeat().hasSample(), Situation.SAMPLED);
     coverage.countIf(round.start.hasAsync(), Situation.ASYNCHRONOUS);
     coverage.countIf(

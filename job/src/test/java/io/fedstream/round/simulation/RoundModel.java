@@ -92,7 +92,14 @@ final class RoundModel {
 
   /** Whether updates are turned into changes to the base, and scaled. */
   boolean scales() {
-    return start.hasAsync() || start.getPrivacy().hasClipNorm() || rule == SimulatedRule.Q_FED_AVG;
+    return start.hasAsync()
+        || start.getPrivacy().hasClipNorm()
+        || rule == SimulatedRule.Q_FED_AVG
+        || (start.hasCompression()
+            && !start.getDeltas()
+            && (rule.selects()
+                || rule == SimulatedRule.MEDIAN
+                || rule == SimulatedRule.TRIMMED_MEAN));
   }
 
   boolean needsBase() {
@@ -102,6 +109,7 @@ final class RoundModel {
   static boolean needsBase(Start start) {
     return start.getDeltas()
         || start.hasAsync()
+        || start.hasCompression()
         || start.getPrivacy().hasClipNorm()
         || start.getRule().hasQFedAvg()
         || SimulatedRule.of(start).isOptimiser();

@@ -4,7 +4,7 @@ import io.fedstream.proto.Rule;
 import java.util.Map;
 import java.util.function.ToDoubleFunction;
 
-/** Flower's optimisers on one element: how far the model moves, and the slots afterwards. */
+/** The optimisers on one element: how far the model moves, and the slots afterwards. */
 record ServerStep(double move, Map<String, Double> slots) {
   static ServerStep of(Rule rule, long round, double change, ToDoubleFunction<String> before) {
     double square = change * change;
@@ -44,6 +44,13 @@ record ServerStep(double move, Map<String, Double> slots) {
         double eta = given.hasEta() ? given.getEta() : 0.1;
         double tau = given.hasTau() ? given.getTau() : 0.001;
         return new ServerStep(adaptive(eta, change, v + square, tau).move, Map.of("v", v + square));
+      }
+      case NESTEROV -> {
+        Rule.Nesterov given = rule.getNesterov();
+        double mu = given.hasMomentum() ? given.getMomentum() : 0.9;
+        double momentum = mu * before.applyAsDouble("momentum") + change;
+        double rate = given.hasLearningRate() ? given.getLearningRate() : 0.7;
+        return new ServerStep(rate * (change + mu * momentum), Map.of("momentum", momentum));
       }
       default -> throw new IllegalArgumentException(rule + " is no optimiser");
     }

@@ -22,6 +22,7 @@ enum SimulatedRule {
   FED_ADAM(KindCase.FED_ADAM),
   FED_YOGI(KindCase.FED_YOGI),
   FED_ADAGRAD(KindCase.FED_ADAGRAD),
+  NESTEROV(KindCase.NESTEROV),
   Q_FED_AVG(KindCase.Q_FED_AVG),
   FCP_SUM("federated_sum", Payload.TENSOR),
   FCP_MEAN("federated_mean", Payload.TENSOR),
@@ -95,7 +96,11 @@ enum SimulatedRule {
   }
 
   boolean isOptimiser() {
-    return this == FED_AVG_M || this == FED_ADAM || this == FED_YOGI || this == FED_ADAGRAD;
+    return this == FED_AVG_M
+        || this == FED_ADAM
+        || this == FED_YOGI
+        || this == FED_ADAGRAD
+        || this == NESTEROV;
   }
 
   boolean selects() {

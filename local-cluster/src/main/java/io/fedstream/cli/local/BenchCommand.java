@@ -41,6 +41,8 @@ public final class BenchCommand extends Subcommand {
     FOLD,
     ROUND,
     DRAIN,
+    SIGNED,
+    COMPRESSION,
     LATENCY,
     SCALING,
     MEMORY,
@@ -61,14 +63,14 @@ public final class BenchCommand extends Subcommand {
   @Parameters(
       paramLabel = "MEASURE",
       description =
-          "fold, round, drain, latency, scaling, memory, gateway, flush, study, history or"
-              + " recovery. Default: all.")
+          "fold, round, drain, signed, compression, latency, scaling, memory, gateway, flush,"
+              + " study, history or recovery. Default: all.")
   List<Measure> measures = List.of(Measure.values());
 
   @Option(
       names = "--workload",
       paramLabel = "large|small",
-      description = "For fold, round and drain. Default: both.")
+      description = "For the first five. Default: both.")
   List<Size> sizes = List.of(Size.values());
 
   @Option(
@@ -109,7 +111,7 @@ public final class BenchCommand extends Subcommand {
 
   @Option(
       names = "--no-digests",
-      description = "Leave out the sha256 header, as a plain producer may.")
+      description = "Leave out the crc32 header, as a plain producer may.")
   boolean noDigests;
 
   @Option(names = "--json", description = "Print each figure as a line of JSON.")
@@ -169,6 +171,12 @@ public final class BenchCommand extends Subcommand {
         switch (measure) {
           case ROUND -> workloads(format).map(benchmark::round).forEach(this::compareSpeed);
           case DRAIN -> workloads(format).map(benchmark::drain).forEach(this::compareSpeed);
+          case SIGNED ->
+              workloads(format)
+                  .flatMap(workload -> benchmark.signed(workload, cluster.scratch()).stream())
+                  .forEach(this::compareSpeed);
+          case COMPRESSION ->
+              workloads(format).map(benchmark::compression).forEach(this::compareTime);
           case LATENCY -> report(List.of(benchmark.latency()));
           case SCALING -> benchmark.scaling().forEach(this::compareTime);
           case MEMORY -> benchmark.memory().forEach(this::report);

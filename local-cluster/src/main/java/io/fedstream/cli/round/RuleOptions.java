@@ -29,7 +29,7 @@ public final class RuleOptions {
       paramLabel = "NAME|JSON",
       description =
           "mean (the default), sum, max, min, median, trimmedMean, krum, bulyan, fedAvgM, fedAdam,"
-              + " fedYogi, fedAdagrad or qFedAvg.")
+              + " fedYogi, fedAdagrad, nesterov or qFedAvg.")
   public @Nullable String rule;
 
   @Option(
@@ -116,9 +116,14 @@ public final class RuleOptions {
 
   /** Reads a rule's JSON, or its name without quotes. */
   public static Rule parse(String text) {
+    return choice(text, Start.RULE_FIELD_NUMBER).getRule();
+  }
+
+  /** The same for any field of a Start that names one of several kinds. */
+  static Start.Builder choice(String text, int field) {
     boolean isJson = text.contains("{") || text.contains("\"");
     String json = isJson ? text : new JsonPrimitive(text).toString();
-    return WrittenJson.readField(json, Start.newBuilder(), Start.RULE_FIELD_NUMBER).getRule();
+    return WrittenJson.readField(json, Start.newBuilder(), field);
   }
 
   public Optional<Path> baseFile() {

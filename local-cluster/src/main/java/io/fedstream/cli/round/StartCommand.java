@@ -116,6 +116,12 @@ final class StartCommand extends RemoteCommand {
       description = "The metric that weighs a Flower reply. Default: num-examples.")
   @Nullable String weightKey;
 
+  @Option(
+      names = "--compression",
+      paramLabel = "int8|topK|JSON",
+      description = "Have sites send their change in 8 bits, or only its largest hundredth.")
+  @Nullable String compression;
+
   @Option(names = "--json", description = "Print the task and round as JSON.")
   boolean json;
 
@@ -202,6 +208,9 @@ final class StartCommand extends RemoteCommand {
     Optional.ofNullable(grace).map(WrittenDuration::toProto).ifPresent(start::setGrace);
     start.setWaitForMinimum(waitForMinimum || start.getWaitForMinimum());
     export.applyTo(start);
+    Optional.ofNullable(compression)
+        .map(text -> RuleOptions.choice(text, Start.COMPRESSION_FIELD_NUMBER).getCompression())
+        .ifPresent(start::setCompression);
     Optional.ofNullable(goal).ifPresent(start::setGoal);
     Optional.ofNullable(minClients).ifPresent(start::setMinClients);
     Optional.ofNullable(deadline).map(WrittenDuration::toProto).ifPresent(start::setDeadline);

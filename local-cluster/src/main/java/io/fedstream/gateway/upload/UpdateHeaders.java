@@ -35,12 +35,19 @@ public final class UpdateHeaders {
           Headers.METRICS,
           Headers.BASE,
           Headers.SHA256,
+          Headers.CRC32,
           Headers.SIGNATURE,
           Headers.FORMAT,
           Headers.UPLOAD);
 
   private static final List<String> PASSED_WITH_SCORE =
-      List.of(Headers.WEIGHT, Headers.METRICS, Headers.BASE, Headers.SHA256, Headers.SIGNATURE);
+      List.of(
+          Headers.WEIGHT,
+          Headers.METRICS,
+          Headers.BASE,
+          Headers.SHA256,
+          Headers.CRC32,
+          Headers.SIGNATURE);
 
   /** The token names the client, and tus clients add the others by habit. */
   private static final Set<String> IGNORED =

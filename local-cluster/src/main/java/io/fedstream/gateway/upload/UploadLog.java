@@ -32,6 +32,7 @@ import java.util.UUID;
 import java.util.concurrent.Future;
 import java.util.concurrent.Semaphore;
 import java.util.function.Predicate;
+import java.util.stream.Stream;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.clients.producer.RecordMetadata;
@@ -97,7 +98,8 @@ public final class UploadLog implements AutoCloseable {
    */
   public static String idOf(Envelope update) {
     String salt =
-        update.headers().containsKey(Headers.SHA256) && update.headers().containsKey(Headers.UPLOAD)
+        Stream.of(Headers.SHA256, Headers.CRC32).anyMatch(update.headers()::containsKey)
+                && update.headers().containsKey(Headers.UPLOAD)
             ? ""
             : UUID.randomUUID().toString();
     return owner(update.task(), update.client())

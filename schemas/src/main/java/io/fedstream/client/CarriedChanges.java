@@ -1,0 +1,127 @@
+package io.fedstream.client;
+
+import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
+
+import com.google.common.collect.Maps;
+import com.google.common.io.MoreFiles;
+import com.google.common.primitives.Longs;
+import io.fedstream.tensor.Bytes;
+import io.fedstream.tensor.Spool;
+import java.io.FileOutputStream;
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.file.DirectoryStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.NavigableMap;
+import java.util.Optional;
+import java.util.Set;
+import java.util.TreeMap;
+import org.apache.commons.io.IOUtils;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What one site's topK updates of one model have left unsent. It keeps that of the round before
+ * too, so that to send a round again gives the same bytes. With a journal each is a file, {@code
+ * NAME-ROUND.carried}. To lose one only slows training, so no failure of the disk is thrown.
+ */
+final class CarriedChanges {
+  private static final String SUFFIX = ".carried";
+  private static final int PAGE_BYTES = 1 << 20;
+
+  private final @Nullable Path folder;
+  private final String name;
+  private NavigableMap<Long, Bytes> byRound = new TreeMap<>();
+
+  /** It passes over a file that has not {@code size} bytes. */
+  CarriedChanges(@Nullable Path folder, String name, long size) {
+    this.folder = folder;
+    this.name = name;
+    files()
+        .forEach(
+            (round, file) ->
+                Journal.bestEffort(
+                    () -> {
+                      if (Files.size(file) == size) {
+                        byRound.put(round, load(file, size));
+                      }
+                    }));
+  }
+
+  synchronized @Nullable Bytes before(long round) {
+    Map.Entry<Long, Bytes> earlier = byRound.lowerEntry(round);
+    return earlier == null ? null : earlier.getValue();
+  }
+
+  /** Returns what takes it back, for an update that does not count. */
+  synchronized Runnable keep(long round, Bytes rest) {
+    NavigableMap<Long, Bytes> old = byRound;
+    NavigableMap<Long, Bytes> next = new TreeMap<>(Map.of(round, rest));
+    Optional.ofNullable(old.lowerEntry(round))
+        .ifPresent(earlier -> next.put(earlier.getKey(), earlier.getValue()));
+    replace(next, Set.of(round));
+    return () -> replace(old, old.keySet());
+  }
+
+  private synchronized void replace(NavigableMap<Long, Bytes> next, Set<Long> unsaved) {
+    byRound = next;
+    Path saved = folder;
+    if (saved != null) {
+      Maps.filterKeys(next, unsaved::contains)
+          .forEach((round, rest) -> Journal.bestEffort(() -> save(saved, round, rest)));
+      Maps.filterKeys(files(), round -> !next.containsKey(round))
+          .values()
+          .forEach(file -> Journal.bestEffort(() -> Files.delete(file)));
+    }
+  }
+
+  /** A temporary file is one that only its owner may read. */
+  private void save(Path into, long round, Bytes rest) throws IOException {
+    Path partial = Files.createTempFile(Files.createDirectories(into), name, ".partial");
+    try {
+      try (FileOutputStream out = new FileOutputStream(partial.toFile())) {
+        rest.writeTo(out);
+        out.getFD().sync();
+      }
+      Files.move(partial, into.resolve(name + "-" + round + SUFFIX), ATOMIC_MOVE);
+    } finally {
+      Files.deleteIfExists(partial);
+    }
+  }
+
+  private Map<Long, Path> files() {
+    Map<Long, Path> files = new HashMap<>();
+    Path saved = folder;
+    if (saved != null) {
+      Journal.bestEffort(
+          () -> {
+            try (DirectoryStream<Path> found =
+                Files.newDirectoryStream(saved, name + "-*" + SUFFIX)) {
+              for (Path file : found) {
+                Optional.ofNullable(
+                        Longs.tryParse(
+                            MoreFiles.getNameWithoutExtension(file).substring(name.length() + 1)))
+                    .ifPresent(round -> files.put(round, file));
+              }
+            }
+          });
+    }
+    return files;
+  }
+
+  /** A copy, since the file may be replaced. */
+  private static Bytes load(Path file, long size) throws IOException {
+    Spool spool = Spool.suiting(size);
+    List<Spool.Block> blocks = new ArrayList<>();
+    try (InputStream in = Files.newInputStream(file)) {
+      for (long done = 0; done < size; done += PAGE_BYTES) {
+        blocks.add(spool.add(IOUtils.toByteArray(in, Math.min(PAGE_BYTES, size - done))));
+      }
+    }
+    return Spool.join(blocks);
+  }
+}

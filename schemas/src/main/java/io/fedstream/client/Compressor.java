@@ -1,0 +1,165 @@
+package io.fedstream.client;
+
+import com.google.common.cache.Cache;
+import com.google.common.cache.CacheBuilder;
+import com.google.common.primitives.Longs;
+import io.fedstream.FedstreamException;
+import io.fedstream.client.rounds.ModelChoice;
+import io.fedstream.client.rounds.RoundId;
+import io.fedstream.client.rounds.Transport;
+import io.fedstream.format.Format;
+import io.fedstream.format.Formats;
+import io.fedstream.proto.Code;
+import io.fedstream.proto.Receipt;
+import io.fedstream.proto.Start;
+import io.fedstream.proto.TaskState;
+import io.fedstream.proto.TensorDeclaration;
+import io.fedstream.tensor.Bytes;
+import io.fedstream.tensor.Shape;
+import io.fedstream.tensor.Spool;
+import io.fedstream.wire.CompressedForm;
+import io.fedstream.wire.Headers;
+import io.fedstream.wire.PackedTensors;
+import io.fedstream.wire.Topic;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Consumer;
+import java.util.function.Supplier;
+import java.util.stream.Stream;
+
+/**
+ * Compresses an update if its round asks for that. Whatever stands in the way, the update goes as
+ * it is: it counts all the same, or else the job names its fault. Safe for many threads.
+ */
+final class Compressor {
+  /** Spares a sender of many updates a look at the task for each. */
+  private static final Duration PLAIN_FOR = Duration.ofSeconds(1);
+
+  /** An update as it goes out. */
+  record Prepared(Update update, Runnable takeBack) {
+    static Prepared plain(Update update) {
+      return new Prepared(update, () -> {});
+    }
+
+    /** What an update carries over is void if it does not count. */
+    void heed(Receipt receipt) {
+      if (!receipt.getAccepted()) {
+        takeBack.run();
+      }
+    }
+  }
+
+  private final Supplier<SiteLink> link;
+  private final Consumer<String> notes;
+  private final Cache<RoundId, Boolean> plainRounds =
+      CacheBuilder.newBuilder().expireAfterWrite(PLAIN_FOR).build();
+  private final Map<String, CarriedChanges> carried = new ConcurrentHashMap<>();
+  private volatile boolean mayRead = true;
+
+  Compressor(Supplier<SiteLink> link, Consumer<String> notes) {
+    this.link = link;
+    this.notes = notes;
+  }
+
+  Prepared prepare(Update update) {
+    if (update.isScore() || !mayRead || plainRounds.getIfPresent(update.round()) != null) {
+      return Prepared.plain(update);
+    }
+    TaskState state = TaskState.getDefaultInstance();
+    try {
+      state = link.get().transport().state(update.round().task());
+    } catch (FedstreamException e) {
+      mayRead =
+          e.code() != Code.PERMISSION_DENIED
+              || link.get().transport().connection().gateway().isPresent();
+    }
+    if (!asksForIt(state, update)) {
+      plainRounds.put(update.round(), true);
+    }
+    return prepare(update, state);
+  }
+
+  Prepared prepare(Update update, TaskState state) {
+    if (!asksForIt(state, update)) {
+      return Prepared.plain(update);
+    }
+    try {
+      return compress(update, state);
+    } catch (FedstreamException e) {
+      notes.accept(update.subject() + " goes uncompressed: " + e.getMessage());
+      return Prepared.plain(update);
+    }
+  }
+
+  private static boolean asksForIt(TaskState state, Update update) {
+    return !update.isScore()
+        && state.getOpen().getStart().hasCompression()
+        && (update.isForCurrentRound() || update.round().number() == state.getOpen().getRound());
+  }
+
+  private Prepared compress(Update update, TaskState state) {
+    Start start = PackedTensors.unpack(state.getOpen().getStart());
+    Format format =
+        Objects.requireNonNullElseGet(update.format(), () -> Formats.detect(update.content()));
+    if (format.layout(update.content(), List.of()).report().isPresent()) {
+      throw FedstreamException.invalid("a Flower reply holds more than tensors");
+    }
+    String named = update.moreHeaders().getOrDefault(Headers.BASE, "").strip();
+    Optional<ModelChoice> base = start.getDeltas() ? Optional.empty() : ModelChoice.of(state);
+    if (base.filter(choice -> !named.isEmpty() && !named.equalsIgnoreCase(choice.sha256()))
+        .isPresent()) {
+      throw FedstreamException.invalid("it was not trained from the round's base");
+    }
+    CompressedForm form = CompressedForm.of(start.getCompression());
+    // An asynchronous site counts once for each version that it trains from.
+    long round =
+        update.isForCurrentRound()
+            ? Objects.requireNonNullElse(Longs.tryParse(named), 0L) + 1
+            : update.round().number();
+    CarriedChanges rests =
+        form instanceof CompressedForm.TopK ? carriedBy(update.client(), state, start) : null;
+    ChangeEncoder encoder =
+        new ChangeEncoder(
+            form,
+            rests == null ? null : rests.before(round),
+            Spool.suiting(update.content().size()));
+    Bytes content =
+        encoder.encode(
+            start.getTensorsList(),
+            format.read(update.content()),
+            base.map(choice -> link.get().model(state, choice).tensors()).orElse(null));
+    Update compressed = update.withContent(content).withFormat(Formats.SAFETENSORS);
+    return new Prepared(
+        base.map(choice -> compressed.withBase(choice.sha256())).orElse(compressed),
+        rests == null ? () -> {} : rests.keep(round, encoder.rest()));
+  }
+
+  /** The name covers the cluster, so that no change goes to another consortium. */
+  private CarriedChanges carriedBy(String client, TaskState state, Start start) {
+    Transport transport = link.get().transport();
+    List<TensorDeclaration> tensors =
+        start.getTensorsList().stream().filter(TensorDeclaration::getCompressed).toList();
+    Stream<String> site =
+        Stream.of(
+            transport.connection().gateway().isPresent()
+                ? transport.connection().bootstrap()
+                : transport.broker().topicId(Topic.UPDATES),
+            state.getTask(),
+            Long.toString(state.hasDeletedThroughRound() ? state.getDeletedThroughRound() : -1),
+            transport.clientId(client));
+    Stream<String> model = tensors.stream().map(tensor -> tensor.getName() + tensor.getShapeList());
+    long size =
+        Float.BYTES
+            * tensors.stream()
+                .mapToLong(tensor -> Shape.of(tensor.getShapeList()).elements())
+                .sum();
+    return carried.computeIfAbsent(
+        Journal.nameOf(Stream.concat(site, model).toList()),
+        name ->
+            new CarriedChanges(transport.connection().journalFolder().orElse(null), name, size));
+  }
+}
