@@ -227,7 +227,7 @@ public record Workload(
     for (TensorSpec tensor : tensors) {
       float[] values = new float[Math.toIntExact(tensor.shape().elements())];
       for (int i = 0; i < values.length; i++) {
-        values[i] = random.nextFloat() - 0.5f;
+        values[i] = random.nextFloat() - (tensor.name().endsWith("running_var") ? 0 : 0.5f);
       }
       model.put(
           tensor.name(),

@@ -3,6 +3,8 @@ package io.fedstream.aggregate.kernel;
 import io.fedstream.tensor.DType;
 import io.fedstream.tensor.Floats;
 import java.nio.ByteBuffer;
+import java.util.Arrays;
+import java.util.stream.LongStream;
 
 /**
  * Notes for each float whether all updates agree on it, in any order. It runs beside a kernel whose
@@ -12,6 +14,8 @@ public record AgreementKernel(DType input, DType output) implements Kernel {
   // A word holds a value's bits plus 1. These two would stand for NaNs, which no update holds.
   private static final long EMPTY = 0;
   private static final long DIFFERENT = -1;
+  private static final long[] ALL_DIFFERENT =
+      LongStream.generate(() -> DIFFERENT).limit(1 << 13).toArray();
 
   @Override
   public boolean usesIntegers() {
@@ -20,6 +24,11 @@ public record AgreementKernel(DType input, DType output) implements Kernel {
 
   @Override
   public void fold(byte[] source, int offset, int count, double factor, Sums sums, int at) {
+    // Once two updates have come, most runs have nothing left to agree on.
+    if (Arrays.equals(
+        sums.integers, at, at + count, ALL_DIFFERENT, 0, Math.min(count, ALL_DIFFERENT.length))) {
+      return;
+    }
     double[] values = new double[count];
     Doubles.read(input, source, offset, count, values, 0);
     for (int i = 0; i < count; i++) {

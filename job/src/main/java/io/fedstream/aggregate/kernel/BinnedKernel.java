@@ -25,6 +25,7 @@ public record BinnedKernel(DType input, DType output, boolean isMean, boolean su
   private static final int TOTAL_WORDS = 1 + PLACES;
   private static final int DIGIT_BITS = 36;
   private static final long DIGIT_MASK = (1L << DIGIT_BITS) - 1;
+
   private static final int FRACTION_BITS = 52;
 
   /** Puts every product of two doubles above place 0, which stands for no term at all. */
@@ -45,10 +46,16 @@ public record BinnedKernel(DType input, DType output, boolean isMean, boolean su
     // The factor's exponent is added separately, so that no product overflows.
     int exponent = Math.getExponent(factor) + 1;
     double fraction = Math.scalb(factor, -exponent);
+    if (input == DType.FLOAT32) {
+      foldFloat32(source, offset, count, fraction, exponent, sums.integers, at);
+      return;
+    }
     if (input.isFloat()) {
       double[] values = new double[count];
       Doubles.read(input, source, offset, count, values, 0);
-      depositAll(values, fraction, exponent, sums.integers, at, words());
+      for (int i = 0; i < count; i++) {
+        deposit(fraction * values[i], exponent, sums.integers, at + i * words());
+      }
       return;
     }
     long[] values = Integers.read(input, source, offset, count);
@@ -69,31 +76,30 @@ public record BinnedKernel(DType input, DType output, boolean isMean, boolean su
   }
 
   /**
-   * Gives the totals that {@link #deposit} does. Nearly every term is a normal number that lies
-   * within its total's places, and that takes no branch for each digit.
+   * Gives the totals that {@link #deposit} does. Nearly every term lies within the three highest
+   * places of its total, and its digits there take a few shifts.
    */
-  private static void depositAll(
-      double[] values, double fraction, int exponent, long[] bins, int first, int words) {
-    int toPosition = exponent + BIAS - Double.MAX_EXPONENT - FRACTION_BITS;
-    for (int i = 0, at = first; i < values.length; i++, at += words) {
-      double term = fraction * values[i];
+  private static void foldFloat32(
+      byte[] x, int from, int count, double fraction, int exponent, long[] bins, int first) {
+    // Added to a term's biased exponent: the position of the bit above its highest.
+    long toEnd = exponent + BIAS - Double.MAX_EXPONENT + 1;
+    for (int i = 0; i < count; i++) {
+      int at = first + i * TOTAL_WORDS;
+      double term = fraction * LittleEndian.floatAt(x, from + Float.BYTES * i);
       long bits = Double.doubleToRawLongBits(term);
-      int biased = (int) (bits >>> FRACTION_BITS) & 0x7ff;
-      int position = biased + toPosition;
-      int place = position / DIGIT_BITS;
-      long top = bins[at];
-      int depth = (int) top - place;
-      if (biased == 0 || depth >= PLACES || position + FRACTION_BITS >= (top + 1) * DIGIT_BITS) {
+      long biased = (bits >>> FRACTION_BITS) & 0x7ff;
+      long below = (bins[at] + 1) * DIGIT_BITS - (biased + toEnd);
+      if (biased == 0 || below < 0 || below > 3 * DIGIT_BITS - 1 - FRACTION_BITS) {
         deposit(term, exponent, bins, at);
         continue;
       }
-      long magnitude = (bits & ((1L << FRACTION_BITS) - 1)) | (1L << FRACTION_BITS);
-      long sign = (bits >> 63) | 1;
-      int shift = position - place * DIGIT_BITS;
-      long rest = magnitude >>> (DIGIT_BITS - shift);
-      bins[at + 1 + depth] += sign * ((magnitude << shift) & DIGIT_MASK);
-      bins[at + depth] += sign * (rest & DIGIT_MASK);
-      bins[at + depth - 1] += sign * (rest >>> DIGIT_BITS); // At depth 1 this adds 0.
+      long flush = (bits << 11) | Long.MIN_VALUE;
+      long upper = flush >>> below;
+      long lower = (flush << 1) << (63 - below);
+      long sign = bits >> 63;
+      bins[at + 1] += ((upper >>> 28) ^ sign) - sign;
+      bins[at + 2] += ((((upper << 8) | (lower >>> 56)) & DIGIT_MASK) ^ sign) - sign;
+      bins[at + 3] += (((lower >>> 20) & DIGIT_MASK) ^ sign) - sign;
     }
   }
 

@@ -115,7 +115,7 @@ final class Verdict {
           sentSums,
           new Division(verdict.getShards()));
       Batches.forEach(
-          spec.resolved().getTakesScores()
+          spec.resolved().getTakesScores() && !detailed.isEmpty()
               ? members.stream().map(claims::withMetrics).toList()
               : members,
           batch -> sendPart(Manifest.newBuilder().addAllMembers(batch)));
@@ -176,7 +176,7 @@ final class Verdict {
                       .build()));
       return;
     }
-    Struct metrics = claims.meanMetrics();
+    Struct metrics = detailed.isEmpty() ? Struct.getDefaultInstance() : claims.meanMetrics();
     if (metrics.getFieldsCount() > 0) {
       sendPart(Manifest.newBuilder().setMetrics(metrics));
     }
