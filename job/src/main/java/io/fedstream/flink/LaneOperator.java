@@ -3,20 +3,24 @@ package io.fedstream.flink;
 import io.fedstream.round.lane.JudgementBatches;
 import io.fedstream.round.proto.Note;
 import io.fedstream.round.update.LaneInput;
+import java.util.HashSet;
+import java.util.Set;
 import org.apache.flink.runtime.state.VoidNamespace;
 import org.apache.flink.streaming.api.operators.InternalTimer;
 import org.apache.flink.streaming.api.watermark.Watermark;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 
 /**
- * Sends the lanes' judgements in batches while records keep coming, and at once when they stop.
- * {@link PinnedReader} tells of that by a watermark, since Flink has no other signal for it.
+ * Lets lanes batch their judgements and folds while records keep coming, and ends each batch when
+ * they stop. {@link PinnedReader} tells of that by a watermark, since Flink has no other signal for
+ * it.
  */
 @SuppressWarnings("NullAway.Init") // Flink calls open before anything else.
 final class LaneOperator extends MachineOperator<LaneKey, LaneInput> {
   private static final long serialVersionUID = 1L;
 
   private transient JudgementBatches batches;
+  private transient Set<LaneKey> busy;
 
   LaneOperator(Factory<LaneInput> factory) {
     super(factory);
@@ -25,6 +29,7 @@ final class LaneOperator extends MachineOperator<LaneKey, LaneInput> {
   @Override
   public void open() throws Exception {
     batches = new JudgementBatches(super::send, this::nowMs);
+    busy = new HashSet<>();
     super.open();
   }
 
@@ -36,12 +41,15 @@ final class LaneOperator extends MachineOperator<LaneKey, LaneInput> {
   @Override
   public void processElement(StreamRecord<LaneInput> input) throws Exception {
     super.processElement(input);
+    busy.add((LaneKey) getCurrentKey());
     batches.flushIfDue();
   }
 
   @Override
   public void processWatermark(Watermark caughtUp) {
     batches.flush();
+    busy.forEach(this::pause);
+    busy.clear();
   }
 
   @Override
@@ -54,5 +62,6 @@ final class LaneOperator extends MachineOperator<LaneKey, LaneInput> {
   public void prepareSnapshotPreBarrier(long checkpointId) throws Exception {
     super.prepareSnapshotPreBarrier(checkpointId);
     batches.flush();
+    busy.clear();
   }
 }

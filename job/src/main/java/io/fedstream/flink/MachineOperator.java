@@ -154,6 +154,11 @@ class MachineOperator<K, I> extends AbstractStreamOperator<OutRecord>
     IOUtils.closeAllQuietly(resources);
   }
 
+  void pause(K key) {
+    setCurrentKey(key);
+    machine.pause();
+  }
+
   private void forEachKeyWith(String cell, Runnable action) {
     // Collected first, since the heap backend rearranges its table when state is read.
     List<Object> keys;

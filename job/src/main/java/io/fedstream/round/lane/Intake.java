@@ -13,6 +13,7 @@ import io.fedstream.round.machine.UploadLists;
 import io.fedstream.round.proto.Declared;
 import io.fedstream.round.proto.Judgement;
 import io.fedstream.round.proto.LaneState;
+import io.fedstream.round.proto.LaneStateOrBuilder;
 import io.fedstream.round.proto.Marker;
 import io.fedstream.round.proto.Origin;
 import io.fedstream.round.proto.Settlement;
@@ -308,7 +309,7 @@ final class Intake {
   }
 
   /** Brings the lane's sums up to its last judgement. */
-  void foldWaiting(LaneState.Builder lane) {
+  void foldWaiting(LaneStateOrBuilder lane) {
     passes.finish(lane);
   }
 

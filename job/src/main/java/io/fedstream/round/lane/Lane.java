@@ -193,6 +193,14 @@ public final class Lane implements Machine<LaneInput>, Measured.FromState, Holdi
   }
 
   @Override
+  public void pause() {
+    LaneState lane = state.get();
+    if (lane != null) {
+      intake.foldWaiting(lane);
+    }
+  }
+
+  @Override
   public String countedCell() {
     return CELL;
   }
@@ -220,7 +228,7 @@ public final class Lane implements Machine<LaneInput>, Measured.FromState, Holdi
   @Override
   public void beforeCheckpoint(Holds holds) {
     LaneState lane = state.require();
-    intake.foldWaiting(lane.toBuilder());
+    intake.foldWaiting(lane);
     LaneHolds.report(lane, partition(lane.getPartition()), source.log(), holds);
   }
 

@@ -2,7 +2,7 @@ package io.fedstream.round.lane;
 
 import io.fedstream.aggregate.Addend;
 import io.fedstream.aggregate.Slice;
-import io.fedstream.round.proto.LaneState;
+import io.fedstream.round.proto.LaneStateOrBuilder;
 import io.fedstream.round.update.UpdateDecoder;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -11,8 +11,9 @@ import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Lets accepted updates wait, so that one pass over the sums folds several. Large sums are in no
- * processor's cache, and RocksDB writes them anew for each pass. What waits is in no checkpoint.
+ * Lets accepted updates wait while there is a backlog, so that one pass over the sums folds
+ * several. Large sums are in no processor's cache, and RocksDB writes them anew for each pass. What
+ * waits is in no checkpoint.
  */
 final class Passes {
   /** More gain nothing. */
@@ -22,7 +23,7 @@ final class Passes {
   private static final int BYTES_PER_TENSOR = 256;
 
   private record Key(long startCommandOffset, int partition) {
-    static Key of(LaneState.Builder lane) {
+    static Key of(LaneStateOrBuilder lane) {
       return new Key(lane.getOpenOrBuilder().getStartCommandOffset(), lane.getPartition());
     }
   }
@@ -49,7 +50,7 @@ final class Passes {
   }
 
   /** {@code size} is what the update takes in memory. */
-  void add(LaneState.Builder lane, List<Slice> slices, UpdateDecoder.Valid update, long size) {
+  void add(LaneStateOrBuilder lane, List<Slice> slices, UpdateDecoder.Valid update, long size) {
     long held = size + (long) BYTES_PER_TENSOR * update.addend().contents().length;
     Pass pass = waiting.computeIfAbsent(Key.of(lane), unused -> new Pass(slices));
     pass.updates.add(update.addend());
@@ -61,18 +62,18 @@ final class Passes {
   }
 
   /** Folds what waits in this lane. */
-  void finish(LaneState.Builder lane) {
+  void finish(LaneStateOrBuilder lane) {
     Pass pass = remove(lane);
     if (pass != null) {
       accumulators.fold(pass.slices, pass.updates);
     }
   }
 
-  void drop(LaneState.Builder lane) {
+  void drop(LaneStateOrBuilder lane) {
     var unused = remove(lane);
   }
 
-  private @Nullable Pass remove(LaneState.Builder lane) {
+  private @Nullable Pass remove(LaneStateOrBuilder lane) {
     Pass pass = lane.hasOpen() ? waiting.remove(Key.of(lane)) : null;
     bytes -= pass == null ? 0 : pass.bytes;
     return pass;

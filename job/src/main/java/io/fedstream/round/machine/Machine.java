@@ -9,4 +9,7 @@ public interface Machine<I> {
 
   /** Called at or after a time that was given to {@link Outbox#wakeAt}. */
   default void wake(long timeMs) {}
+
+  /** No input is waiting, so work that was put off may be done. No result depends on the call. */
+  default void pause() {}
 }
