@@ -89,6 +89,18 @@ class Broker:
     def deadline(self) -> Deadline:
         return Deadline(self._connection.timeout)
 
+    def has(self, topic: str) -> bool:
+        """Unlike the other calls, it does not wait for a topic to appear."""
+        name = self.named(topic)
+
+        def question(asker: Consumer, seconds: float) -> bool:
+            error = asker.list_topics(name, timeout=seconds).topics[name].error
+            if error is not None and error.code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+                raise KafkaException(error)
+            return error is None
+
+        return topic in self._partitions or self._ask(topic, question)
+
     def start_of(self, topic: str) -> Cursor:
         # A new consumer would take 0.5 s to look up OFFSET_BEGINNING. If offset 0 has been deleted,
         # the reader resets to the earliest.

@@ -45,17 +45,7 @@ class Checkpoint:
         }
 
     def _tensors(self) -> list[Tensor]:
-        """Dtypes that NumPy lacks come as their carriers."""
-        if self.format == "safetensors":
-            return list(_safetensors.read(self.data))
-        if self.format == "npz":
-            with np.load(io.BytesIO(self.data), allow_pickle=False) as archive:
-                return [_from_npz(name, values) for name, values in archive.items()]
-        raise FedstreamError(
-            "UNIMPLEMENTED",
-            f"a model in the format {self.format} is not decoded here: use its data, "
-            "or start the round with output_format='safetensors'",
-        )
+        return read_tensors(self.format, self.data)
 
     def _declared(self) -> tuple[TensorSpec, ...]:
         """The tensors of the Start that this model belongs to, if that is known."""
@@ -77,6 +67,20 @@ class CurrentModel(Checkpoint):
 
     def _declared(self) -> tuple[TensorSpec, ...]:
         return self._specs
+
+
+def read_tensors(format: str, data: bytearray | memoryview) -> list[Tensor]:
+    """Dtypes that NumPy lacks come as their carriers."""
+    if format == "safetensors":
+        return list(_safetensors.read(data))
+    if format == "npz":
+        with np.load(io.BytesIO(data), allow_pickle=False) as archive:
+            return [_from_npz(name, values) for name, values in archive.items()]
+    raise FedstreamError(
+        "UNIMPLEMENTED",
+        f"a model in the format {format} is not decoded here: use its data, "
+        "or start the round with output_format='safetensors'",
+    )
 
 
 def _from_npz(name: str, values: NDArray[Any]) -> Tensor:

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ MAX_BYTES = 100_000 * CHUNK_BYTES
 _CHUNK = re.compile(r"([0-9]{1,9})/([0-9]{1,9})")
 
 Content = Callable[[], Iterable[memoryview]]
-"""Yields the same bytes at each call: once for the digest, and once to send them."""
+"""Yields the same bytes at each call: for the digests, and to send them."""
 
 
 def measure(what: str, content: Content) -> tuple[str, int]:
@@ -27,6 +28,15 @@ def measure(what: str, content: Content) -> tuple[str, int]:
     if size > MAX_BYTES:
         raise invalid(f"{what} has {size} bytes, and the limit is {MAX_BYTES}")
     return digest.hexdigest(), size
+
+
+def checksum(content: Content) -> tuple[str, int]:
+    """The CRC-32, and the size."""
+    crc = size = 0
+    for piece in content():
+        crc = zlib.crc32(piece, crc)
+        size += len(piece)
+    return f"{crc:08x}", size
 
 
 def chunks_in(size: int) -> int:

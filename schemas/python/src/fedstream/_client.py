@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Literal, SupportsFloat
 
 from fedstream import _files
-from fedstream._checkpoint import CurrentModel
+from fedstream._checkpoint import Checkpoint, CurrentModel
 from fedstream._connection import Connection
 from fedstream._durations import Duration
 from fedstream._errors import invalid
@@ -18,13 +18,14 @@ from fedstream._outages import outlast
 from fedstream._outcomes import Outcomes
 from fedstream._reports import OpenRound
 from fedstream._result import Result
+from fedstream._sender import Sender
 from fedstream._sent import Sent
 from fedstream._tasks import round_in
-from fedstream._tensors import Model
+from fedstream._tensors import Model, tensors_of
 from fedstream._transports import transport_for
 from fedstream._turn import Site, Turn
 from fedstream._turns import turns
-from fedstream._upload import Base, Upload
+from fedstream._upload import Base, Envelope
 
 _LOG = logging.getLogger("fedstream")
 
@@ -50,6 +51,7 @@ class Client:
         self._key = key if key is None or isinstance(key, SigningKey) else SigningKey.read(key)
         self._transport = transport_for(connection)
         self._outcomes = Outcomes(self._transport, commands=None)
+        self._sender = Sender(self._transport, self._outcomes, self._key)
 
     @cached_property
     def client_id(self) -> str:
@@ -71,7 +73,8 @@ class Client:
         timeout to do so, or `wait`. Notes go to the logger `fedstream`, and so to stderr.
         """
         task, deadline = checked_task(task), self._transport.deadline(wait)
-        site = Site(outlast(lambda: self.client_id), self._key, self._transport, self._outcomes)
+        id = outlast(lambda: self.client_id)
+        site = Site(id, self._key, self._transport, self._outcomes, self._sender)
         return turns(site, task, deadline)
 
     def send(
@@ -89,13 +92,11 @@ class Client:
         The weight is 1 by default. Sending again is harmless: a client counts once.
         `base` is what the client trained from. The round `"current"`, of an asynchronous run, needs
         it as a version. Any other round compares digests. A metric that is NaN, infinite or None is
-        left out, with a warning.
+        left out, with a warning. Give the whole model even if the round has `compression`.
         """
-        format, content = _files.encode(model)
-        upload = Upload(
-            task, round, self.client_id, content, format, weight, metrics, base, self._key
-        )
-        return Sent(self._transport, upload)
+        file = _files.of_tensors(tensors_of(model))
+        envelope = Envelope(task, round, self.client_id, weight, metrics, base)
+        return self._sender.send(envelope, file, base if isinstance(base, Checkpoint) else None)
 
     def send_bytes(
         self,
@@ -113,20 +114,9 @@ class Client:
             view = memoryview(data).cast("B")
         except TypeError:
             raise invalid(f"data must be contiguous bytes, not a {type(data).__name__}") from None
-        return Sent(
-            self._transport,
-            Upload(
-                task,
-                round,
-                self.client_id,
-                lambda: [view],
-                format,
-                weight,
-                metrics,
-                base,
-                self._key,
-            ),
-        )
+        file = _files.of_bytes(view, format)
+        envelope = Envelope(task, round, self.client_id, weight, metrics, base)
+        return self._sender.send(envelope, file, base if isinstance(base, Checkpoint) else None)
 
     def next_round(
         self, task: str, after: int | None = None, *, timeout: Duration | None = None

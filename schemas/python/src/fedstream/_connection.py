@@ -22,6 +22,7 @@ class Connection:
 
     For brokers, `kafka` holds librdkafka settings. With a `journal` folder, a send that was
     interrupted skips the chunks that Kafka has acknowledged; a gateway does so without one.
+    With either, that folder keeps what topK compression carries over across a restart.
     """
 
     bootstrap: str

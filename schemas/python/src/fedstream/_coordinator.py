@@ -70,6 +70,7 @@ class Coordinator:
         repeat: Mapping[str, Any] | None = None,
         sample: int | None = None,
         publish_metrics: bool | None = None,
+        compression: _start.Compression | None = None,
         **fields: object,
     ) -> Round:
         """Opens a round, and returns once it takes updates. The same call again is harmless.
@@ -84,6 +85,7 @@ class Coordinator:
         `export` has the fields of the Start's; with one, a round that has aborted, as when the
         template does not fit, raises `RoundAborted`. `repeat` makes the task a study, whose next
         rounds the job opens: it has `last_round`, `metric`, `mode`, `patience` and `sample`.
+        `compression` is `"int8"`, `"top_k"` or `{"top_k": {"share": 0.01}}`, and needs a base.
         Any further keyword is a field of the Start.
         """
         id = RoundId.checked(task, round)
@@ -113,6 +115,7 @@ class Coordinator:
             "repeat": repeat,
             "sample": sample,
             "publish_metrics": publish_metrics,
+            "compression": compression,
         }
         start = _start.build(like, None if isinstance(base, str) else base, named, fields)
         start.base, start.state = self._named(task, base), self._named(task, state)

@@ -81,7 +81,9 @@ def _set_message(message: Proto, value: object, where: str) -> None:
         case "Struct":
             message.update(_exact(_mapping(value, where), where, 0))
         case "Rule":
-            _set_rule(message, value, where)
+            _set_choice(message, value, where, "rule, as in 'median' or {'krum': {'malicious': 1}}")
+        case "Compression":
+            _set_choice(message, value, where, "form, as in 'int8' or {'top_k': {'share': 0.01}}")
         case "Participant" if isinstance(value, str):
             fill(message, [("client", value)], where)
         case "TensorRule" if _mapping(value, where).get("rule") is None:
@@ -97,13 +99,10 @@ def _set_duration(message: Proto, value: object, where: str) -> None:
     message.FromTimedelta(timedelta(seconds=seconds))
 
 
-def _set_rule(message: Proto, value: object, where: str) -> None:
+def _set_choice(message: Proto, value: object, where: str, what: str) -> None:
     named = {value: None} if isinstance(value, str) else value
     if not isinstance(named, Mapping) or len(named) > 1:
-        raise refused(
-            f"{where} must be one rule, as in 'median' or {{'krum': {{'malicious': 1}}}}, "
-            f"but is {value!r:.200}"
-        )
+        raise refused(f"{where} must be one {what}, but is {value!r:.200}")
     for name, parameters in named.items():
         fill(message, [(name, {} if parameters is None else parameters)], where)
 
@@ -119,6 +118,8 @@ def _field(message: Proto, key: object, path: str) -> Any:  # noqa: ANN401
         hint = ". FedAvg and FedProx are 'mean'" if letters in ("fedavg", "fedprox") else ""
         names = ", ".join(field.json_name for field in fields.values())
         raise refused(f"unknown rule {key!r}: the rules are {names}{hint}")
+    if message.DESCRIPTOR.name == "Compression":
+        raise refused(f"unknown compression {key!r}: the forms are {', '.join(fields)}")
     if near := difflib.get_close_matches(letters, by_letters, 1):
         advice = f"did you mean {by_letters[near[0]]!r}?"
     else:

@@ -127,6 +127,7 @@ def specs_of(start: Proto) -> tuple[TensorSpec, ...]:
             t.same_as or None,
             tuple(t.infinities),
             optional(t, "variance"),
+            optional(t, "compressed"),
         )
         for t in unpacked(start).tensors
     )
@@ -203,6 +204,7 @@ def _member(member: Proto) -> Member:
         optional(member, "base"),
         optional(member, "norm"),
         numbers_of(member.metrics),
+        member.compressed,
     )
 
 

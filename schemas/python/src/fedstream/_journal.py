@@ -25,8 +25,7 @@ _MAX_AGE = timedelta(days=7)
 class Journal:
     def __init__(self, folder: Path, identity: Iterable[str], chunks: int) -> None:
         """Also deletes the folder's old journals. `identity` tells uploads apart."""
-        digest = hashlib.sha256(_VERSION + netstrings(identity)).hexdigest()
-        self._file = folder / f"{digest}.journal"
+        self._file = folder / f"{name_of(identity)}.journal"
         self._chunks = chunks
         self.acknowledged: set[int] = set()
         with suppress(OSError):
@@ -52,6 +51,10 @@ class Journal:
             self.acknowledged = indexes
         else:  # Two senders of one upload can fill a file between them.
             self._file.unlink()
+
+
+def name_of(identity: Iterable[str]) -> str:
+    return hashlib.sha256(_VERSION + netstrings(identity)).hexdigest()
 
 
 def _sweep(folder: Path) -> None:

@@ -28,7 +28,7 @@ class KafkaTransport(Transport):
         super().__init__(connection)
         self._broker = broker = Broker(connection)
         self._tables = Pool(lambda: TaskTable(broker), lambda _: None)
-        self._may_read_receipts = True
+        self._may_read_receipts = self._may_read_tasks = True
 
     def close(self) -> None:
         self._broker.close()
@@ -36,6 +36,9 @@ class KafkaTransport(Transport):
 
     def broker(self) -> Broker:
         return self._broker
+
+    def cluster_id(self) -> str:
+        return self._broker.id_of("updates")
 
     def invitation(self) -> None:
         return None
@@ -71,6 +74,15 @@ class KafkaTransport(Transport):
     def state(self, task: str) -> Proto:
         with self._tables.borrow() as table:
             return table.current(task)
+
+    def state_if_readable(self, task: str) -> Proto | None:
+        try:
+            return self.state(task) if self._may_read_tasks and self._broker.has("tasks") else None
+        except FedstreamError as error:
+            if error.code != "PERMISSION_DENIED":
+                raise
+            self._may_read_tasks = False
+            return None
 
     def states(self) -> list[Proto]:
         with self._tables.borrow() as table:

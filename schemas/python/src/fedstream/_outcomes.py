@@ -1,5 +1,6 @@
 """Reads what the job published about rounds."""
 
+import hashlib
 import math
 from collections.abc import Callable
 
@@ -31,6 +32,7 @@ class Outcomes:
         """`commands` asks the job, which only a coordinator may do."""
         self._transport = transport
         self._commands = commands
+        self._base: Checkpoint | None = None
 
     def wait_for_state(
         self, task: str, condition: Callable[[Proto], bool], deadline: Deadline, otherwise: str
@@ -117,6 +119,24 @@ class Outcomes:
 
     def model_in(self, state: Proto) -> CurrentModel | None:
         """What to train from, in that state of the task."""
+        model, start = self._fetch_model(state), state.open.start
+        is_needed = self._commands is None and start.HasField("compression") and not start.deltas
+        # A site will subtract it. This is a copy, since the site may train its own in place.
+        self._base = _copy_of(model) if model is not None and is_needed else None
+        return model
+
+    def base_in(self, state: Proto, held: Checkpoint | None) -> Checkpoint:
+        """The same, for a state that has one, and only to be read. `held` may spare a download."""
+        sha256, kept = base_of(state), self._base
+        if kept is not None and kept.sha256 == sha256:
+            return kept
+        if held is not None and held.sha256 == sha256 == hashlib.sha256(held.data).hexdigest():
+            return held
+        self._base = fetched = self._fetch_model(state)
+        assert fetched is not None
+        return fetched
+
+    def _fetch_model(self, state: Proto) -> CurrentModel | None:
         if (sha256 := base_of(state)) is None:
             return None
         specs, before = specs_of(state.open.start), first_round(state) - 1
@@ -167,6 +187,10 @@ def raise_if_aborted(round: RoundId, outcome: Proto) -> None:
     if (code := _protos.enum_name(outcome, "code")) != "OK":
         cause = f": {outcome.message}" if outcome.message else ""
         raise RoundAborted(code, f"{round} was aborted{cause}")
+
+
+def _copy_of(model: Checkpoint) -> Checkpoint:
+    return Checkpoint(model.format, bytearray(model.data), model.sha256)
 
 
 def _pointer(state: Proto, round: RoundId) -> Proto | None:

@@ -12,6 +12,7 @@ class TensorSpec:
     No optimiser steps a `buffer`; by default its name decides. `same_as` names the tensor that this
     one is tied to. `infinities` has the places of a mask's, as the Start's run lengths.
     Noise never takes a `variance` below 0; by default that is a buffer which is named as one.
+    A round's compression covers what is `compressed`; by default that is all but buffers.
     """
 
     name: str
@@ -21,6 +22,7 @@ class TensorSpec:
     same_as: str | None = field(default=None, compare=False)
     infinities: tuple[int, ...] = field(default=(), compare=False, repr=False)
     variance: bool | None = field(default=None, compare=False)
+    compressed: bool | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class Member:
 
     `base` is the version that it trained from, in an asynchronous round. `norm` is that of its
     change before clipping, in a round that clips or is part of a study, and has no noise.
+    `compressed` says whether it came in the round's compressed form.
     Among a manifest's `scorers`, `weight` and `metrics` are those of the score.
     """
 
@@ -49,6 +52,7 @@ class Member:
     base: int | None = None
     norm: float | None = None
     metrics: dict[str, Any] = field(default_factory=dict, compare=False)
+    compressed: bool = False
 
 
 @dataclass(frozen=True)

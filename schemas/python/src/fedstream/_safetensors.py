@@ -55,7 +55,7 @@ def write(tensors: Sequence[Tensor]) -> Iterator[memoryview]:
         yield from tensor.blocks()
 
 
-def read(data: bytearray) -> Iterator[Tensor]:
+def read(data: bytearray | memoryview) -> Iterator[Tensor]:
     """Views of the file, in the header's order, for a file that fedstream wrote or accepted."""
     header, start = _header(data)
     content = np.frombuffer(data, np.uint8)[start:]
@@ -71,6 +71,6 @@ def metadata(data: bytearray) -> dict[str, str]:
     return _header(data)[0].get(_METADATA) or {}
 
 
-def _header(data: bytearray) -> tuple[dict[str, Any], int]:
+def _header(data: bytearray | memoryview) -> tuple[dict[str, Any], int]:
     end = _LENGTH_BYTES + int.from_bytes(data[:_LENGTH_BYTES], "little")
-    return json.loads(data[_LENGTH_BYTES:end]), end
+    return json.loads(bytes(data[_LENGTH_BYTES:end])), end

@@ -1,13 +1,14 @@
 """An update that Kafka has, and the wait for its receipt."""
 
 import threading
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 from fedstream import _metrics, _protos
 from fedstream._durations import Duration
-from fedstream._errors import Timeout
+from fedstream._errors import FedstreamError, Timeout
 from fedstream._from_proto import receipt_of
-from fedstream._ids import RoundId
 from fedstream._protos import Proto
 from fedstream._reports import Receipt
 from fedstream._transport import Delivery, Transport
@@ -24,14 +25,13 @@ class Sent:
     def __init__(self, transport: Transport, upload: Upload) -> None:
         self._delivery: Delivery = transport.deliver(upload)
         self.skipped_chunks = self._delivery.skipped_chunks
-        self.dropped_metrics = upload.dropped_metrics
+        self.dropped_metrics = upload.envelope.dropped_metrics
         self._transport = transport
-        self._task = upload.task
-        self._round = upload.round  # None for the current one.
-        self._client = upload.client
+        self._envelope = upload.envelope
         self._upload = upload if upload.chunks > 1 else None  # Held while it may be sent again.
         self._relies_on_earlier_send = self.skipped_chunks > 0
         self._has_met_conflict = False
+        self._on_verdict: Callable[[bool], None] = lambda _: None  # Hears whether it counts.
         self._lock = threading.Lock()
 
     def receipt(self, *, timeout: Duration | None = None) -> Receipt:
@@ -52,11 +52,22 @@ class Sent:
             if receipt is None:
                 raise self._silence(timeout)
             self._upload = None
+            self._on_verdict(receipt.accepted)
             verdict = receipt_of(receipt)
         if not (verdict.accepted and self.dropped_metrics):
             return verdict
         notes = filter(None, [verdict.message, _metrics.note_on(self.dropped_metrics)])
         return replace(verdict, message="; ".join(notes))
+
+    def _look_for_verdict(self) -> None:
+        """Waits for nothing, and sends nothing again."""
+        if self._lock.acquire(blocking=False):
+            try:
+                with suppress(FedstreamError):
+                    if (receipt := self._wait(0)) is not None:
+                        self._on_verdict(receipt.accepted)
+            finally:
+                self._lock.release()
 
     def _send_again(self, rejection: Proto | None, timeout: Duration | None) -> Proto | None:
         salted = None if self._upload is None else self._upload.salted()
@@ -72,14 +83,9 @@ class Sent:
         return self._delivery.receipt(self._transport.deadline(timeout))
 
     def _silence(self, timeout: Duration | None) -> Timeout:
-        round = (
-            f"the asynchronous run of task {self._task!r}"
-            if self._round is None
-            else RoundId(self._task, self._round)
-        )
         return self._transport.deadline(timeout).missed(
-            f"Kafka has the update of client {self._client!r}, but no receipt has come: "
-            f"{round} has not started, it sends only rejections, or the job is behind, "
+            f"Kafka has the update of client {self._envelope.client!r}, but no receipt has come: "
+            f"{self._envelope} has not started, it sends only rejections, or the job is behind, "
             "which `fedstream round status` would show"
         )
 

@@ -16,6 +16,9 @@ from fedstream._tensors import Model
 Rule = str | Mapping[str, Any]
 """A name, as in `"median"`, or JSON, as in `{"krum": {"malicious": 1}}`."""
 
+Compression = str | Mapping[str, Any]
+"""A name, as in `"int8"`, or JSON, as in `{"top_k": {"share": 0.01}}`."""
+
 _DEFAULT_METADATA = {"format": "pt"}  # What the job writes if it is told nothing.
 
 
@@ -86,6 +89,8 @@ def _declare(declaration: Proto, spec: TensorSpec) -> None:
         declaration.buffer = spec.buffer
     if spec.variance is not None:
         declaration.variance = spec.variance
+    if spec.compressed is not None:
+        declaration.compressed = spec.compressed
 
 
 def roster(given: Roster) -> list[dict[str, Any]]:

@@ -59,7 +59,7 @@ class Tensor:
         """In row-major order. A block is valid only until the next is asked for."""
         if self.size == 0:
             return
-        array = self._on_host()
+        array = self.on_host()
         for block in np.nditer(
             array,
             flags=["external_loop", "buffered"],
@@ -69,7 +69,8 @@ class Tensor:
         ):
             yield np.ascontiguousarray(block).view(np.uint8).data
 
-    def _on_host(self) -> NDArray[Any]:
+    def on_host(self) -> NDArray[Any]:
+        """Dtypes that NumPy lacks come as their carriers."""
         carrier = CARRIERS.get(self.spec.dtype)
         if isinstance(self.values, np.ndarray):
             return self.values.view(carrier) if carrier else self.values

@@ -72,6 +72,10 @@ class Transport(ABC):
         """For work on the topics themselves. A gateway refuses."""
 
     @abstractmethod
+    def cluster_id(self) -> str:
+        """Tells this cluster from others."""
+
+    @abstractmethod
     def invitation(self) -> Invitation | None:
         """None where there is no token."""
 
@@ -86,6 +90,10 @@ class Transport(ABC):
     @abstractmethod
     def state(self, task: str) -> Proto:
         """Covers all that the job had published before the call."""
+
+    def state_if_readable(self, task: str) -> Proto | None:
+        """For a sender, which can do without it. It does not wait for a topic that is missing."""
+        return self.state(task)
 
     @abstractmethod
     def states(self) -> list[Proto]:

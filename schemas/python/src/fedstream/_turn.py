@@ -18,11 +18,12 @@ from fedstream._outages import is_silence, outlast
 from fedstream._outcomes import Outcomes
 from fedstream._protos import Proto
 from fedstream._reports import Receipt
+from fedstream._sender import Sender
 from fedstream._sent import Sent
 from fedstream._tasks import base_of, is_uploaded, round_in
-from fedstream._tensors import Model
+from fedstream._tensors import Model, tensors_of
 from fedstream._transport import Transport
-from fedstream._upload import Upload
+from fedstream._upload import Envelope, Upload
 
 _LOG = logging.getLogger("fedstream")
 # INCOMPLETE is an update that was on its way when the round closed.
@@ -37,6 +38,7 @@ class Site:
     key: SigningKey | None
     transport: Transport
     outcomes: Outcomes
+    sender: Sender
 
 
 class Turn:
@@ -80,18 +82,8 @@ class Turn:
                 return None
             metrics, weight = {}, None
         base = base_of(self._state)
-        score = Upload(
-            self.task,
-            self.number,
-            site.id,
-            tuple,
-            None,
-            weight,
-            metrics,
-            base,
-            site.key,
-            is_score=True,
-        )
+        envelope = Envelope(self.task, self.number, site.id, weight, metrics, base, is_score=True)
+        score = Upload(envelope, tuple, None, site.key)
         receipt = outlast(
             lambda: site.transport.score(score, site.transport.deadline(self._patience))
         )
@@ -110,12 +102,11 @@ class Turn:
         note. Any other rejection raises `Rejected`.
         """
         site, base = self._site, base_of(self._state)
-        format, content = _files.encode(model)
+        file = _files.of_tensors(tensors_of(model))
         shown = None if self._hides_metrics else metrics
-        update = Upload(
-            self.task, self.number, site.id, content, format, weight, shown, base, site.key
-        )
-        self._unjudged = outlast(lambda: Sent(site.transport, update))
+        envelope = Envelope(self.task, self.number, site.id, weight, shown, base)
+        held = vars(self).get("model")  # Only if it has been fetched.
+        self._unjudged = site.sender.send(envelope, file, held, self._state, outlast)
         return self._judged("update", self._receipt(self._patience))
 
     def __repr__(self) -> str:

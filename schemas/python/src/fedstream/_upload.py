@@ -12,7 +12,7 @@ from typing import Final, Literal, SupportsFloat
 
 from fedstream import _metrics
 from fedstream._checkpoint import Checkpoint, CurrentModel
-from fedstream._chunks import Content, chunks_in, measure, split
+from fedstream._chunks import Content, checksum, chunks_in, measure, split
 from fedstream._errors import invalid
 from fedstream._ids import RoundId, checked_digest, checked_task
 from fedstream._keys import SigningKey, sign
@@ -25,46 +25,72 @@ Base = Checkpoint | int | str
 """What a client trained from: the model, its version, or its SHA-256."""
 
 
-class Upload:
+class Envelope:
+    """What an update or a score says besides its content. Raises for a bad argument."""
+
     def __init__(
         self,
         task: str,
         round: int | Literal["current"],
         client: str,
-        content: Content,
-        format: str | None,
         weight: SupportsFloat | None,
         metrics: Mapping[str, object] | None,
         base: Base | None,
-        key: SigningKey | None,
         *,
         is_score: bool = False,
     ) -> None:
-        """A score is written and signed as an update without content."""
         self.task = checked_task(task)
         self.round = None if round == CURRENT else RoundId.checked(task, round).number
         self.client = client
-        self.content = content
-        self._headers = {"task": task, "round": CURRENT if self.round is None else str(self.round)}
+        self.headers = {"task": task, "round": CURRENT if self.round is None else str(self.round)}
         if self.round is None:
-            self._headers["base"] = _version_header(base)
+            self.headers["base"] = _version_header(base)
         elif base is not None:
-            self._headers["base"] = _base_header(base)
+            self.headers["base"] = _base_header(base)
         if is_score:
-            self._headers["type"] = "score"
-        if format is not None:
-            self._headers["format"] = format.strip()
+            self.headers["type"] = "score"
         if weight is not None:
-            self._headers["weight"] = _weight_header(weight)
+            self.headers["weight"] = _weight_header(weight)
         header, self.dropped_metrics = _metrics.header_of(metrics or {}, is_score=is_score)
         if header is not None:
-            self._headers["metrics"] = header
+            self.headers["metrics"] = header
 
-        self._headers["sha256"], self.size = measure("the update", content)
+    def with_base(self, sha256: str) -> "Envelope":
+        based = copy.copy(self)
+        based.headers = {**self.headers, "base": sha256}
+        return based
+
+    def __str__(self) -> str:
+        if self.round is None:
+            return f"the asynchronous run of task {self.task!r}"
+        return str(RoundId(self.task, self.round))
+
+
+class Upload:
+    def __init__(
+        self, envelope: Envelope, content: Content, format: str | None, key: SigningKey | None
+    ) -> None:
+        """A score is written and signed as an update without content."""
+        self.envelope = envelope
+        self.task, self.round, self.client = envelope.task, envelope.round, envelope.client
+        self.content = content
+        self._headers = dict(envelope.headers)
+        if format is not None:
+            self._headers["format"] = format.strip()
+
+        # Only a signature needs the job to check SHA-256, which costs it more than the fold does.
+        self._sha256: str | None = None
+        if key is None:
+            self._headers["crc32"], self.size = checksum(content)
+            if chunks_in(self.size) > 1:
+                self._sha256, _ = measure("the update", content)
+        else:
+            self._sha256, self.size = measure("the update", content)
+            self._headers["sha256"] = self._sha256
         self.chunks = chunks_in(self.size)
 
         # Covers all that chunks must agree on, so a retry resumes this upload and no other.
-        identity = json.dumps([self._headers, self.chunks]).encode()
+        identity = json.dumps([self._sha256, self._headers, self.chunks], sort_keys=True).encode()
         self.id = hashlib.sha256(identity).hexdigest()[:32] if self.chunks > 1 else None
         self._key = key
         self._sign()
@@ -92,12 +118,17 @@ class Upload:
         The job ignores an id once it has seen a conflict, which anyone who reads the topic can
         cause. The new one is random, so that it cannot be spoilt in advance.
         """
-        if measure("the update", self.content)[0] != self._headers["sha256"]:
+        if self._has_changed():
             return None
         salted = copy.copy(self)
         salted.id = uuid.uuid4().hex
         salted._sign()
         return salted
+
+    def _has_changed(self) -> bool:
+        if self._sha256 is None:
+            return checksum(self.content)[0] != self._headers["crc32"]
+        return measure("the update", self.content)[0] != self._sha256
 
     def _sign(self) -> None:
         """Covers every header that has an effect, and the upload's id."""

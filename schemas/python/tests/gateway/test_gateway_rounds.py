@@ -132,6 +132,16 @@ def test_signatures_cover_the_tokens_id(start, served, invited, tmp_path, caplog
     assert_mean(round.complete().arrays, (1, model(1)), (3, model(2)))
 
 
+def test_a_signed_and_compressed_update_leaves_a_rest_in_the_journal(start, invited, tmp_path):
+    key = SigningKey.create(tmp_path / "key")
+    options = {"roster": [Participant("a", None, key.public_key)], "compression": "top_k"}
+    base = {"w": np.float32([10, 10])}
+    for expected in ([13, 10], [10, 14]):
+        round, client = start(base=base, **options), invited("a", key, journal=tmp_path)
+        assert client.send(TASK, round.number, {"w": np.float32([13, 12])}).receipt().accepted
+        assert round.complete().arrays["w"].tolist() == expected
+
+
 def test_an_asynchronous_run(start, remote, invited):
     first, a = start(base=SMALL, goal=1, asynchronous=True), invited("a")
     for step in range(2):

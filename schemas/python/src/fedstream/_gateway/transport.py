@@ -41,6 +41,9 @@ class GatewayTransport(Transport):
             "this works on the topics, so it needs Kafka's address and not a gateway's",
         )
 
+    def cluster_id(self) -> str:
+        return self.connection.bootstrap
+
     @as_errors()
     def invitation(self) -> Invitation:
         if self._invitation is None:
