@@ -75,3 +75,22 @@ def test_a_buffer_of_any_name_gets_the_mean_and_a_mask_comes_through(coordinator
         torch.testing.assert_close(state["scale"], torch.full((2,), sum(scales) / 2))
         assert torch.equal(state["mask"], Decoder().mask)
         assert (state["emb.weight"] < 0.5).all()  # A step of Adam's, and not the mean.
+
+
+@pytest.mark.parametrize(
+    ("rule", "rate", "momentum"),
+    [("nesterov", 0.7, 0.9), ({"nesterov": {"learning_rate": 0.3, "momentum": 0.5}}, 0.3, 0.5)],
+)
+def test_nesterov_steps_as_torch_does(rule, rate, momentum, coordinator, site, task):
+    torch.manual_seed(0)
+    w, clients = torch.randn(50), [site("a"), site("b")]
+    optimizer = torch.optim.SGD([w], lr=rate, momentum=momentum, nesterov=True)
+    for number in range(1, 5):
+        base = {"w": w} if number == 1 else None
+        round = coordinator.start(task, number, {"w": w}, base=base, rule=rule, goal=2)
+        trained = w + torch.randn(2, 50)
+        for client, values, weight in zip(clients, trained, (1, 3), strict=True):
+            client.send(task, number, {"w": values}, weight=weight)
+        w.grad = w - (trained[0] + 3 * trained[1]) / 4
+        optimizer.step()
+        torch.testing.assert_close(round.result().state_dict()["w"], w)
