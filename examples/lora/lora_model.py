@@ -3,7 +3,7 @@
 import torch
 from peft import LoraConfig, PeftModel, get_peft_model_state_dict
 from torch import Tensor
-from transformers import GPT2LMHeadModel
+from transformers import AutoTokenizer, GPT2LMHeadModel
 
 NAME = "distilbert/distilgpt2"
 
@@ -25,6 +25,6 @@ def adapter(model: PeftModel) -> dict[str, Tensor]:
     return tensors
 
 
-def loss_of(model: PeftModel, tokens: Tensor) -> Tensor:
-    logits = model(tokens).logits[:, :-1]
-    return torch.nn.functional.cross_entropy(logits.flatten(0, 1), tokens[:, 1:].flatten())
+def tokenize(text: str) -> list[int]:
+    tokens: list[int] = AutoTokenizer.from_pretrained(NAME)(text, verbose=False)["input_ids"]
+    return tokens

@@ -1,26 +1,20 @@
 """The text to learn: Python's language reference, which comes with the interpreter."""
 
+from collections.abc import Callable
 from pydoc_data.topics import topics
 
 import torch
 from torch import Tensor
-from transformers import AutoTokenizer
-
-from lora_model import NAME
 
 LENGTH = 64
-HELD_OUT = 4
 
 
-def _passages() -> Tensor:
-    """Rows of tokens, shuffled alike in every process."""
+def share_of(
+    site: int, sites: int, tokenize: Callable[[str], list[int]], held_out: int = 4
+) -> tuple[Tensor, Tensor]:
+    """The site's passages to train on, and those that it holds out. Every process deals alike."""
     text = " ".join(" ".join(topics.values()).split())
-    tokens = torch.tensor(AutoTokenizer.from_pretrained(NAME)(text, verbose=False)["input_ids"])
-    rows = tokens.unfold(0, LENGTH, LENGTH)
-    return rows[torch.randperm(len(rows), generator=torch.Generator().manual_seed(0))]
-
-
-def share_of(site: int, sites: int) -> tuple[Tensor, Tensor]:
-    """The site's passages to train on, and those that it holds out."""
-    passages = _passages()[site::sites]
-    return passages[HELD_OUT:], passages[:HELD_OUT]
+    rows = torch.tensor(tokenize(text)).unfold(0, LENGTH, LENGTH)
+    order = torch.randperm(len(rows), generator=torch.Generator().manual_seed(0))
+    passages = rows[order][site::sites]
+    return passages[held_out:], passages[:held_out]

@@ -32,9 +32,10 @@ def test_peft_loads_the_best_adapter_and_finds_the_loss_that_the_sites_scored(
     assert best < first.scores.means["held_out_loss"] - 0.05
 
     monkeypatch.syspath_prepend(EXAMPLE)
+    from lora_model import tokenize
     from lora_text import share_of
 
-    held_out = torch.cat([share_of(site, 2)[1] for site in range(2)])
+    held_out = torch.cat([share_of(site, 2, tokenize)[1] for site in range(2)])
     with torch.no_grad():
         loss = AutoPeftModelForCausalLM.from_pretrained(tmp_path)(held_out, labels=held_out).loss
     assert float(loss) == pytest.approx(best, abs=1e-4)
