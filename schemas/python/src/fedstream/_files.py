@@ -49,7 +49,7 @@ def _written(tensors: Sequence[Tensor]) -> tuple[str, Content]:
 
 
 def _read(data: memoryview, format: str | None) -> list[Tensor]:
-    guess = "npz" if data[:4] == b"PK\3\4" else "safetensors"
+    guess = "npz" if bytes(data[:4]) == b"PK\3\4" else "safetensors"
     try:
         tensors = read_tensors((format or guess).strip().lower(), data)
     except Exception as error:  # The file is the user's, and NumPy and zipfile raise many kinds.
