@@ -67,7 +67,7 @@ public final class LibraryArchive {
     for (var found : ClassPath.from(LibraryArchive.class.getClassLoader()).getAllClasses()) {
       if (KAFKA_CLIENT.matcher(found.getName()).matches()) {
         try {
-          found.load();
+          var unused = found.load();
         } catch (NoClassDefFoundError optional) {
           // It needs a library that fedstream does without.
         }

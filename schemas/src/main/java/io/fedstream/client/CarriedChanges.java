@@ -2,9 +2,6 @@ package io.fedstream.client;
 
 import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
 
-import com.google.common.collect.Maps;
-import com.google.common.io.MoreFiles;
-import com.google.common.primitives.Longs;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.tensor.Spool;
 import java.io.FileOutputStream;
@@ -18,9 +15,12 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.NavigableMap;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import org.apache.commons.io.IOUtils;
 import org.jspecify.annotations.Nullable;
 
@@ -31,6 +31,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class CarriedChanges {
   private static final String SUFFIX = ".carried";
+  private static final Pattern ROUND = Pattern.compile("-([0-9]{1,18})\\" + SUFFIX + "$");
   private static final int PAGE_BYTES = 1 << 20;
 
   private final @Nullable Path folder;
@@ -70,13 +71,15 @@ final class CarriedChanges {
   private synchronized void replace(NavigableMap<Long, Bytes> next, Set<Long> unsaved) {
     byRound = next;
     Path saved = folder;
-    if (saved != null) {
-      Maps.filterKeys(next, unsaved::contains)
-          .forEach((round, rest) -> Journal.bestEffort(() -> save(saved, round, rest)));
-      Maps.filterKeys(files(), round -> !next.containsKey(round))
-          .values()
-          .forEach(file -> Journal.bestEffort(() -> Files.delete(file)));
+    if (saved == null) {
+      return;
     }
+    for (long round : unsaved) {
+      Journal.bestEffort(() -> save(saved, round, Objects.requireNonNull(next.get(round))));
+    }
+    Map<Long, Path> outdated = files();
+    outdated.keySet().removeAll(next.keySet());
+    outdated.values().forEach(file -> Journal.bestEffort(() -> Files.delete(file)));
   }
 
   /** A temporary file is one that only its owner may read. */
@@ -99,13 +102,12 @@ final class CarriedChanges {
     if (saved != null) {
       Journal.bestEffort(
           () -> {
-            try (DirectoryStream<Path> found =
-                Files.newDirectoryStream(saved, name + "-*" + SUFFIX)) {
+            try (DirectoryStream<Path> found = Files.newDirectoryStream(saved, name + "-*")) {
               for (Path file : found) {
-                Optional.ofNullable(
-                        Longs.tryParse(
-                            MoreFiles.getNameWithoutExtension(file).substring(name.length() + 1)))
-                    .ifPresent(round -> files.put(round, file));
+                Matcher round = ROUND.matcher(file.toString());
+                if (round.find()) {
+                  files.put(Long.parseLong(round.group(1)), file);
+                }
               }
             }
           });

@@ -3,10 +3,6 @@ package io.fedstream.client;
 import static io.fedstream.FedstreamException.invalid;
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
-import com.google.common.collect.ArrayListMultimap;
-import com.google.common.collect.ImmutableMap;
-import com.google.common.collect.ListMultimap;
-import com.google.common.primitives.Ints;
 import io.fedstream.Text;
 import io.fedstream.format.Formats;
 import io.fedstream.format.Specs;
@@ -27,6 +23,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -37,6 +34,7 @@ public final class ChangeEncoder {
   /** Whole blocks of either form. */
   private static final int PAGE = 16 * CompressedForm.TopK.BLOCK;
 
+  private static final float FLOAT16_RANGE = 65504;
   private static final int MAX_LEVEL = Byte.MAX_VALUE;
 
   private final CompressedForm form;
@@ -58,20 +56,20 @@ public final class ChangeEncoder {
       Map<String, Tensor> model,
       @Nullable Map<String, Tensor> base) {
     Map<String, Tensor> sent = new LinkedHashMap<>(model);
-    ListMultimap<String, String> names = ArrayListMultimap.create();
-    declared.forEach(
-        tensor ->
-            names.put(
-                tensor.getSameAs().isEmpty() ? tensor.getName() : tensor.getSameAs(),
-                tensor.getName()));
+    Map<String, List<String>> names =
+        declared.stream()
+            .collect(
+                Collectors.groupingBy(
+                    tensor -> tensor.getSameAs().isEmpty() ? tensor.getName() : tensor.getSameAs(),
+                    Collectors.mapping(TensorDeclaration::getName, Collectors.toList())));
     for (TensorDeclaration tensor : declared) {
       if (tensor.getCompressed()) {
-        List<String> tied = names.get(tensor.getName());
+        List<String> tied = names.getOrDefault(tensor.getName(), List.of());
         TensorSpec spec =
             new TensorSpec(tensor.getName(), DType.FLOAT32, Shape.of(tensor.getShapeList()));
         tied.forEach(sent::remove);
-        sent.putAll(
-            parts(spec, only(model, tied, spec), base == null ? null : only(base, tied, spec)));
+        parts(spec, only(model, tied, spec), base == null ? null : only(base, tied, spec))
+            .forEach(part -> sent.put(part.getKey(), part.getValue()));
       }
     }
     Formats.SAFETENSORS.checkWritable(Specs.of(sent));
@@ -94,26 +92,27 @@ public final class ChangeEncoder {
     return found.get(0);
   }
 
-  private Map<String, Tensor> parts(TensorSpec spec, Tensor model, @Nullable Tensor base) {
+  private List<Map.Entry<String, Tensor>> parts(
+      TensorSpec spec, Tensor model, @Nullable Tensor base) {
     List<Spool.Block> values = new ArrayList<>();
     List<Spool.Block> guide = new ArrayList<>();
     for (long first = 0; first < spec.shape().elements(); first += PAGE) {
       float[] changes = changes(spec.name(), model, base, first);
       TensorSpec page = new TensorSpec("", DType.FLOAT32, Shape.of(changes.length));
-      ByteBuffer ofValues = allocate(form.values(page).byteSize());
-      ByteBuffer ofGuide = allocate(form.guide(page).byteSize());
+      byte[] ofValues = new byte[(int) form.values(page).byteSize()];
+      byte[] ofGuide = new byte[(int) form.guide(page).byteSize()];
       if (form instanceof CompressedForm.TopK topK) {
-        takeLargest(topK, changes, ofValues, ofGuide);
-        ByteBuffer left = allocate(page.byteSize());
-        left.asFloatBuffer().put(changes);
-        rest.add(spool.add(left.array()));
+        takeLargest(topK, changes, over(ofValues), over(ofGuide));
+        byte[] left = new byte[(int) page.byteSize()];
+        over(left).asFloatBuffer().put(changes);
+        rest.add(spool.add(left));
       } else {
-        quantise(changes, ofValues, ofGuide);
+        quantise(changes, over(ofValues), over(ofGuide));
       }
-      values.add(spool.add(ofValues.array()));
-      guide.add(spool.add(ofGuide.array()));
+      values.add(spool.add(ofValues));
+      guide.add(spool.add(ofGuide));
     }
-    return ImmutableMap.ofEntries(part(form.values(spec), values), part(form.guide(spec), guide));
+    return List.of(part(form.values(spec), values), part(form.guide(spec), guide));
   }
 
   private float[] changes(String name, Tensor model, @Nullable Tensor base, long first) {
@@ -127,11 +126,13 @@ public final class ChangeEncoder {
       add(1, DType.FLOAT32, carried, position, sums);
     }
     position += count;
+    // The job holds a change to the range of the tensor's dtype, in 128 levels.
+    float largest = (model.dtype() == DType.FLOAT16 ? FLOAT16_RANGE : Float.MAX_VALUE) / 2;
     float[] changes = new float[count];
     for (int i = 0; i < count; i++) {
       changes[i] = (float) sums[i];
-      if (!Float.isFinite(changes[i])) {
-        throw invalid("the change of tensor " + Text.quote(name) + " is not finite in float32");
+      if (!(Math.abs(changes[i]) <= largest)) {
+        throw invalid("the change of tensor " + Text.quote(name) + " is not finite, or too large");
       }
     }
     return changes;
@@ -139,9 +140,7 @@ public final class ChangeEncoder {
 
   private static void add(int sign, DType dtype, Bytes content, long first, double[] sums) {
     ByteBuffer in =
-        ByteBuffer.wrap(
-                content.slice(first * dtype.size(), (long) sums.length * dtype.size()).toArray())
-            .order(LITTLE_ENDIAN);
+        over(content.slice(first * dtype.size(), (long) sums.length * dtype.size()).toArray());
     for (int i = 0; i < sums.length; i++) {
       sums[i] += sign * Floats.next(dtype, in);
     }
@@ -158,7 +157,7 @@ public final class ChangeEncoder {
       scales.putFloat(scale);
       for (int i = first; i < end; i++) {
         int level = scale == 0 ? 0 : (int) Math.rint(changes[i] / scale);
-        levels.put((byte) Ints.constrainToRange(level, -MAX_LEVEL, MAX_LEVEL));
+        levels.put((byte) Math.max(-MAX_LEVEL, Math.min(MAX_LEVEL, level)));
       }
     }
   }
@@ -191,7 +190,7 @@ public final class ChangeEncoder {
     return Map.entry(spec.name(), Tensor.of(spec.dtype(), spec.shape(), Spool.join(blocks)));
   }
 
-  private static ByteBuffer allocate(long bytes) {
-    return ByteBuffer.allocate(Math.toIntExact(bytes)).order(LITTLE_ENDIAN);
+  private static ByteBuffer over(byte[] bytes) {
+    return ByteBuffer.wrap(bytes).order(LITTLE_ENDIAN);
   }
 }

@@ -1,9 +1,7 @@
 package io.fedstream.client;
 
-import com.google.common.cache.Cache;
-import com.google.common.cache.CacheBuilder;
-import com.google.common.primitives.Longs;
 import io.fedstream.FedstreamException;
+import io.fedstream.client.broker.Deadline;
 import io.fedstream.client.rounds.ModelChoice;
 import io.fedstream.client.rounds.RoundId;
 import io.fedstream.client.rounds.Transport;
@@ -55,8 +53,7 @@ final class Compressor {
 
   private final Supplier<SiteLink> link;
   private final Consumer<String> notes;
-  private final Cache<RoundId, Boolean> plainRounds =
-      CacheBuilder.newBuilder().expireAfterWrite(PLAIN_FOR).build();
+  private final Map<RoundId, Deadline> plainRounds = new ConcurrentHashMap<>();
   private final Map<String, CarriedChanges> carried = new ConcurrentHashMap<>();
   private volatile boolean mayRead = true;
 
@@ -66,7 +63,8 @@ final class Compressor {
   }
 
   Prepared prepare(Update update) {
-    if (update.isScore() || !mayRead || plainRounds.getIfPresent(update.round()) != null) {
+    Deadline plainUntil = plainRounds.get(update.round());
+    if (update.isScore() || !mayRead || (plainUntil != null && !plainUntil.passed())) {
       return Prepared.plain(update);
     }
     TaskState state = TaskState.getDefaultInstance();
@@ -78,7 +76,8 @@ final class Compressor {
               || link.get().transport().connection().gateway().isPresent();
     }
     if (!asksForIt(state, update)) {
-      plainRounds.put(update.round(), true);
+      plainRounds.values().removeIf(Deadline::passed);
+      plainRounds.put(update.round(), new Deadline(PLAIN_FOR));
     }
     return prepare(update, state);
   }
@@ -118,7 +117,7 @@ final class Compressor {
     // An asynchronous site counts once for each version that it trains from.
     long round =
         update.isForCurrentRound()
-            ? Objects.requireNonNullElse(Longs.tryParse(named), 0L) + 1
+            ? (named.matches("[0-9]{1,18}") ? Long.parseLong(named) + 1 : 0)
             : update.round().number();
     CarriedChanges rests =
         form instanceof CompressedForm.TopK ? carriedBy(update.client(), state, start) : null;

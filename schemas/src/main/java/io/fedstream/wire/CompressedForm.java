@@ -2,12 +2,10 @@ package io.fedstream.wire;
 
 import static io.fedstream.FedstreamException.invalid;
 
-import com.google.common.math.LongMath;
 import io.fedstream.proto.Compression;
 import io.fedstream.tensor.DType;
 import io.fedstream.tensor.Shape;
 import io.fedstream.tensor.TensorSpec;
-import java.math.RoundingMode;
 
 /**
  * How the change of one tensor lies in a compressed update: as two flat tensors. Its elements are
@@ -52,11 +50,7 @@ public sealed interface CompressedForm {
 
     @Override
     public TensorSpec guide(TensorSpec tensor) {
-      return part(
-          "scales",
-          tensor,
-          DType.FLOAT32,
-          LongMath.divide(tensor.shape().elements(), BLOCK, RoundingMode.CEILING));
+      return part("scales", tensor, DType.FLOAT32, (tensor.shape().elements() + BLOCK - 1) / BLOCK);
     }
   }
 

@@ -82,7 +82,7 @@ public record BinnedKernel(DType input, DType output, boolean isMean, boolean su
   private static void foldFloat32(
       byte[] x, int from, int count, double fraction, int exponent, long[] bins, int first) {
     // Added to a term's biased exponent: the position of the bit above its highest.
-    long toEnd = exponent + BIAS - Double.MAX_EXPONENT + 1;
+    long toEnd = (long) exponent + BIAS - Double.MAX_EXPONENT + 1;
     for (int i = 0; i < count; i++) {
       int at = first + i * TOTAL_WORDS;
       double term = fraction * LittleEndian.floatAt(x, from + Float.BYTES * i);

@@ -28,7 +28,7 @@ class PassesTest {
       rig.send(
           Draft.update(
               "c" + i,
-              i % 3 == 0 ? random.nextFloat() : (i % 3 - 1.5f) * 1e15f,
+              i % 3 == 0 ? random.nextFloat() : (i % 3 - 1.5f) * 0x1p50f,
               random.nextFloat()));
       rig.run();
       if (i % betweenCheckpoints == 0) {
