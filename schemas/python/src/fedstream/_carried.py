@@ -17,6 +17,7 @@ from pathlib import Path
 import numpy as np
 
 from fedstream._change_encoder import Floats
+from fedstream._protos import Proto, enum_name
 from fedstream._sent import Sent
 
 _DTYPE = np.dtype("<f4")
@@ -59,13 +60,16 @@ class CarriedChanges:
             earlier = [rest.values.copy() for rest in self._last_before(round).values()]
         return earlier[0] if earlier else np.zeros(self._elements, np.float32)
 
-    def keep(self, round: int, values: Floats, sent: Sent) -> None:
-        """For an update that Kafka has. It is void if the update turns out not to count."""
+    def keep(self, round: int, since: int, values: Floats, sent: Sent) -> None:
+        """For an update that Kafka has, and that builds on what was `before(since)`.
+
+        It is void if the update turns out not to count.
+        """
         new = _Rest(values, sent)
         sent._on_verdict = partial(self._judge, new)
         with self._lock:
             rivals = [rest for rest in self._by_round.get(round, []) if rest.counts is not False]
-            earlier = self._last_before(round)
+            earlier = self._last_before(since)
             self._by_round = {round: [*rivals, new]}
             for number, rest in earlier.items():
                 # This update has built on it, so no receipt may void it now.
@@ -73,7 +77,9 @@ class CarriedChanges:
                 self._by_round[number] = [rest]
             self._save()
 
-    def _judge(self, rest: _Rest, counts: bool) -> None:
+    def _judge(self, rest: _Rest, receipt: Proto) -> None:
+        # A duplicate may be this very update, so it yields only to a rival.
+        counts = None if enum_name(receipt, "cause") == "DUPLICATE" else receipt.accepted
         with self._lock:
             if not rest.counts:
                 rest.counts, rest.sent = counts, None

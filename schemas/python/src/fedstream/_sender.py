@@ -17,13 +17,14 @@ from fedstream._carried import CarriedChanges
 from fedstream._checkpoint import Checkpoint
 from fedstream._errors import FedstreamError, invalid, printable
 from fedstream._files import UpdateFile
+from fedstream._from_proto import optional
 from fedstream._journal import name_of
 from fedstream._keys import SigningKey
 from fedstream._outcomes import Outcomes
 from fedstream._packing import unpacked
 from fedstream._protos import Proto
 from fedstream._sent import Sent
-from fedstream._tasks import base_of
+from fedstream._tasks import base_of, round_in
 from fedstream._transport import Transport
 from fedstream._upload import Envelope, Upload
 
@@ -105,6 +106,10 @@ class Sender:
         start, model = unpacked(state.open.start), file.tensors()
         if _files.format_for(tensor.spec for tensor in model) != "safetensors":
             raise invalid("safetensors does not hold its dtypes")
+        previous = optional(state.open, "previous_round")
+        is_settled = previous is None or round_in(state, "last_ended") >= previous
+        if not (start.deltas or start.base.strip() or (is_settled and base_of(state))):
+            raise invalid("the round starts from a result that is not there yet")
         base = None
         if not start.deltas and (sha256 := base_of(state)) is not None:
             if envelope.headers.get("base", sha256) != sha256:
@@ -113,15 +118,18 @@ class Sender:
             envelope = envelope.with_base(sha256)
         # An asynchronous site counts once for each version that it trains from.
         round = int(envelope.headers["base"]) + 1 if envelope.round is None else envelope.round
+        # After an abort the site trains the same change again, so that round's rest is void.
+        is_in_step = is_settled and not start.HasField("async")
+        since = round_in(state, "newest_result") + 1 if is_in_step else round
         carried = rest = None
         if start.compression.HasField("top_k"):
             carried = patience(partial(self._carried_by, envelope.client, state, start))
-            rest = carried.before(round)
+            rest = carried.before(since)
         content = _files.of_tensors(_change_encoder.encode(start, model, base, rest)).content
         upload = Upload(envelope, content, "safetensors", self._key)
         if carried is None or rest is None:
             return _Prepared(upload)
-        return _Prepared(upload, partial(carried.keep, round, rest))
+        return _Prepared(upload, partial(carried.keep, round, since, rest))
 
     def _carried_by(self, client: str, state: Proto, start: Proto) -> CarriedChanges:
         """The name covers the cluster, so that no change goes to another consortium."""

@@ -31,7 +31,7 @@ class Sent:
         self._upload = upload if upload.chunks > 1 else None  # Held while it may be sent again.
         self._relies_on_earlier_send = self.skipped_chunks > 0
         self._has_met_conflict = False
-        self._on_verdict: Callable[[bool], None] = lambda _: None  # Hears whether it counts.
+        self._on_verdict: Callable[[Proto], None] = lambda _: None
         self._lock = threading.Lock()
 
     def receipt(self, *, timeout: Duration | None = None) -> Receipt:
@@ -52,7 +52,7 @@ class Sent:
             if receipt is None:
                 raise self._silence(timeout)
             self._upload = None
-            self._on_verdict(receipt.accepted)
+            self._on_verdict(receipt)
             verdict = receipt_of(receipt)
         if not (verdict.accepted and self.dropped_metrics):
             return verdict
@@ -65,7 +65,7 @@ class Sent:
             try:
                 with suppress(FedstreamError):
                     if (receipt := self._wait(0)) is not None:
-                        self._on_verdict(receipt.accepted)
+                        self._on_verdict(receipt)
             finally:
                 self._lock.release()
 

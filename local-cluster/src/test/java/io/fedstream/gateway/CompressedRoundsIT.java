@@ -135,16 +135,21 @@ class CompressedRoundsIT {
     float[] model = floats(lead.round(task, 1).complete().tensors());
     assertThat(model).containsExactly(1, -3, 1, 1);
 
+    lead.start(task, 2, start.build());
+    assertThat(deliver(site, "a", 2, 7, 7, 7, 7).getAccepted()).isTrue();
+    lead.round(task, 2).abort("");
+    lead.round(task, 2).awaitManifest();
+
     // It trains no further, and so sends only what it has carried over.
-    for (int round = 2; round <= 4; round++) {
+    for (int round = 3; round <= 5; round++) {
       lead.start(task, round, start.build());
       deliver(site, "a", round, model);
       deliver(site, "a", round, model);
       model = floats(lead.round(task, round).complete().tensors());
     }
     assertThat(model).containsExactly(2, -3, 4, 3);
-    assertThat(folder.toFile().list()).hasSize(2).allMatch(name -> name.matches(".*-[34].carried"));
-    assertVerifies(4);
+    assertThat(folder.toFile().list()).hasSize(2).allMatch(name -> name.matches(".*-[45].carried"));
+    assertVerifies(5);
   }
 
   @Test
@@ -163,6 +168,19 @@ class CompressedRoundsIT {
     assertThat(notes).singleElement().asString().contains("goes uncompressed");
     lead.putModel(task, base);
     assertThat(floats(lead.round(task, 1).complete().tensors())).containsExactly(3, 4);
+  }
+
+  @Test
+  void aModelIsNeverTakenForItsChangeToAResultThatIsNotThere() {
+    Compression.Builder int8 =
+        Compression.newBuilder().setInt8(Compression.Int8.getDefaultInstance());
+    lead.start(task, 1, Starts.like(model(0, 0)).build()).abort("");
+    lead.start(task, 7, Starts.like(model(0, 0)).setCompression(int8).build());
+
+    assertThat(lead.state(task).getOpen().getPreviousRound()).isEqualTo(1);
+    deliver(kafka, "a", 7, 4, 5);
+    assertThat(notes).singleElement().asString().contains("not there yet");
+    lead.round(task, 7).abort("");
   }
 
   private Connection connection(boolean isRemote, String client) {

@@ -2,6 +2,8 @@ package io.fedstream.client;
 
 import static java.nio.file.StandardCopyOption.ATOMIC_MOVE;
 
+import io.fedstream.proto.Cause;
+import io.fedstream.proto.Receipt;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.tensor.Spool;
 import java.io.FileOutputStream;
@@ -19,6 +21,7 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
+import java.util.function.Consumer;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.apache.commons.io.IOUtils;
@@ -33,6 +36,7 @@ final class CarriedChanges {
   private static final String SUFFIX = ".carried";
   private static final Pattern ROUND = Pattern.compile("-([0-9]{1,18})\\" + SUFFIX + "$");
   private static final int PAGE_BYTES = 1 << 20;
+  private static final int MAX_BYTES_ON_HEAP = 1 << 20;
 
   private final @Nullable Path folder;
   private final String name;
@@ -53,19 +57,35 @@ final class CarriedChanges {
                     }));
   }
 
+  /** A sender may keep two rests for each of many clients, so only small ones lie on the heap. */
+  static Spool spoolFor(long bytes) {
+    return bytes > MAX_BYTES_ON_HEAP ? Spool.inFile() : Spool.onHeap();
+  }
+
   synchronized @Nullable Bytes before(long round) {
     Map.Entry<Long, Bytes> earlier = byRound.lowerEntry(round);
     return earlier == null ? null : earlier.getValue();
   }
 
-  /** Returns what takes it back, for an update that does not count. */
-  synchronized Runnable keep(long round, Bytes rest) {
+  /**
+   * {@code rest} builds on what was {@link #before} {@code from}. Returns what takes it back, if
+   * the receipt that it is given says that the update does not count.
+   */
+  synchronized Consumer<Receipt> keep(long round, long from, Bytes rest) {
     NavigableMap<Long, Bytes> old = byRound;
     NavigableMap<Long, Bytes> next = new TreeMap<>(Map.of(round, rest));
-    Optional.ofNullable(old.lowerEntry(round))
+    Optional.ofNullable(old.lowerEntry(from))
         .ifPresent(earlier -> next.put(earlier.getKey(), earlier.getValue()));
     replace(next, Set.of(round));
-    return () -> replace(old, old.keySet());
+    return receipt -> {
+      // With no other update in the round, it is this one that came twice.
+      boolean counts =
+          receipt.getAccepted()
+              || (receipt.getCause() == Cause.DUPLICATE && !old.containsKey(round));
+      if (!counts) {
+        replace(old, old.keySet());
+      }
+    };
   }
 
   private synchronized void replace(NavigableMap<Long, Bytes> next, Set<Long> unsaved) {
@@ -117,7 +137,7 @@ final class CarriedChanges {
 
   /** A copy, since the file may be replaced. */
   private static Bytes load(Path file, long size) throws IOException {
-    Spool spool = Spool.suiting(size);
+    Spool spool = spoolFor(size);
     List<Spool.Block> blocks = new ArrayList<>();
     try (InputStream in = Files.newInputStream(file)) {
       for (long done = 0; done < size; done += PAGE_BYTES) {

@@ -66,7 +66,8 @@ public final class ChangeEncoder {
       if (tensor.getCompressed()) {
         List<String> tied = names.getOrDefault(tensor.getName(), List.of());
         TensorSpec spec =
-            new TensorSpec(tensor.getName(), DType.FLOAT32, Shape.of(tensor.getShapeList()));
+            new TensorSpec(
+                tensor.getName(), DType.named(tensor.getDtype()), Shape.of(tensor.getShapeList()));
         tied.forEach(sent::remove);
         parts(spec, only(model, tied, spec), base == null ? null : only(base, tied, spec))
             .forEach(part -> sent.put(part.getKey(), part.getValue()));
@@ -97,7 +98,7 @@ public final class ChangeEncoder {
     List<Spool.Block> values = new ArrayList<>();
     List<Spool.Block> guide = new ArrayList<>();
     for (long first = 0; first < spec.shape().elements(); first += PAGE) {
-      float[] changes = changes(spec.name(), model, base, first);
+      float[] changes = changes(spec, model, base, first);
       TensorSpec page = new TensorSpec("", DType.FLOAT32, Shape.of(changes.length));
       byte[] ofValues = new byte[(int) form.values(page).byteSize()];
       byte[] ofGuide = new byte[(int) form.guide(page).byteSize()];
@@ -115,7 +116,7 @@ public final class ChangeEncoder {
     return List.of(part(form.values(spec), values), part(form.guide(spec), guide));
   }
 
-  private float[] changes(String name, Tensor model, @Nullable Tensor base, long first) {
+  private float[] changes(TensorSpec spec, Tensor model, @Nullable Tensor base, long first) {
     int count = (int) Math.min(PAGE, model.shape().elements() - first);
     double[] sums = new double[count];
     add(1, model.dtype(), model.content(), first, sums);
@@ -127,12 +128,13 @@ public final class ChangeEncoder {
     }
     position += count;
     // The job holds a change to the range of the tensor's dtype, in 128 levels.
-    float largest = (model.dtype() == DType.FLOAT16 ? FLOAT16_RANGE : Float.MAX_VALUE) / 2;
+    float largest = (spec.dtype() == DType.FLOAT16 ? FLOAT16_RANGE : Float.MAX_VALUE) / 2;
     float[] changes = new float[count];
     for (int i = 0; i < count; i++) {
       changes[i] = (float) sums[i];
       if (!(Math.abs(changes[i]) <= largest)) {
-        throw invalid("the change of tensor " + Text.quote(name) + " is not finite, or too large");
+        throw invalid(
+            "the change of tensor " + Text.quote(spec.name()) + " is not finite, or too large");
       }
     }
     return changes;

@@ -7,7 +7,6 @@ import io.fedstream.client.rounds.RoundId;
 import io.fedstream.client.rounds.Transport;
 import io.fedstream.format.Format;
 import io.fedstream.format.Formats;
-import io.fedstream.proto.Code;
 import io.fedstream.proto.Receipt;
 import io.fedstream.proto.Start;
 import io.fedstream.proto.TaskState;
@@ -18,6 +17,7 @@ import io.fedstream.tensor.Spool;
 import io.fedstream.wire.CompressedForm;
 import io.fedstream.wire.Headers;
 import io.fedstream.wire.PackedTensors;
+import io.fedstream.wire.TaskStates;
 import io.fedstream.wire.Topic;
 import java.time.Duration;
 import java.util.List;
@@ -34,20 +34,15 @@ import java.util.stream.Stream;
  * it is: it counts all the same, or else the job names its fault. Safe for many threads.
  */
 final class Compressor {
-  /** Spares a sender of many updates a look at the task for each. */
-  private static final Duration PLAIN_FOR = Duration.ofSeconds(1);
+  // For so long a round counts as plain, which spares a sender of many updates a look for each.
+  private static final Duration UNLESS_OPEN = Duration.ofSeconds(1);
+  private static final Duration IF_OPEN = Duration.ofHours(1);
+  private static final Duration AFTER_FAILURE = Duration.ofMinutes(1);
 
-  /** An update as it goes out. */
-  record Prepared(Update update, Runnable takeBack) {
+  /** An update as it goes out, and who must hear of its receipt. */
+  record Prepared(Update update, Consumer<Receipt> onReceipt) {
     static Prepared plain(Update update) {
-      return new Prepared(update, () -> {});
-    }
-
-    /** What an update carries over is void if it does not count. */
-    void heed(Receipt receipt) {
-      if (!receipt.getAccepted()) {
-        takeBack.run();
-      }
+      return new Prepared(update, receipt -> {});
     }
   }
 
@@ -55,7 +50,7 @@ final class Compressor {
   private final Consumer<String> notes;
   private final Map<RoundId, Deadline> plainRounds = new ConcurrentHashMap<>();
   private final Map<String, CarriedChanges> carried = new ConcurrentHashMap<>();
-  private volatile boolean mayRead = true;
+  private volatile Deadline nextLook = new Deadline(Duration.ZERO);
 
   Compressor(Supplier<SiteLink> link, Consumer<String> notes) {
     this.link = link;
@@ -64,20 +59,29 @@ final class Compressor {
 
   Prepared prepare(Update update) {
     Deadline plainUntil = plainRounds.get(update.round());
-    if (update.isScore() || !mayRead || (plainUntil != null && !plainUntil.passed())) {
+    if (update.isScore() || !nextLook.passed() || (plainUntil != null && !plainUntil.passed())) {
       return Prepared.plain(update);
     }
-    TaskState state = TaskState.getDefaultInstance();
+    TaskState state;
     try {
       state = link.get().transport().state(update.round().task());
     } catch (FedstreamException e) {
-      mayRead =
-          e.code() != Code.PERMISSION_DENIED
-              || link.get().transport().connection().gateway().isPresent();
+      if (link.get().transport().connection().gateway().isPresent()) {
+        throw e; // The upload would wait as long, and fail alike.
+      }
+      nextLook = new Deadline(AFTER_FAILURE);
+      return Prepared.plain(update);
     }
     if (!asksForIt(state, update)) {
       plainRounds.values().removeIf(Deadline::passed);
-      plainRounds.put(update.round(), new Deadline(PLAIN_FOR));
+      plainRounds.put(
+          update.round(),
+          new Deadline(
+              !update.isForCurrentRound()
+                      && state.hasOpen()
+                      && state.getOpen().getRound() == update.round().number()
+                  ? IF_OPEN
+                  : UNLESS_OPEN));
     }
     return prepare(update, state);
   }
@@ -109,6 +113,12 @@ final class Compressor {
     }
     String named = update.moreHeaders().getOrDefault(Headers.BASE, "").strip();
     Optional<ModelChoice> base = start.getDeltas() ? Optional.empty() : ModelChoice.of(state);
+    TaskState.OpenRound open = state.getOpen();
+    boolean isSettled =
+        !open.hasPreviousRound() || TaskStates.lastEnded(state) >= open.getPreviousRound();
+    if (!start.getDeltas() && start.getBase().isBlank() && (base.isEmpty() || !isSettled)) {
+      throw FedstreamException.invalid("the round starts from a result that is not there yet");
+    }
     if (base.filter(choice -> !named.isEmpty() && !named.equalsIgnoreCase(choice.sha256()))
         .isPresent()) {
       throw FedstreamException.invalid("it was not trained from the round's base");
@@ -119,13 +129,18 @@ final class Compressor {
         update.isForCurrentRound()
             ? (named.matches("[0-9]{1,18}") ? Long.parseLong(named) + 1 : 0)
             : update.round().number();
+    // After an abort the site trains the same change again, so that round's rest is void.
+    long from =
+        isSettled && !start.hasAsync()
+            ? (state.hasNewestResult() ? state.getNewestResult().getRound() + 1 : 0)
+            : round;
     CarriedChanges rests =
         form instanceof CompressedForm.TopK ? carriedBy(update.client(), state, start) : null;
+    long size = update.content().size();
     ChangeEncoder encoder =
-        new ChangeEncoder(
-            form,
-            rests == null ? null : rests.before(round),
-            Spool.suiting(update.content().size()));
+        rests == null
+            ? new ChangeEncoder(form, null, Spool.suiting(size))
+            : new ChangeEncoder(form, rests.before(from), CarriedChanges.spoolFor(size));
     Bytes content =
         encoder.encode(
             start.getTensorsList(),
@@ -134,7 +149,7 @@ final class Compressor {
     Update compressed = update.withContent(content).withFormat(Formats.SAFETENSORS);
     return new Prepared(
         base.map(choice -> compressed.withBase(choice.sha256())).orElse(compressed),
-        rests == null ? () -> {} : rests.keep(round, encoder.rest()));
+        rests == null ? receipt -> {} : rests.keep(round, from, encoder.rest()));
   }
 
   /** The name covers the cluster, so that no change goes to another consortium. */

@@ -22,6 +22,7 @@ public final class Sender implements AutoCloseable {
   private final Consumer<String> notes;
   private final Compressor compressor;
   private @Nullable SiteLink reader;
+  private boolean isClosed;
 
   public Sender(Connection connection) {
     this(connection, note -> {});
@@ -88,11 +89,14 @@ public final class Sender implements AutoCloseable {
     Compressor.Prepared prepared = compressor.prepare(update);
     Optional<Receipt> receipt =
         delivery.exchange(prepared.update(), progress, patience, expectsReceipt);
-    receipt.ifPresent(prepared::heed);
+    receipt.ifPresent(prepared.onReceipt());
     return receipt;
   }
 
   private synchronized SiteLink reader() {
+    if (isClosed) {
+      throw new IllegalStateException("the sender is closed");
+    }
     if (reader == null) {
       reader = new SiteLink(connection, notes);
     }
@@ -100,6 +104,7 @@ public final class Sender implements AutoCloseable {
   }
 
   private synchronized void closeReader() {
+    isClosed = true;
     if (reader != null) {
       reader.close();
     }

@@ -46,7 +46,7 @@ public final class Turn {
   private final RoundId round;
   private final String client;
   private final @Nullable SigningKey key;
-  private final List<Update> unjudged = new ArrayList<>();
+  private final List<Compressor.Prepared> unjudged = new ArrayList<>();
   private final List<Receipt> earlier = new ArrayList<>();
   private boolean hasScored;
   private @Nullable Model model;
@@ -151,8 +151,9 @@ public final class Turn {
           receipts().stream()
               .filter(r -> !earlier.contains(r) && r.getCause() != Cause.NO_UPDATE)
               .toList();
-      for (Update sent : List.copyOf(unjudged)) {
-        Verdicts.mostTelling(fresh.stream().filter(r -> r.getScore() == sent.isScore()).toList())
+      for (Compressor.Prepared sent : List.copyOf(unjudged)) {
+        Verdicts.mostTelling(
+                fresh.stream().filter(r -> r.getScore() == sent.update().isScore()).toList())
             .ifPresent(
                 receipt -> {
                   unjudged.remove(sent);
@@ -204,13 +205,13 @@ public final class Turn {
     Optional<Receipt> receipt =
         outages.waitOut(
             () -> link.delivery().exchangeQuickly(prepared.update(), patience, expectsReceipt));
-    receipt.ifPresent(prepared::heed);
+
     if (receipt.isPresent()) {
       earlier.add(receipt.get());
       checkUnjudged(); // The job judges a site's records in order.
-      judge(update, receipt.get());
+      judge(prepared, receipt.get());
     } else {
-      unjudged.add(update);
+      unjudged.add(prepared);
       if (waits) {
         link.notes().accept("Kafka has " + update.subject() + ", and the job has yet to judge it");
       }
@@ -218,14 +219,16 @@ public final class Turn {
     return receipt;
   }
 
-  private void judge(Update sent, Receipt receipt) {
+  private void judge(Compressor.Prepared sent, Receipt receipt) {
+    sent.onReceipt().accept(receipt);
     if (receipt.getAccepted()) {
       if (!receipt.getMessage().isEmpty()) {
         link.notes().accept("in " + round + ", " + Text.printable(receipt.getMessage()));
       }
       return;
     }
-    String why = sent.subject() + " was rejected in " + round + ", " + Receipts.rejection(receipt);
+    String why =
+        sent.update().subject() + " was rejected in " + round + ", " + Receipts.rejection(receipt);
     if (!HARMLESS.contains(receipt.getCause())) {
       throw new FedstreamException(receipt.getCode(), why);
     }

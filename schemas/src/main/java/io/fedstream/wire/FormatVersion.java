@@ -42,6 +42,7 @@ public final class FormatVersion {
           Map.entry("Start.compression", 2),
           Map.entry("Rule.nesterov", 2),
           Map.entry("Member.compressed", 2),
+          Map.entry("OpenRound.previous_round", 2),
           Map.entry("TensorDeclaration.compressed", 2),
           Map.entry("TensorDeclaration.buffer", 2),
           Map.entry("TensorDeclaration.same_as", 2),

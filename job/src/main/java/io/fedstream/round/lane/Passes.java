@@ -22,6 +22,7 @@ final class Passes {
   /** For the views of a waiting update, beside its bytes. */
   private static final int BYTES_PER_TENSOR = 256;
 
+  /** No two Starts have one offset, whatever their tasks. */
   private record Key(long startCommandOffset, int partition) {
     static Key of(LaneStateOrBuilder lane) {
       return new Key(lane.getOpenOrBuilder().getStartCommandOffset(), lane.getPartition());

@@ -357,6 +357,9 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
     if (marker.hasDeadlineMs()) {
       opened.setDeadlineMs(marker.getDeadlineMs());
     }
+    if (opened.getStart().hasCompression() && opening.hasPreviousRound()) {
+      opened.setPreviousRound(opening.getPreviousRound());
+    }
     Note.Builder note =
         Stage.note(marker.getTask(), marker.getRound())
             .setOpened(opened)

@@ -74,6 +74,12 @@ final class Recipes {
             start.getResolved().getExactMeans(),
             start.hasCompression());
     boolean scalesWholeModels = recipe.scales() && !recipe.deltas();
+    if (scalesWholeModels
+        && recipe.compresses()
+        && parts.stream().anyMatch(part -> part.isFloat() && part.rule().equals(Folds.SUM))) {
+      throw invalid(
+          "a sum beside clipping or a robust rule needs deltas: true, to go with compression");
+    }
     parts.forEach(part -> checkCombination(part, recipe.isNoisy(), scalesWholeModels));
     if (recipe.isNoisy() && parts.stream().noneMatch(part -> part.input().dtype().isFloat())) {
       throw invalid("only floats get noise, and the round has none: send the counts as floats");

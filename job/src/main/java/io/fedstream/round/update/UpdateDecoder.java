@@ -215,8 +215,8 @@ public final class UpdateDecoder {
     Bytes update = sweep.bytes();
     if (!declared.getSha256().isEmpty()) {
       update.check(DigestCheck.sha256(digest, declared.getSha256()));
-    }
-    if (!declared.getCrc32().isEmpty() && spec.resolved().getChecksCrc()) {
+    } else if (!declared.getCrc32().isEmpty() && spec.resolved().getChecksCrc()) {
+      // Only without a digest, since no signature covers this header.
       update.check(DigestCheck.crc32(declared.getCrc32()));
     }
     Binding binding = binding(update, declared.getFormat());

@@ -36,7 +36,8 @@ final class Redaction {
     }
     if (state.hasOpen()) {
       shown.setOpen(
-          only(state.getOpen(), "round", "started_at_ms", "deadline_ms").toBuilder()
+          only(state.getOpen(), "round", "started_at_ms", "deadline_ms", "previous_round")
+              .toBuilder()
               .setStart(of(state.getOpen().getStart())));
     }
     if (state.hasLastEnded()) {
