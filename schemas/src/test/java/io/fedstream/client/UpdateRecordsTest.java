@@ -7,7 +7,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import io.fedstream.format.Formats;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.wire.Chunk;
-import io.fedstream.wire.Sha256;
+import io.fedstream.wire.Crc32;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
@@ -39,7 +39,7 @@ class UpdateRecordsTest {
                 "round", "7",
                 "weight", "2.5",
                 "format", "safetensors",
-                "sha256", Sha256.of(content)));
+                "crc32", Crc32.of(Bytes.wrap(content))));
   }
 
   @ParameterizedTest
