@@ -4,7 +4,6 @@ import io.fedstream.aggregate.Distances;
 import io.fedstream.aggregate.Window;
 import io.fedstream.aggregate.kernel.Sums;
 import io.fedstream.aggregate.rule.Selector;
-import io.fedstream.client.broker.Batch;
 import io.fedstream.round.machine.StateStore;
 import io.fedstream.round.proto.Norm;
 import io.fedstream.round.proto.Score;
