@@ -56,7 +56,7 @@ class LauncherInterop {
 
     assertThat(up.waitFor()).isEqualTo(143);
     assertThat(up.inputReader(UTF_8).lines()).isEmpty();
-    assertThat(stderr()).hasLineCount(3).endsWith("stopping\n");
+    assertThat(stderr()).hasLineCount(4).contains("#token=").endsWith("stopping\n");
     assertThat(temporary).isEmptyDirectory();
   }
 

@@ -1,5 +1,6 @@
 package io.fedstream.client;
 
+import java.util.zip.CRC32;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.fedstream.FedstreamException;
@@ -12,6 +13,7 @@ import io.fedstream.wire.Headers;
 import io.fedstream.wire.Sha256;
 import io.fedstream.wire.SignedHeaders;
 import io.fedstream.wire.Topic;
+import java.security.MessageDigest;
 import java.util.AbstractList;
 import java.util.ArrayList;
 import java.util.List;
@@ -35,7 +37,7 @@ public final class UpdateRecords extends AbstractList<ProducerRecord<byte[], byt
   private final List<String> address;
   private final List<Header> headers = new ArrayList<>();
 
-  /** Reads the content, for its digests. */
+  /** Reads the content once, for its digests. */
   public UpdateRecords(Connection connection, Update update) {
     this(connection, update, "");
   }
@@ -51,13 +53,23 @@ public final class UpdateRecords extends AbstractList<ProducerRecord<byte[], byt
     }
     count = Chunk.countFor(content.size());
     SigningKey signer = update.key();
-    String sha256 = count == 1 && signer == null ? "" : Sha256.of(content);
+    MessageDigest digest = Sha256.newDigest();
+    CRC32 crc = new CRC32();
+    boolean needsSha256 = count > 1 || signer != null;
+    content.forEachRun(
+        run -> {
+          crc.update(run.duplicate());
+          if (needsSha256) {
+            digest.update(run);
+          }
+        });
+    String sha256 = needsSha256 ? Sha256.hex(digest) : "";
     uploadId = count == 1 ? "" : deriveUploadId(update, sha256, count, salt);
     signature = signer == null ? "" : signer.sign(signed(update, sha256));
     String round =
         update.isForCurrentRound() ? Headers.ROUND_CURRENT : Long.toString(update.round().number());
     address = List.of(update.round().task(), round, update.client());
-    addHeaders(update, sha256);
+    addHeaders(update, sha256, Crc32.hex(crc));
   }
 
   @Override
@@ -100,7 +112,7 @@ public final class UpdateRecords extends AbstractList<ProducerRecord<byte[], byt
     return Math.min(content.size(), (long) chunks * Chunk.BYTES);
   }
 
-  private void addHeaders(Update update, String sha256) {
+  private void addHeaders(Update update, String sha256, String crc32) {
     headers.add(Records.newHeader(Headers.TASK, update.round().task()));
     if (!update.isForCurrentRound()) {
       headers.add(Records.newHeader(Headers.ROUND, update.round().number()));
@@ -108,7 +120,7 @@ public final class UpdateRecords extends AbstractList<ProducerRecord<byte[], byt
     // Only a signature needs SHA-256, which costs the job more than the fold does.
     headers.add(
         signature.isEmpty()
-            ? Records.newHeader(Headers.CRC32, Crc32.of(content))
+            ? Records.newHeader(Headers.CRC32, crc32)
             : Records.newHeader(Headers.SHA256, sha256));
     if (update.weight() != null) {
       headers.add(Records.newHeader(Headers.WEIGHT, update.weight()));

@@ -1,20 +1,12 @@
 package io.fedstream.wire;
 
-import io.fedstream.tensor.Bytes;
 import java.util.HexFormat;
 import java.util.zip.CRC32;
 
 /** The text of a {@code crc32} header: zlib's checksum, as eight hex digits in lower case. */
 public final class Crc32 {
-  public static final int DIGITS = 8;
 
   private Crc32() {}
-
-  public static String of(Bytes bytes) {
-    CRC32 crc = new CRC32();
-    bytes.forEachRun(crc::update);
-    return hex(crc);
-  }
 
   public static String hex(CRC32 crc) {
     return HexFormat.of().toHexDigits((int) crc.getValue());

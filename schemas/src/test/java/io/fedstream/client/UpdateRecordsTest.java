@@ -7,7 +7,6 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import io.fedstream.format.Formats;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.wire.Chunk;
-import io.fedstream.wire.Crc32;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
@@ -39,7 +38,7 @@ class UpdateRecordsTest {
                 "round", "7",
                 "weight", "2.5",
                 "format", "safetensors",
-                "crc32", Crc32.of(Bytes.wrap(content))));
+                "crc32", "2b287ec9"));
   }
 
   @ParameterizedTest

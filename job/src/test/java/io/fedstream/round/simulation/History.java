@@ -2,6 +2,7 @@ package io.fedstream.round.simulation;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import com.google.common.hash.Hashing;
 import io.fedstream.proto.Abort;
 import io.fedstream.proto.AddClients;
 import io.fedstream.proto.CloseClient;
@@ -13,8 +14,6 @@ import io.fedstream.proto.Start;
 import io.fedstream.round.harness.Draft;
 import io.fedstream.round.harness.Rig;
 import io.fedstream.round.simulation.RandomStarts.Theme;
-import io.fedstream.tensor.Bytes;
-import io.fedstream.wire.Crc32;
 import io.fedstream.wire.FormatVersion;
 import io.fedstream.wire.Headers;
 import io.fedstream.wire.Topic;
@@ -294,7 +293,9 @@ final class History {
     boolean isChunked = oneIn(3);
     boolean hasDigest = isChunked && oneIn(2);
     if (hasDigest && !hasFirstFormat && oneIn(2)) {
-      headers.put(Headers.CRC32, Crc32.of(Bytes.wrap(payload.bytes())));
+      headers.put(
+          Headers.CRC32,
+          "%08x".formatted(Hashing.crc32().hashBytes(payload.bytes().toByteArray()).asInt()));
     } else if (hasDigest) {
       headers.put(Headers.SHA256, payload.sha256());
     }
