@@ -37,7 +37,6 @@ class Cluster:
         self._command = [LAUNCHER, "up", "--data-dir", folder / "data"]
         self._command += ["--kafka-port", str(kafka_port), "--web-port", str(web_port)]
         self._command += ["--gateway-port", "0"]
-        self._command += ["-Dexecution.buffer-timeout.interval=0"]  # No timers to wake when idle.
         self.gateway = None  # Its URL, which changes at each start.
         self._process = None
 

@@ -41,7 +41,8 @@ def test_metrics_are_averaged_by_weight_over_those_who_report_them(coordinator, 
     ids=["header", "name", "count"],
 )
 def test_metrics_past_a_limit_are_not_sent(coordinator, site, task, largest, too_large, message):
-    round, client = coordinator.start(task, 1, like=MODEL), site("a")
+    # The goal gives the round room for such metrics, however many other rounds are open.
+    round, client = coordinator.start(task, 1, like=MODEL, goal=200), site("a")
     with pytest.raises(FedstreamError, match=message):
         client.send(task, 1, MODEL, metrics=too_large)
     client.send(task, 1, MODEL, metrics=largest)

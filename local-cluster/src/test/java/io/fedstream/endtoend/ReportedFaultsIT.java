@@ -194,7 +194,9 @@ class ReportedFaultsIT extends EndToEnd {
         .containsExactlyInAnyOrderElementsOf(sent.verdicts());
     assertThat(receipts)
         .extracting(Receipt::getCause)
-        .as("all causes but those of rosters, which go with no numbered clients, ties, expiry and compression")
+        .as(
+            "all causes but those of rosters, which go with no numbered clients, ties, expiry and"
+                + " compression")
         .containsAll(
             EnumSet.complementOf(
                 EnumSet.of(
@@ -202,7 +204,11 @@ class ReportedFaultsIT extends EndToEnd {
                     Cause.NOT_ON_ROSTER,
                     Cause.EXCLUDED,
                     Cause.BAD_SIGNATURE,
-                    Cause.NOT_SAMPLED, Cause.NOT_TIED, Cause.EXPIRED, Cause.BAD_SCALE, Cause.BAD_INDEX)));
+                    Cause.NOT_SAMPLED,
+                    Cause.NOT_TIED,
+                    Cause.EXPIRED,
+                    Cause.BAD_SCALE,
+                    Cause.BAD_INDEX)));
     assertThat(receipts)
         .filteredOn(receipt -> !receipt.getAccepted())
         .allMatch(receipt -> !receipt.getMessage().isBlank() && receipt.getCode() != Code.OK);
