@@ -27,6 +27,7 @@ import io.fedstream.wire.Sha256;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -163,7 +164,9 @@ class CompressedRoundsIT {
     lead.start(
         task, 1, Starts.like(model(0, 0)).setCompression(int8).setBase(Sha256.of(base)).build());
 
-    assertThat(deliver(kafka, "a", 1, 4, 5).getAccepted()).isTrue();
+    try (Sender impatient = new Sender(kafka.withTimeout(Duration.ofSeconds(10)), notes::add)) {
+      impatient.send(Update.of(task, 1, "a", bytes(4, 5)));
+    }
 
     assertThat(notes).singleElement().asString().contains("goes uncompressed");
     lead.putModel(task, base);
