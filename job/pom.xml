@@ -12,6 +12,10 @@
   <artifactId>fedstream-job</artifactId>
   <description>What runs on Flink: the arithmetic, the round protocol and the operators.</description>
 
+  <properties>
+    <simulation.histories>5000</simulation.histories>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>io.fedstream</groupId>
@@ -65,6 +69,14 @@
 
   <build>
     <plugins>
+      <plugin>
+        <artifactId>maven-surefire-plugin</artifactId>
+        <configuration>
+          <systemPropertyVariables>
+            <simulation.histories>${simulation.histories}</simulation.histories>
+          </systemPropertyVariables>
+        </configuration>
+      </plugin>
       <plugin>
         <artifactId>maven-compiler-plugin</artifactId>
         <configuration>
@@ -144,6 +156,12 @@
   </build>
 
   <profiles>
+    <profile>
+      <id>interop</id>
+      <properties>
+        <simulation.histories>10000</simulation.histories>
+      </properties>
+    </profile>
     <!-- The Vector API, which is an incubating module: javac always warns of it, and
          does not show it under a release flag. -->
     <profile>
