@@ -30,6 +30,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Random;
 import java.util.TreeMap;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -87,7 +88,14 @@ class CompressedRoundsTest {
 
     Map<String, Tensor> expected = plain.out().result(1);
     Map<String, Tensor> result = mixed.out().result(1);
-    assertThat(floats(result.get("w"))).containsExactly(floats(expected.get("w")), within(2e-6f));
+    float[] values = floats(result.get("w"));
+    float[] wanted = floats(expected.get("w"));
+    assertThat(
+            IntStream.range(0, ELEMENTS)
+                .mapToDouble(i -> Math.abs(values[i] - wanted[i]))
+                .max()
+                .orElseThrow())
+        .isLessThanOrEqualTo(2e-6);
     assertThat(result.get("steps")).isEqualTo(expected.get("steps"));
     assertThat(result.get("bn.running_var")).isEqualTo(expected.get("bn.running_var"));
     assertThat(mixed.out().manifest(1).getMembersList())

@@ -1,7 +1,6 @@
 package io.fedstream.gateway;
 
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.within;
 
 import com.google.common.primitives.Floats;
 import io.fedstream.cli.Run;
@@ -27,12 +26,12 @@ import io.fedstream.wire.Sha256;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
 import java.util.TreeMap;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
@@ -109,7 +108,13 @@ class CompressedRoundsIT {
     assertThat(deliver(connection(true, "c"), "c", 1, trained).getAccepted()).isTrue();
 
     Map<String, Tensor> result = lead.round(task, 1).complete().tensors();
-    assertThat(floats(result)).containsExactly(trained, within(0.01f / 250)).isNotEqualTo(trained);
+    float[] mean = floats(result);
+    assertThat(
+            IntStream.range(0, trained.length)
+                .mapToDouble(i -> Math.abs(mean[i] - trained[i]))
+                .max()
+                .orElseThrow())
+        .isStrictlyBetween(0.0, 0.01 / 250);
     assertThat(result.get("bn.running_var")).isEqualTo(model(trained).get("bn.running_var"));
     assertThat(lead.round(task, 1).awaitManifest().getMembersList())
         .hasSize(3)
@@ -164,9 +169,7 @@ class CompressedRoundsIT {
     lead.start(
         task, 1, Starts.like(model(0, 0)).setCompression(int8).setBase(Sha256.of(base)).build());
 
-    try (Sender impatient = new Sender(kafka.withTimeout(Duration.ofSeconds(10)), notes::add)) {
-      impatient.send(Update.of(task, 1, "a", bytes(4, 5)));
-    }
+    assertThat(deliver(kafka, "a", 1, 4, 5).getAccepted()).isTrue();
 
     assertThat(notes).singleElement().asString().contains("goes uncompressed");
     lead.putModel(task, base);
