@@ -46,9 +46,11 @@ final class Compressor {
     }
   }
 
+  private record PlainRound(RoundId round, Deadline until) {}
+
   private final Supplier<SiteLink> link;
   private final Consumer<String> notes;
-  private final Map<RoundId, Deadline> plainRounds = new ConcurrentHashMap<>();
+  private final Map<String, PlainRound> plainByTask = new ConcurrentHashMap<>();
   private final Map<String, CarriedChanges> carried = new ConcurrentHashMap<>();
   private volatile Deadline nextLook = new Deadline(Duration.ZERO);
 
@@ -58,8 +60,10 @@ final class Compressor {
   }
 
   Prepared prepare(Update update) {
-    Deadline plainUntil = plainRounds.get(update.round());
-    if (update.isScore() || !nextLook.passed() || (plainUntil != null && !plainUntil.passed())) {
+    PlainRound plain = plainByTask.get(update.round().task());
+    if (update.isScore()
+        || !nextLook.passed()
+        || (plain != null && plain.round().equals(update.round()) && !plain.until().passed())) {
       return Prepared.plain(update);
     }
     TaskState state;
@@ -73,15 +77,13 @@ final class Compressor {
       return Prepared.plain(update);
     }
     if (!asksForIt(state, update)) {
-      plainRounds.values().removeIf(Deadline::passed);
-      plainRounds.put(
-          update.round(),
-          new Deadline(
-              !update.isForCurrentRound()
-                      && state.hasOpen()
-                      && state.getOpen().getRound() == update.round().number()
-                  ? IF_OPEN
-                  : UNLESS_OPEN));
+      boolean isOpen =
+          !update.isForCurrentRound()
+              && state.hasOpen()
+              && state.getOpen().getRound() == update.round().number();
+      plainByTask.put(
+          update.round().task(),
+          new PlainRound(update.round(), new Deadline(isOpen ? IF_OPEN : UNLESS_OPEN)));
     }
     return prepare(update, state);
   }

@@ -58,7 +58,9 @@ public final class UpdateRecords extends AbstractList<ProducerRecord<byte[], byt
     boolean needsSha256 = count > 1 || signer != null;
     content.forEachRun(
         run -> {
-          crc.update(run.duplicate());
+          if (signer == null) {
+            crc.update(run.duplicate());
+          }
           if (needsSha256) {
             digest.update(run);
           }

@@ -47,7 +47,13 @@ public record BinnedKernel(DType input, DType output, boolean isMean, boolean su
     int exponent = Math.getExponent(factor) + 1;
     double fraction = Math.scalb(factor, -exponent);
     if (input == DType.FLOAT32) {
-      foldFloat32(source, offset, count, fraction, exponent, sums.integers, at);
+      for (int i = 0; i < count; i++) {
+        i = foldUsual(source, offset, i, count, fraction, exponent, sums.integers, at);
+        if (i < count) {
+          float value = LittleEndian.floatAt(source, offset + Float.BYTES * i);
+          deposit(fraction * value, exponent, sums.integers, at + i * TOTAL_WORDS);
+        }
+      }
       return;
     }
     if (input.isFloat()) {
@@ -77,21 +83,31 @@ public record BinnedKernel(DType input, DType output, boolean isMean, boolean su
 
   /**
    * Gives the totals that {@link #deposit} does. Nearly every term lies within the three highest
-   * places of its total, and its digits there take a few shifts.
+   * places of its total, and its digits there take a few shifts. Returns the index of the first
+   * float32 from {@code start} on that does not, so that this loop has no call in it.
    */
-  private static void foldFloat32(
-      byte[] x, int from, int count, double fraction, int exponent, long[] bins, int first) {
+  private static int foldUsual(
+      byte[] x,
+      int from,
+      int start,
+      int count,
+      double fraction,
+      int exponent,
+      long[] bins,
+      int first) {
     // Added to a term's biased exponent: the position of the bit above its highest.
     long toEnd = (long) exponent + BIAS - Double.MAX_EXPONENT + 1;
-    for (int i = 0; i < count; i++) {
+    for (int i = start; i < count; i++) {
       int at = first + i * TOTAL_WORDS;
       double term = fraction * LittleEndian.floatAt(x, from + Float.BYTES * i);
       long bits = Double.doubleToRawLongBits(term);
       long biased = (bits >>> FRACTION_BITS) & 0x7ff;
       long below = (bins[at] + 1) * DIGIT_BITS - (biased + toEnd);
       if (biased == 0 || below < 0 || below > 3 * DIGIT_BITS - 1 - FRACTION_BITS) {
-        deposit(term, exponent, bins, at);
-        continue;
+        if (term == 0) {
+          continue;
+        }
+        return i;
       }
       long flush = (bits << 11) | Long.MIN_VALUE;
       long upper = flush >>> below;
@@ -101,6 +117,7 @@ public record BinnedKernel(DType input, DType output, boolean isMean, boolean su
       bins[at + 2] += ((((upper << 8) | (lower >>> 56)) & DIGIT_MASK) ^ sign) - sign;
       bins[at + 3] += (((lower >>> 20) & DIGIT_MASK) ^ sign) - sign;
     }
+    return count;
   }
 
   private static void depositProduct(double a, double b, int exponent, long[] bins, int at) {

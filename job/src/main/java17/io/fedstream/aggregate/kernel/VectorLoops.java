@@ -38,17 +38,23 @@ final class VectorLoops implements Float32Loops {
 
   @Override
   public boolean allFinite(byte[] x, int from, int count) {
-    int whole = INTS.loopBound(count);
+    // Memory delivers four stretches at once faster than one.
+    int quarter = INTS.loopBound(count / 4);
+    int whole = 4 * quarter;
     IntVector carries = IntVector.zero(INTS);
-    for (int i = 0; i < whole; i += INTS.length()) {
+    for (int i = 0; i < quarter; i += INTS.length()) {
       carries =
-          carries.or(
-              ByteVector.fromArray(WHOLE, x, from + 4 * i)
-                  .reinterpretAsInts()
-                  .and(EXPONENT)
-                  .add(EXPONENT_ONE));
+          carries
+              .or(carries(x, from + 4 * i))
+              .or(carries(x, from + 4 * (i + quarter)))
+              .or(carries(x, from + 4 * (i + 2 * quarter)))
+              .or(carries(x, from + 4 * (i + 3 * quarter)));
     }
     return carries.reduceLanes(VectorOperators.OR) >= 0
         && REST.allFinite(x, from + 4 * whole, count - whole);
+  }
+
+  private static IntVector carries(byte[] x, int at) {
+    return ByteVector.fromArray(WHOLE, x, at).reinterpretAsInts().and(EXPONENT).add(EXPONENT_ONE);
   }
 }
