@@ -115,6 +115,8 @@
                   <!-- The job never talks to a gateway. -->
                   <exclude>com.squareup.*:*</exclude>
                   <exclude>org.jetbrains*:*</exclude>
+                  <!-- Nor does it open a seal. -->
+                  <exclude>org.bouncycastle:*</exclude>
                 </excludes>
               </artifactSet>
               <filters>

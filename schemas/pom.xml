@@ -60,6 +60,11 @@
       <groupId>com.fasterxml.jackson.core</groupId>
       <artifactId>jackson-core</artifactId> <!-- For long histories, where Gson is too slow. -->
     </dependency>
+    <dependency>
+      <groupId>org.bouncycastle</groupId>
+      <artifactId>bcprov-jdk18on</artifactId> <!-- HPKE -->
+      <version>1.87</version>
+    </dependency>
     <!-- kafka-clients needs these two for SASL/OAUTHBEARER, and declares neither. -->
     <dependency>
       <groupId>org.bitbucket.b_c</groupId>

@@ -52,7 +52,7 @@ public final class FinalStep {
 
   private final Recipe recipe;
   private final Inputs inputs;
-  private final boolean areChanges;
+
   private final List<ByteString> slotValues = new ArrayList<>();
   private final Set<Integer> overflowed = new TreeSet<>();
   private final Set<Integer> saturated = new TreeSet<>();
@@ -60,7 +60,6 @@ public final class FinalStep {
   private FinalStep(Recipe recipe, Inputs inputs) {
     this.recipe = recipe;
     this.inputs = inputs;
-    this.areChanges = recipe.deltas() || recipe.scales();
   }
 
   /** The tensors of a recipe's state: float64, and named as in {@code m/fc.weight}. */
@@ -106,6 +105,7 @@ public final class FinalStep {
 
   private byte[] floats(int index, Tensor reduced, long first, int count) {
     Recipe.Part part = recipe.parts().get(index);
+    boolean areChanges = recipe.isChange(part);
     double[] values = Doubles.read(DType.FLOAT64, reduced.content(), first, count);
     double[] base = Doubles.readOrZeros(inputs.base().get(part.input().name()), first, count);
     double divisor = part.rule().equals(Folds.SUM) ? 1 : (double) inputs.clients();

@@ -22,6 +22,7 @@ import java.util.Optional;
  * @param discounts whether stale updates are scaled down
  * @param exactMeans whether equal values give that value back
  * @param compresses whether updates may be compressed, and then hold changes among whole models
+ * @param isMasked whether sites scale and mask their own updates, so that only their sum is known
  */
 public record Recipe(
     List<Part> parts,
@@ -31,7 +32,8 @@ public record Recipe(
     double noiseMultiplier,
     boolean discounts,
     boolean exactMeans,
-    boolean compresses) {
+    boolean compresses,
+    boolean isMasked) {
   /**
    * One tensor. Its result may have a wider dtype.
    *
@@ -74,7 +76,7 @@ public record Recipe(
 
   /** Whether each update's floats are turned into their change to the base, and scaled. */
   public boolean scales() {
-    return clips()
+    return (clips() && !isMasked)
         || discounts
         || ruleOf(Reweighting.class).isPresent()
         || (compresses && !deltas && comparesClients());
@@ -82,7 +84,7 @@ public record Recipe(
 
   /** Whether each update's size decides how it counts. */
   public boolean needsNorms() {
-    return clips() || ruleOf(Reweighting.class).isPresent();
+    return (clips() && !isMasked) || ruleOf(Reweighting.class).isPresent();
   }
 
   public boolean hasState() {
@@ -90,7 +92,21 @@ public record Recipe(
   }
 
   public boolean needsBase() {
-    return deltas || compresses || scales() || hasState();
+    return deltas
+        || compresses
+        || scales()
+        || hasState()
+        || parts.stream().anyMatch(this::isChange);
+  }
+
+  /** Whether a part's reduced values lack the base. */
+  public boolean isChange(Part part) {
+    return deltas || scales() || (isMasked && part.isFloat() && !part.rule().equals(Folds.SUM));
+  }
+
+  /** Whether a task's first model may come from this round, as from any plain mean. */
+  public boolean canDoWithoutBase() {
+    return isMasked && !deltas && !clips() && !hasState();
   }
 
   public Rule neediestRule() {
@@ -111,7 +127,9 @@ public record Recipe(
     List<Plan.Output> outputs = new ArrayList<>();
     for (Part part : parts) {
       Fold fold = part.rule() instanceof Fold own ? own : Folds.MEAN;
-      if (isNoisy() && part.isFloat()) {
+      if (isMasked) {
+        fold = Folds.MASKED;
+      } else if (isNoisy() && part.isFloat()) {
         fold = Folds.SUM; // Noise is added before dividing.
       } else if (exactMeans && fold.equals(Folds.MEAN) && !(scales && part.isFloat())) {
         fold = Folds.EXACT_MEAN;

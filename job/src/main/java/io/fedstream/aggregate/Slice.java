@@ -92,7 +92,7 @@ public final class Slice {
     }
     ElementRuns.visit(
         update.contents()[run.output()],
-        run.from().size(),
+        run.rule().inputBytes(run.from()),
         run.first(),
         run.elements(),
         (array, offset, count, done) ->

@@ -44,6 +44,9 @@ public final class Differences {
     if (found.isEmpty() && !published.getLanesList().equals(replayed.getLanesList())) {
       found.add("the manifest's ranges of offsets are not those that the log gives");
     }
+    if (found.isEmpty() && !published.getHoldersList().equals(replayed.getHoldersList())) {
+      found.add("the manifest's holders are not those that the log gives");
+    }
     if (found.isEmpty() && !published.getMetrics().equals(replayed.getMetrics())) {
       found.add("the manifest's metrics are not those that the log gives");
     }

@@ -253,8 +253,11 @@ public final class Replay {
     @Override
     public void append(OutRecord record) {
       if (record.topic() == Topic.RESULTS) {
-        boolean isState = record.headers().contains(Map.entry(Headers.TYPE, Headers.TYPE_STATE));
-        (isState ? stateChunks : resultChunks).add(spool.add(record.value()));
+        if (record.headers().contains(Map.entry(Headers.TYPE, Headers.TYPE_STATE))) {
+          stateChunks.add(spool.add(record.value()));
+        } else if (record.headers().contains(Map.entry(Headers.TYPE, Headers.TYPE_MODEL))) {
+          resultChunks.add(spool.add(record.value()));
+        }
       } else if (record.topic() == Topic.MANIFESTS) {
         manifestChunks.add(record.value());
       } else if (record.topic() == Topic.COMMANDS) {

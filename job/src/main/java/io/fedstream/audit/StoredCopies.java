@@ -60,7 +60,9 @@ public record StoredCopies(
         && (has(record, Headers.TYPE, type)
             || (type.equals(Headers.TYPE_MODEL)
                 && !has(record, Headers.TYPE, Headers.TYPE_STATE)
-                && !has(record, Headers.TYPE, Headers.TYPE_BASE)));
+                && !has(record, Headers.TYPE, Headers.TYPE_BASE)
+                && !(manifest.getStart().hasPolicy()
+                    && has(record, Headers.TYPE, Headers.TYPE_REQUEST))));
   }
 
   private int indexOfRightChunk(LogRecord record) {

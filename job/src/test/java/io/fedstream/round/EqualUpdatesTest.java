@@ -8,7 +8,6 @@ import io.fedstream.aggregate.kernel.Finite;
 import io.fedstream.round.harness.Draft;
 import io.fedstream.round.harness.Rig;
 import io.fedstream.round.harness.Starts;
-import io.fedstream.round.spec.Declarations;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.tensor.DType;
 import io.fedstream.tensor.Shape;
@@ -93,7 +92,7 @@ class EqualUpdatesTest {
 
   /** Any finite bits, with a minus zero or the least integer first. */
   private static Tensor draw(DType dtype, Random random) {
-    DType real = Declarations.real(dtype);
+    DType real = dtype.real();
     byte[] bytes = new byte[ELEMENTS * dtype.size()];
     for (int at = real.size(); at < bytes.length; at += real.size()) {
       byte[] element = new byte[real.size()];

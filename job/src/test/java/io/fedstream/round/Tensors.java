@@ -7,7 +7,6 @@ import io.fedstream.proto.Receipt;
 import io.fedstream.round.harness.Draft;
 import io.fedstream.round.harness.Rig;
 import io.fedstream.round.machine.LogRecord;
-import io.fedstream.round.spec.Declarations;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.tensor.DType;
 import io.fedstream.tensor.Floats;
@@ -25,7 +24,7 @@ final class Tensors {
   private Tensors() {}
 
   static Tensor of(DType dtype, double... values) {
-    DType real = Declarations.real(dtype);
+    DType real = dtype.real();
     ByteBuffer out =
         ByteBuffer.allocate(values.length * real.size()).order(ByteOrder.LITTLE_ENDIAN);
     Arrays.stream(values).forEach(value -> Floats.put(real, value, out));

@@ -24,6 +24,7 @@ import io.fedstream.cli.model.InspectCommand;
 import io.fedstream.cli.model.ModelCommand;
 import io.fedstream.cli.render.Terminal;
 import io.fedstream.cli.round.HistoryCommand;
+import io.fedstream.cli.round.HoldCommand;
 import io.fedstream.cli.round.ResultCommand;
 import io.fedstream.cli.round.RoundCommand;
 import io.fedstream.cli.round.ScoreCommand;
@@ -66,6 +67,7 @@ public final class Main {
           ModelCommand.class,
           SendCommand.class,
           ScoreCommand.class,
+          HoldCommand.class,
           ResultCommand.class,
           WatchCommand.class,
           HistoryCommand.class,

@@ -10,8 +10,9 @@ import java.util.stream.Stream;
 final class Layers {
   static final List<Ban> BANS =
       Stream.of(
-              bans("tensor", "wire format fcp flower client Kafka"),
-              bans("wire", "format fcp flower client Kafka"),
+              bans("tensor", "secure wire format fcp flower client Kafka"),
+              bans("secure", "format fcp flower client Kafka"),
+              bans("wire", "secure format fcp flower client Kafka"),
               bans("format", "fcp flower client Kafka"),
               bans("fcp flower", "client Kafka"),
               bans("format.numpy", "format.tensorflow"),

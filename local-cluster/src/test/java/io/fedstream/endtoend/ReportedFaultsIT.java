@@ -208,6 +208,8 @@ class ReportedFaultsIT extends EndToEnd {
                     Cause.NOT_TIED,
                     Cause.EXPIRED,
                     Cause.BAD_SCALE,
+                    Cause.NOT_MASKED,
+                    Cause.BAD_TICKET,
                     Cause.BAD_INDEX)));
     assertThat(receipts)
         .filteredOn(receipt -> !receipt.getAccepted())

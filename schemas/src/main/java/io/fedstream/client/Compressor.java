@@ -17,7 +17,6 @@ import io.fedstream.tensor.Spool;
 import io.fedstream.wire.CompressedForm;
 import io.fedstream.wire.Headers;
 import io.fedstream.wire.PackedTensors;
-import io.fedstream.wire.TaskStates;
 import io.fedstream.wire.Topic;
 import java.time.Duration;
 import java.util.List;
@@ -61,8 +60,7 @@ final class Compressor {
 
   Prepared prepare(Update update) {
     PlainRound plain = plainByTask.get(update.round().task());
-    if (update.isScore()
-        || !nextLook.passed()
+    if (!nextLook.passed()
         || (plain != null && plain.round().equals(update.round()) && !plain.until().passed())) {
       return Prepared.plain(update);
     }
@@ -76,7 +74,9 @@ final class Compressor {
       nextLook = new Deadline(AFTER_FAILURE);
       return Prepared.plain(update);
     }
-    if (!asksForIt(state, update)) {
+    Masking.refuseIfSecure(state);
+    if (!state.getOpen().getStart().hasCompression()
+        || (!update.isScore() && !asksForIt(state, update))) {
       boolean isOpen =
           !update.isForCurrentRound()
               && state.hasOpen()
@@ -115,9 +115,7 @@ final class Compressor {
     }
     String named = update.moreHeaders().getOrDefault(Headers.BASE, "").strip();
     Optional<ModelChoice> base = start.getDeltas() ? Optional.empty() : ModelChoice.of(state);
-    TaskState.OpenRound open = state.getOpen();
-    boolean isSettled =
-        !open.hasPreviousRound() || TaskStates.lastEnded(state) >= open.getPreviousRound();
+    boolean isSettled = ModelChoice.isSettled(state);
     if (!start.getDeltas() && start.getBase().isBlank() && (base.isEmpty() || !isSettled)) {
       throw FedstreamException.invalid("the round starts from a result that is not there yet");
     }

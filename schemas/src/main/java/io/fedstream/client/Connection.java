@@ -4,6 +4,7 @@ import io.fedstream.FedstreamException;
 import io.fedstream.InternalApi;
 import io.fedstream.PublicApi;
 import io.fedstream.client.gateway.GatewayLogin;
+import io.fedstream.secure.SecurePolicy;
 import io.fedstream.wire.Topic;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -23,6 +24,7 @@ public final class Connection {
   private final Duration timeout;
   private final @Nullable Path journalFolder;
   private final @Nullable GatewayLogin gateway;
+  private final @Nullable SecurePolicy policy;
 
   private Connection(
       String bootstrap,
@@ -30,7 +32,9 @@ public final class Connection {
       Map<String, String> kafkaProperties,
       Duration timeout,
       @Nullable Path journalFolder,
-      @Nullable GatewayLogin gateway) {
+      @Nullable GatewayLogin gateway,
+      @Nullable SecurePolicy policy) {
+    this.policy = policy;
     this.gateway = gateway;
     this.bootstrap = bootstrap;
     this.prefix = prefix;
@@ -51,7 +55,8 @@ public final class Connection {
         Map.of(),
         DEFAULT_TIMEOUT,
         null,
-        GatewayLogin.isUrl(bare) ? GatewayLogin.at(bare) : null);
+        GatewayLogin.isUrl(bare) ? GatewayLogin.at(bare) : null,
+        null);
   }
 
   /** What {@code fedstream invite} printed. It names the task and the client. */
@@ -62,7 +67,8 @@ public final class Connection {
         kafkaProperties,
         timeout,
         journalFolder,
-        requireGateway("a token").withToken(token));
+        requireGateway("a token").withToken(token),
+        policy);
   }
 
   /** Trusts the certificates in this PEM file, in place of Java's, to vouch for the gateway. */
@@ -73,18 +79,25 @@ public final class Connection {
         kafkaProperties,
         timeout,
         journalFolder,
-        requireGateway("a CA file").withAuthority(pemFile));
+        requireGateway("a CA file").withAuthority(pemFile),
+        policy);
   }
 
   public Connection withPrefix(String prefix) {
     return new Connection(
-        bootstrap, Topic.checkPrefix(prefix), kafkaProperties, timeout, journalFolder, gateway);
+        bootstrap,
+        Topic.checkPrefix(prefix),
+        kafkaProperties,
+        timeout,
+        journalFolder,
+        gateway,
+        policy);
   }
 
   /** Settings for every Kafka client. They override our tuning, but not our guarantees. */
   public Connection withKafkaProperties(Map<String, String> properties) {
     return new Connection(
-        bootstrap, prefix, Map.copyOf(properties), timeout, journalFolder, gateway);
+        bootstrap, prefix, Map.copyOf(properties), timeout, journalFolder, gateway, policy);
   }
 
   /** How long to wait for one answer, receipt or outcome. 60 seconds by default. */
@@ -92,7 +105,8 @@ public final class Connection {
     if (timeout.isNegative() || timeout.isZero() || timeout.compareTo(MAX_TIMEOUT) > 0) {
       throw FedstreamException.invalid("the timeout must be above 0 and at most 365 days");
     }
-    return new Connection(bootstrap, prefix, kafkaProperties, timeout, journalFolder, gateway);
+    return new Connection(
+        bootstrap, prefix, kafkaProperties, timeout, journalFolder, gateway, policy);
   }
 
   /**
@@ -100,7 +114,23 @@ public final class Connection {
    * them after an interruption, even in another process. If it cannot write there, it sends all.
    */
   public Connection withJournal(Path folder) {
-    return new Connection(bootstrap, prefix, kafkaProperties, timeout, folder, gateway);
+    return new Connection(bootstrap, prefix, kafkaProperties, timeout, folder, gateway, policy);
+  }
+
+  /**
+   * Reads the policy file of a secure task. A {@link Client} or a {@link Sender} then masks all
+   * that it sends, and sends nothing to another task, and a {@link Coordinator} starts its rounds
+   * under it.
+   */
+  public Connection withPolicy(Path file) {
+    return new Connection(
+        bootstrap,
+        prefix,
+        kafkaProperties,
+        timeout,
+        journalFolder,
+        gateway,
+        SecurePolicy.read(file));
   }
 
   public String bootstrap() {
@@ -113,6 +143,11 @@ public final class Connection {
 
   public Duration timeout() {
     return timeout;
+  }
+
+  @InternalApi
+  public Optional<SecurePolicy> policy() {
+    return Optional.ofNullable(policy);
   }
 
   Optional<Path> journalFolder() {

@@ -60,7 +60,10 @@ public final class Coordinator implements AutoCloseable {
   /** Opens a round, and returns once it takes updates. Harmless to repeat. See {@link Starts}. */
   public Round start(String task, long number, Start start) {
     RoundId id = new RoundId(task, number);
-    Event answer = transport.ask(id, Command.newBuilder().setStart(PackedTensors.pack(start)));
+    Start.Builder sent = start.toBuilder();
+    transport.connection().policy().ifPresent(policy -> sent.setPolicy(policy.content()));
+    Event answer =
+        transport.ask(id, Command.newBuilder().setStart(PackedTensors.pack(sent.build())));
     if (!answer.getMessage().isEmpty()) {
       notes.accept(Text.printable(answer.getMessage()));
     }

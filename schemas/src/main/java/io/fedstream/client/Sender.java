@@ -13,7 +13,8 @@ import org.jspecify.annotations.Nullable;
  * Sends updates and scores to Kafka or a gateway, in chunks where needed. Safe for many threads and
  * clients. Sending an update again is harmless: it resumes an unfinished upload, and a client
  * counts once. With {@link Connection#withJournal} it also skips the chunks that Kafka has
- * acknowledged. If the open round asks for compression, it compresses a whole model.
+ * acknowledged. If the open round asks for compression, it compresses a whole model. With {@link
+ * Connection#withPolicy} it waits for the round and its holders, and masks all.
  */
 @PublicApi
 public final class Sender implements AutoCloseable {
@@ -49,7 +50,7 @@ public final class Sender implements AutoCloseable {
 
   /** {@code progress} hears of the bytes that Kafka has acknowledged. */
   public void send(Update update, Progress progress) {
-    delivery.send(compressor.prepare(update).update(), progress);
+    delivery.send(prepare(update).update(), progress);
   }
 
   /** Waits until Kafka has acknowledged every update that was queued. */
@@ -86,11 +87,18 @@ public final class Sender implements AutoCloseable {
 
   private Optional<Receipt> exchange(
       Update update, Progress progress, Duration patience, boolean expectsReceipt) {
-    Compressor.Prepared prepared = compressor.prepare(update);
+    Compressor.Prepared prepared = prepare(update);
     Optional<Receipt> receipt =
         delivery.exchange(prepared.update(), progress, patience, expectsReceipt);
     receipt.ifPresent(prepared.onReceipt());
     return receipt;
+  }
+
+  private Compressor.Prepared prepare(Update update) {
+    return connection
+        .policy()
+        .map(policy -> Compressor.Prepared.plain(new Masking(policy, this::reader).mask(update)))
+        .orElseGet(() -> compressor.prepare(update));
   }
 
   private synchronized SiteLink reader() {

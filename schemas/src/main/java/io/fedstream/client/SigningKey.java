@@ -3,9 +3,11 @@ package io.fedstream.client;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.fedstream.FedstreamException;
+import io.fedstream.InternalApi;
 import io.fedstream.PublicApi;
 import io.fedstream.Text;
 import io.fedstream.proto.Code;
+import io.fedstream.secure.SecurePolicy;
 import io.fedstream.wire.Keys;
 import io.fedstream.wire.SignedHeaders;
 import java.io.IOException;
@@ -68,6 +70,16 @@ public final class SigningKey {
     } catch (IOException e) {
       throw FedstreamException.invalid(subject(file) + " is missing or cannot be read");
     }
+  }
+
+  /** The site that has this key in a policy. */
+  @InternalApi
+  public String siteIn(SecurePolicy policy) {
+    return policy.siteOf(key).getClient();
+  }
+
+  PrivateKey key() {
+    return key;
   }
 
   String sign(SignedHeaders headers) {

@@ -6,6 +6,7 @@ import io.fedstream.client.rounds.Transport;
 import io.fedstream.proto.TaskState;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.tensor.Spool;
+import java.util.Optional;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -15,6 +16,7 @@ final class SiteLink implements AutoCloseable {
   private final Consumer<String> notes;
   private final Transport transport;
   private final Compressor compressor;
+  private final Optional<Masking> masking;
   private final Object fetching = new Object();
   private @Nullable Model lastModel;
   private @Nullable Delivery delivery;
@@ -25,14 +27,23 @@ final class SiteLink implements AutoCloseable {
     this.notes = notes;
     this.transport = Coordinator.transportOf(connection);
     this.compressor = new Compressor(() -> this, notes);
+    this.masking = connection.policy().map(policy -> new Masking(policy, () -> this));
   }
 
   Transport transport() {
     return transport;
   }
 
-  Compressor compressor() {
-    return compressor;
+  /** Empty without a policy. */
+  Optional<Masking> masking() {
+    return masking;
+  }
+
+  /** For the open round of {@code state}. */
+  Compressor.Prepared prepare(Update update, TaskState state) {
+    return masking
+        .map(masks -> Compressor.Prepared.plain(masks.mask(update, state)))
+        .orElseGet(() -> compressor.prepare(update, state));
   }
 
   Consumer<String> notes() {

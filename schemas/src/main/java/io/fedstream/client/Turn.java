@@ -201,7 +201,7 @@ public final class Turn {
     boolean expectsReceipt = !start.getReceipts().strip().equalsIgnoreCase("rejections");
     boolean waits = expectsReceipt && !(update.isScore() && trains());
     Duration patience = waits ? link.transport().connection().timeout() : Duration.ZERO;
-    Compressor.Prepared prepared = link.compressor().prepare(update, state);
+    Compressor.Prepared prepared = outages.waitOut(() -> link.prepare(update, state));
     Optional<Receipt> receipt =
         outages.waitOut(
             () -> link.delivery().exchangeQuickly(prepared.update(), patience, expectsReceipt));

@@ -3,6 +3,7 @@ package io.fedstream.client;
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
 import io.fedstream.client.broker.Deadline;
+import io.fedstream.client.rounds.Holdups;
 import io.fedstream.client.rounds.Studies;
 import io.fedstream.client.rounds.Transport;
 import io.fedstream.proto.Code;
@@ -11,7 +12,9 @@ import io.fedstream.wire.TaskStates;
 import io.fedstream.wire.WrittenNames;
 import java.time.Duration;
 import java.util.Iterator;
+import java.util.List;
 import java.util.NoSuchElementException;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /** One site's loop over a task's rounds. It is {@link #hasNext} that waits. */
@@ -66,6 +69,7 @@ final class Turns implements Iterator<Turn> {
   }
 
   private void join() {
+    link.masking().ifPresent(masks -> outages.waitOut(() -> masks.check(task, givenId, key)));
     TaskState state = outages.waitOut(() -> transport.state(task));
     if (TaskStates.lastStarted(state) < 0 && !TaskStates.isFinished(state)) {
       awaitStart();
@@ -110,7 +114,37 @@ final class Turns implements Iterator<Turn> {
     }
   }
 
-  private void take(TaskState state) {
+  /**
+   * A secure round gives a turn only once it is ready. Returns the state of the first that does.
+   */
+  private TaskState awaitOffers(TaskState first, Masking masks) {
+    Predicate<TaskState> isDecided =
+        state ->
+            TaskStates.isFinished(state)
+                || (state.hasOpen()
+                    && !state.getOpen().getSecure().getClosed()
+                    && (Masking.isReady(state) || !masks.isOwn(state)));
+    TaskState state = first;
+    for (boolean hasSaid = false; !isDecided.test(state); ) {
+      state =
+          outages.waitOut(
+              () ->
+                  transport
+                      .awaitState(task, isDecided, new Deadline(WAIT))
+                      .orElseGet(() -> transport.state(task)));
+      List<String> missing = state.getOpen().getSecure().getMissingOffersList();
+      if (!hasSaid && !missing.isEmpty()) {
+        hasSaid = true;
+        link.notes()
+            .accept(
+                name() + " has " + Holdups.ofHolders("offer", missing) + ", so this site waits");
+      }
+    }
+    return state;
+  }
+
+  private void take(TaskState given) {
+    TaskState state = link.masking().map(masks -> awaitOffers(given, masks)).orElse(given);
     if (TaskStates.isFinished(state)) {
       isOver = true;
       link.notes()
@@ -125,6 +159,10 @@ final class Turns implements Iterator<Turn> {
           Code.FAILED_PRECONDITION,
           name() + " is asynchronous, so it has no turns: use newestModel and Update.ofCurrent");
     } else {
+      // Before the site computes anything from what the round gives it.
+      link.masking()
+          .ifPresentOrElse(
+              masks -> masks.masker(state, givenId, key), () -> Masking.refuseIfSecure(state));
       newest = new Turn(link, state, outages.waitOut(() -> transport.clientId(givenId)), key);
       isTaken = false;
     }

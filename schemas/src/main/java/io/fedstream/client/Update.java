@@ -5,11 +5,14 @@ import io.fedstream.Text;
 import io.fedstream.client.rounds.Names;
 import io.fedstream.client.rounds.RoundId;
 import io.fedstream.format.Format;
+import io.fedstream.secure.SecureMessages;
+import io.fedstream.secure.SecureRecord;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.wire.Headers;
 import io.fedstream.wire.Ids;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
@@ -113,6 +116,26 @@ public final class Update {
 
   Update withContent(Bytes other) {
     return new Update(round, client, other, weight, format, moreHeaders, key);
+  }
+
+  /** Keeps only what may be seen: its address, its key, and whether it is a score. */
+  Update asSecure(SecureRecord record) {
+    Update bare =
+        new Update(round, client, record.values(), null, null, Map.of(), key)
+            .withHeader(Headers.SECURE, SecureMessages.header(record.message()));
+    return isScore() ? bare.withHeader(Headers.TYPE, Headers.TYPE_SCORE) : bare;
+  }
+
+  /** What its ticket or answer has signed, which spares a second reading. */
+  Optional<String> knownSha256() {
+    return Optional.ofNullable(moreHeaders.get(Headers.SECURE))
+        .map(header -> SecureMessages.unverified(SecureMessages.ofHeader(header)))
+        .map(
+            message ->
+                message.hasTicket()
+                    ? message.getTicket().getValues()
+                    : message.getAnswer().getValues())
+        .filter(sha256 -> !sha256.isEmpty());
   }
 
   Update sentAs(String other) {

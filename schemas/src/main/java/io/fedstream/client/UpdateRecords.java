@@ -19,6 +19,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.stream.Collectors;
 import java.util.zip.CRC32;
 import org.apache.kafka.clients.producer.ProducerRecord;
@@ -56,16 +57,19 @@ public final class UpdateRecords extends AbstractList<ProducerRecord<byte[], byt
     MessageDigest digest = Sha256.newDigest();
     CRC32 crc = new CRC32();
     boolean needsSha256 = count > 1 || signer != null;
-    content.forEachRun(
-        run -> {
-          if (signer == null) {
-            crc.update(run.duplicate());
-          }
-          if (needsSha256) {
-            digest.update(run);
-          }
-        });
-    String sha256 = needsSha256 ? Sha256.hex(digest) : "";
+    Optional<String> known = update.knownSha256().filter(unused -> signer != null);
+    if (known.isEmpty()) {
+      content.forEachRun(
+          run -> {
+            if (signer == null) {
+              crc.update(run.duplicate());
+            }
+            if (needsSha256) {
+              digest.update(run);
+            }
+          });
+    }
+    String sha256 = known.orElseGet(() -> needsSha256 ? Sha256.hex(digest) : "");
     uploadId = count == 1 ? "" : deriveUploadId(update, sha256, count, salt);
     signature = signer == null ? "" : signer.sign(signed(update, sha256));
     String round =

@@ -80,6 +80,15 @@ public enum DType {
     };
   }
 
+  /** The dtype of each half of a complex number. Any other stays as it is. */
+  public DType real() {
+    return switch (this) {
+      case COMPLEX64 -> FLOAT32;
+      case COMPLEX128 -> FLOAT64;
+      default -> this;
+    };
+  }
+
   /** Whether an element can be negative. */
   public boolean isSigned() {
     return switch (this) {

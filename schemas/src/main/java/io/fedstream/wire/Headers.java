@@ -13,6 +13,7 @@ public final class Headers {
   public static final String SHA256 = "sha256";
   public static final String CRC32 = "crc32";
   public static final String SIGNATURE = "signature";
+  public static final String SECURE = "secure";
   public static final String VERSION = "version";
   public static final String TYPE = "type";
   public static final String ID = "id";
@@ -29,6 +30,9 @@ public final class Headers {
 
   /** The {@code type} of an optimiser's state. */
   public static final String TYPE_STATE = "state";
+
+  /** The {@code type} of the tickets that a secure round puts to its holders. */
+  public static final String TYPE_REQUEST = "request";
 
   /** The {@code type} of a record in the updates topic that has a score, and an empty value. */
   public static final String TYPE_SCORE = "score";

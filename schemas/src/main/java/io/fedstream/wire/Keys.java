@@ -10,6 +10,7 @@ import java.security.NoSuchAlgorithmException;
 import java.security.PrivateKey;
 import java.security.PublicKey;
 import java.security.Signature;
+import java.security.SignatureException;
 import java.security.spec.PKCS8EncodedKeySpec;
 import java.security.spec.X509EncodedKeySpec;
 import java.util.Base64;
@@ -20,7 +21,9 @@ import java.util.regex.Pattern;
 
 /** Ed25519 keys as text. The PEM forms are OpenSSL's. */
 public final class Keys {
-  static final String ALGORITHM = "Ed25519";
+  static final int SIGNATURE_BYTES = 64;
+
+  private static final String ALGORITHM = "Ed25519";
 
   private static final int PUBLIC_BYTES = 32;
 
@@ -36,6 +39,31 @@ public final class Keys {
       return KeyPairGenerator.getInstance(ALGORITHM).generateKeyPair();
     } catch (NoSuchAlgorithmException e) {
       throw new IllegalStateException("Java 17 has " + ALGORITHM, e);
+    }
+  }
+
+  public static byte[] sign(PrivateKey key, byte[] message) {
+    try {
+      Signature signer = Signature.getInstance(ALGORITHM);
+      signer.initSign(key);
+      signer.update(message);
+      return signer.sign();
+    } catch (GeneralSecurityException e) {
+      throw new IllegalStateException("an Ed25519 key can sign anything", e);
+    }
+  }
+
+  public static boolean verifies(PublicKey key, byte[] signature, byte[] message) {
+    try {
+      Signature verifier = Signature.getInstance(ALGORITHM);
+      verifier.initVerify(key);
+      verifier.update(message);
+      // Java 17 would ignore bytes after the signature.
+      return signature.length == SIGNATURE_BYTES && verifier.verify(signature);
+    } catch (SignatureException malformed) {
+      return false;
+    } catch (GeneralSecurityException e) {
+      throw new IllegalStateException("the key was checked when it was read", e);
     }
   }
 

@@ -2,11 +2,8 @@ package io.fedstream.wire;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import java.security.GeneralSecurityException;
 import java.security.PrivateKey;
 import java.security.PublicKey;
-import java.security.Signature;
-import java.security.SignatureException;
 import java.util.HexFormat;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -30,7 +27,6 @@ public record SignedHeaders(
     String format,
     String base,
     String metrics) {
-  private static final int SIGNATURE_BYTES = 64;
 
   /** Such an update names no round, so it is the base that keeps it from being replayed. */
   public static String current(String base) {
@@ -39,47 +35,26 @@ public record SignedHeaders(
 
   /** Returns the header's text. */
   public String sign(PrivateKey key) {
-    try {
-      Signature signer = Signature.getInstance(Keys.ALGORITHM);
-      signer.initSign(key);
-      signer.update(message());
-      return HexFormat.of().formatHex(signer.sign());
-    } catch (GeneralSecurityException e) {
-      throw new IllegalStateException("an Ed25519 key can sign anything", e);
-    }
+    return HexFormat.of().formatHex(Keys.sign(key, message()));
   }
 
   /**
    * {@code header} is in hex or base64. A signature of the first form covers only the first six.
    */
   public boolean isSignedBy(PublicKey key, String header) {
-    byte[] signature = Keys.decode(header, SIGNATURE_BYTES);
-    return verifies(key, signature, message())
-        || verifies(key, signature, netstrings("fedstream-update-1", Stream.of()));
+    byte[] signature = Keys.decode(header, Keys.SIGNATURE_BYTES);
+    return Keys.verifies(key, signature, message())
+        || Keys.verifies(key, signature, netstrings("fedstream-update-1", Stream.of()));
   }
 
   /** As {@link #isSignedBy}, but the signature must cover the metrics too. */
   public boolean isWhollySignedBy(PublicKey key, String header) {
-    return verifies(key, Keys.decode(header, SIGNATURE_BYTES), message());
+    return Keys.verifies(key, Keys.decode(header, Keys.SIGNATURE_BYTES), message());
   }
 
   /** Stands for all that is signed, in a few bytes. */
   public String digest() {
     return Sha256.of(message());
-  }
-
-  private static boolean verifies(PublicKey key, byte[] signature, byte[] message) {
-    try {
-      Signature verifier = Signature.getInstance(Keys.ALGORITHM);
-      verifier.initVerify(key);
-      verifier.update(message);
-      // Java 17 would ignore bytes after the signature.
-      return signature.length == SIGNATURE_BYTES && verifier.verify(signature);
-    } catch (SignatureException malformed) {
-      return false;
-    } catch (GeneralSecurityException e) {
-      throw new IllegalStateException("the key was checked when it was read", e);
-    }
   }
 
   private byte[] message() {

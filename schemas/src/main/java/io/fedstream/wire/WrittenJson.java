@@ -44,6 +44,7 @@ public final class WrittenJson {
   /** Elsewhere null means absent. Here it is more likely a setting that was looked up in vain. */
   private static final Set<String> NEVER_NULL =
       Set.of(
+          "fedstream.v1.Start.policy",
           "fedstream.v1.Start.roster",
           "fedstream.v1.Participant.public_key",
           "fedstream.v1.Participant.max_weight",

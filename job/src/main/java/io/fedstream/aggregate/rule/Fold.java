@@ -31,6 +31,11 @@ public abstract class Fold implements Rule {
     return List.of(kernel(input, output));
   }
 
+  /** What each element takes in an update. */
+  public int inputBytes(DType input) {
+    return input.size();
+  }
+
   /** What an update of this positive weight is multiplied by. */
   public double factor(double weight) {
     return 1;

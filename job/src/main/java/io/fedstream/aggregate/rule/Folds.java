@@ -10,6 +10,7 @@ public final class Folds {
   static final Fold REPRODUCIBLE_EXACT_MEAN = new ExactMeanRule(/* isReproducible= */ true);
   static final Fold REPRODUCIBLE_SUM = new ReproducibleRule(SUM);
   static final Fold REPRODUCIBLE_MEAN = new ReproducibleRule(MEAN);
+  public static final Fold MASKED = new MaskedRule();
   public static final Fold MAX = new ExtremeRule(/* isMax= */ true);
   public static final Fold MIN = new ExtremeRule(/* isMax= */ false);
 
@@ -21,6 +22,7 @@ public final class Folds {
           REPRODUCIBLE_EXACT_MEAN,
           REPRODUCIBLE_SUM,
           REPRODUCIBLE_MEAN,
+          MASKED,
           MAX,
           MIN);
 

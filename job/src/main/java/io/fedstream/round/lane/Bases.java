@@ -8,6 +8,7 @@ import io.fedstream.round.proto.LaneState;
 import io.fedstream.round.spec.RoundSpec;
 import io.fedstream.round.spec.Schedule;
 import io.fedstream.round.update.Rejection;
+import io.fedstream.secure.Masker;
 import java.util.OptionalLong;
 
 /** Checks the base that an update names. In an asynchronous run a client counts once for each. */
@@ -24,6 +25,9 @@ record Bases(SpentBases spent) {
     if (!(spec.schedule() instanceof Schedule.Asynchronous run)) {
       String base =
           spec.base().isDigest() ? spec.base().text() : lane.getOpenOrBuilder().getBaseSha256();
+      if (base.isEmpty() && spec.isMasked()) {
+        base = Masker.NO_BASE;
+      }
       if (!base.isEmpty() && !named.isEmpty() && !named.equals(base)) {
         throw stale(
             "the update was trained from "

@@ -24,6 +24,7 @@ import io.fedstream.round.proto.Upload;
 import io.fedstream.round.spec.Allowance;
 import io.fedstream.round.spec.Schedule;
 import io.fedstream.round.update.LaneInput.Update;
+import io.fedstream.round.update.MaskedDecoder;
 import io.fedstream.round.update.Rejection;
 import io.fedstream.round.update.Statement;
 import io.fedstream.round.update.UpdateDecoder;
@@ -43,6 +44,7 @@ final class Intake {
   private static final Settlement CLOSED = Settlement.getDefaultInstance();
 
   private final StateStore.Table<Settlement> settled;
+  private final StateStore.Table<Settlement> answered;
   private final OpenRounds rounds;
   private final Uploads uploads;
   private final UploadCaps caps;
@@ -62,6 +64,7 @@ final class Intake {
       Predicate<String> isLeftOut,
       long waitingBytes) {
     this.settled = state.table("settled", Settlement.getDefaultInstance());
+    this.answered = state.table("answered", Settlement.getDefaultInstance());
     this.rounds = new OpenRounds(state);
     this.uploads = new Uploads(state, source.log(), source.cacheBytes());
     this.caps = new UploadCaps(uploads, notes);
@@ -106,7 +109,7 @@ final class Intake {
     Rejection refusal = round.decoder().authenticate(update);
     // An upload for the current round belongs to the one in which it completes.
     if (refusal == null && (isWhole || !update.declared().getIsCurrent())) {
-      refusal = refusal(lane, round, update.client());
+      refusal = refusal(lane, round, update);
       if (refusal != null && upload != null) {
         caps.remove(lane, upload);
       }
@@ -138,7 +141,26 @@ final class Intake {
   }
 
   private @Nullable Rejection refusal(
-      LaneState.Builder lane, OpenRounds.Round round, String client) {
+      LaneState.Builder lane, OpenRounds.Round round, Update record) {
+    String client = record.client();
+    boolean isHolders = round.isHolders(record);
+    if (isHolders && MaskedDecoder.messageOf(record.declared()).hasAnswer()) {
+      if (!lane.getOpenOrBuilder().getAwaitsAnswers()) {
+        return Rejection.invalid(Cause.BAD_TICKET, "the round has asked for no answer yet");
+      }
+      return answered.get(client) == null
+          ? null
+          : new Rejection(
+              Cause.DUPLICATE,
+              Code.ALREADY_EXISTS,
+              "holder " + Text.quote(client) + " has already answered");
+    }
+    if (lane.getOpenOrBuilder().getAwaitsAnswers()) {
+      return Rejection.closed(lane.getRound());
+    }
+    if (isHolders) {
+      return null;
+    }
     if (round.spec().takesOnlyScores()) {
       return new Rejection(
           Cause.LATE,
@@ -181,7 +203,7 @@ final class Intake {
         store(lane, round.limits(), before == null ? Uploads.begin(chunk) : before, chunk);
     if (upload.getReceived() == upload.getChunks()) {
       try {
-        Rejection refusal = refusal(lane, round, chunk.client());
+        Rejection refusal = refusal(lane, round, chunk);
         if (refusal != null) {
           throw refusal;
         }
@@ -242,7 +264,7 @@ final class Intake {
     OptionalLong base = bases.check(round.spec(), lane, last.client(), declared);
     UpdateDecoder.Valid valid = round.decoder().decode(last.client(), bytes, declared);
     Statement statement = affordable(lane, round.allowance(), valid.statement());
-    if (!round.spec().gathers() && valid.weights()[0] > 0 && !isLeftOut.test(last.client())) {
+    if (!round.spec().gathers() && valid.weights()[0] > 0 && !isLeftOut.test(round.party(last))) {
       if (uploads.exceedsCache(bytes.size())) {
         passes.finish(lane);
         accumulators.foldInFileOrder(round.slices(), valid);
@@ -261,12 +283,19 @@ final class Intake {
     }
     judgement.getReceiptBuilder().setMessage(statement.notice());
     UpdateDetails details = statement.details();
+    if (round.isHolders(last)) {
+      if (lane.getOpenOrBuilder().getAwaitsAnswers()) {
+        answered.put(last.client(), ACCEPTED);
+      }
+      notes.judge(lane, last, judgement.setIsHolders(true).setDetails(details));
+      return;
+    }
     int detailBytes = details.getSerializedSize();
     if (round.spec().rereads()) {
       List<StoredChunk> chunks =
           upload == null ? List.of(Uploads.place(last).build()) : uploads.chunks(upload);
       Origin.Builder origin =
-          Origin.newBuilder().setFormat(valid.format().name()).setLoss(statement.loss());
+          Origin.newBuilder().setFormat(valid.format()).setLoss(statement.loss());
       chunks.forEach(chunk -> origin.addOffsets(chunk.getOffset()));
       base.ifPresent(origin::setBase);
       base.ifPresent(version -> bases.spent().add(last.client(), version));
@@ -334,6 +363,9 @@ final class Intake {
             lane, upload -> upload.hasFirstRound() && upload.getFirstRound() > oldestBase);
     bases.spent().forgetBefore(oldestBase);
     settled.clear();
+    if (lane.getOpenOrBuilder().getAwaitsAnswers()) {
+      answered.clear();
+    }
     scores.clear();
     passes.drop(lane);
     accumulators.clear();

@@ -59,6 +59,7 @@ import org.jspecify.annotations.Nullable;
  * Idle         to Open        a Start
  * Open         to Idle        Complete or Abort, which is the cut
  * Open         to Open        a Complete that carries the next Start
+ * Open         to Open        a secure round's first Complete, after which it takes only answers
  * Idle, Open   to Expiring    a marker or a timer finds that early updates have waited too long
  * Open         to Rescanning  a Start or an AddClients may admit early updates
  * Open         to CatchingUp  an update waits for the notice of the base
@@ -359,7 +360,7 @@ public final class Lane implements Machine<LaneInput>, Measured.FromState, Holdi
     lane.setLastMarkerOffset(marker.getCommandOffset());
     MarkerSeen.Builder seen = MarkerSeen.newBuilder().setPartition(lane.getPartition());
     Command command = marker.getCommand();
-    if (command.hasAddClients() || command.hasCloseClient()) {
+    if (command.hasAddClients() || command.hasCloseClient() || marker.getAwaitsAnswers()) {
       clientMarkers.put(Long.toString(signed.offset()), signed.position());
     }
     switch (command.getKindCase()) {
@@ -374,7 +375,14 @@ public final class Lane implements Machine<LaneInput>, Measured.FromState, Holdi
         transitionToRescanning(lane, marker, Rescan.newBuilder().setFirstNewClient(first));
       }
       case CLOSE_CLIENT -> intake.closeClient(command.getCloseClient().getClient());
-      case COMPLETE, ABORT -> seen.setSummary(transitionToIdle(lane, signed));
+      case COMPLETE, ABORT -> {
+        if (marker.getAwaitsAnswers()) {
+          expect(open, lane, marker);
+          lane.getOpenBuilder().setAwaitsAnswers(true);
+        } else {
+          seen.setSummary(transitionToIdle(lane, signed));
+        }
+      }
       case STATUS -> {
         if (command.getStatus().getReport() && marker.getRound() == lane.getRound()) {
           seen.setUploads(intake.unfinished(lane.getPartition()));

@@ -6,9 +6,11 @@ import io.fedstream.round.machine.StateStore;
 import io.fedstream.round.proto.LaneState;
 import io.fedstream.round.proto.Marker;
 import io.fedstream.round.spec.Allowance;
-import io.fedstream.round.spec.Roster;
 import io.fedstream.round.spec.RoundSpec;
+import io.fedstream.round.update.LaneInput;
+import io.fedstream.round.update.MaskedDecoder;
 import io.fedstream.round.update.UpdateDecoder;
+import io.fedstream.secure.SecureMessages;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -23,7 +25,19 @@ final class OpenRounds {
       List<Slice> slices,
       UpdateDecoder decoder,
       boolean hasRoster,
-      Allowance allowance) {}
+      Allowance allowance) {
+    /** Whether the record claims to be an offer or an answer. */
+    boolean isHolders(LaneInput.Update record) {
+      return spec.isMasked() && SecureMessages.isHolders(record.declared().getSecure());
+    }
+
+    /** Whom a record counts for. */
+    String party(LaneInput.Update record) {
+      return spec.isMasked()
+          ? MaskedDecoder.party(record.client(), isHolders(record))
+          : record.client();
+    }
+  }
 
   private final StateStore.Cell<Marker> start;
   private final Map<Long, Round> byCommandOffset = new LinkedHashMap<>(16, 0.75f, true);
@@ -58,7 +72,7 @@ final class OpenRounds {
         limits,
         spec,
         spec.gathers() ? List.of() : spec.plan().slices(),
-        new UpdateDecoder(spec, Roster.of(start.getCommand().getStart()), limits.getWeight()),
+        UpdateDecoder.of(start, spec),
         start.getCommand().getStart().getRosterCount() > 0,
         Allowance.of(start.getCommand().getStart()));
   }

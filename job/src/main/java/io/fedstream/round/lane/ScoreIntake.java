@@ -30,13 +30,19 @@ final class ScoreIntake {
   /** {@code isClosed} says whether the round has shut the client out. */
   void take(LaneState.Builder lane, OpenRounds.Round round, Update score, boolean isClosed) {
     try {
+      if (lane.getOpenOrBuilder().getAwaitsAnswers()) {
+        throw Rejection.closed(lane.getRound());
+      }
       checkTurn(round, score, isClosed);
       bases.check(round.spec(), lane, score.client(), score.declared());
       Statement statement = round.decoder().decodeScore(score.client(), score.declared());
       makeRoom(
           lane,
           round.allowance(),
-          Allowance.ofSettled(score.client(), statement.details().getSerializedSize()));
+          // The policy bounds the number and the size of tickets.
+          Allowance.ofSettled(
+              score.client(),
+              round.spec().isMasked() ? 0 : statement.details().getSerializedSize()));
       scored.put(score.client(), Settlement.getDefaultInstance());
       notes.judge(
           lane,

@@ -7,6 +7,7 @@ import io.fedstream.proto.Code;
 import io.fedstream.proto.Member;
 import io.fedstream.proto.Position;
 import io.fedstream.proto.Receipt;
+import io.fedstream.proto.SignedMessage;
 import io.fedstream.round.machine.StateStore;
 import io.fedstream.round.proto.Claim;
 import io.fedstream.round.proto.Claim.Outcome;
@@ -147,6 +148,10 @@ final class Claims {
                 claim ->
                     new MetricMeans.Weighted(claim.getDetails().getMetrics(), claim.getWeights(0)))
             .toList());
+  }
+
+  SignedMessage secure(String client) {
+    return claims.require(client).getDetails().getSecure();
   }
 
   UpdateDetails details(Member member) {

@@ -36,6 +36,24 @@ record Closing(Marker start, Outbox out) {
     out.wakeAt(deadlineMs);
   }
 
+  /** At a secure round's first cut. From now on the deadline is the holders'. */
+  void awaitAnswers(Tally.Builder round, Marker cut) {
+    round
+        .setFirstCut(cut.getCommand().getComplete())
+        .clearGoal()
+        .clearGraceMs()
+        .clearClosesWhenAllAreIn()
+        .clearAwaitedMinimum()
+        .clearIsOverdue();
+    if (cut.hasDeadlineMs()) {
+      setDeadline(round, cut.getDeadlineMs());
+    }
+  }
+
+  void onLastAnswer() {
+    write("answered", Complete.newBuilder().setAnswers(true));
+  }
+
   /** Whether {@link #onChange} has anything to do. */
   static boolean isNear(TallyOrBuilder round) {
     return hasReachedGoal(round)
@@ -52,7 +70,7 @@ record Closing(Marker start, Outbox out) {
     if (hasReachedGoal(round)) {
       round.clearGoal();
       if (round.getGraceMs() == 0) {
-        complete(Complete.Trigger.GOAL, "goal", 0);
+        onGoal();
       } else {
         round.setGraceEndsMs(
             Math.max(timestampMs, start.getCommandTimestampMs()) + round.getGraceMs());
@@ -82,25 +100,29 @@ record Closing(Marker start, Outbox out) {
   }
 
   private void endGrace(Tally.Builder round) {
-    complete(Complete.Trigger.GOAL, "goal", 0);
+    onGoal();
     round.clearGraceMs();
   }
 
   private void closeIfOverdue(Tally.Builder round) {
     if (round.getIsOverdue() && round.getIncluded() >= round.getAwaitedMinimum()) {
-      complete(
-          Complete.Trigger.DEADLINE, "deadline/" + round.getDeadlineMs(), round.getDeadlineMs());
+      write(
+          "deadline/" + round.getDeadlineMs(),
+          Complete.newBuilder()
+              .setTrigger(Complete.Trigger.DEADLINE)
+              .setDeadlineMs(round.getDeadlineMs())
+              .setAnswers(round.hasFirstCut()));
       round.clearIsOverdue();
     }
   }
 
-  private void complete(Complete.Trigger trigger, String why, long deadlineMs) {
+  private void onGoal() {
+    write("goal", Complete.newBuilder().setTrigger(Complete.Trigger.GOAL));
+  }
+
+  private void write(String why, Complete.Builder complete) {
     out.write(
         Reports.command(
-            start.getTask(),
-            start.getRound(),
-            why,
-            Command.newBuilder()
-                .setComplete(Complete.newBuilder().setTrigger(trigger).setDeadlineMs(deadlineMs))));
+            start.getTask(), start.getRound(), why, Command.newBuilder().setComplete(complete)));
   }
 }

@@ -12,7 +12,7 @@ public final class Counters {
     long judged = tally.getIncluded() + tally.getFailed() + tally.getDiscarded();
     RoundStatus.Builder status = RoundStatus.newBuilder();
     return (tally.hasDeadlineMs() ? status.setDeadlineMs(tally.getDeadlineMs()) : status)
-        .setState(State.STARTED)
+        .setState(tally.hasFirstCut() ? State.COMPLETING : State.STARTED)
         .setNumClientsCompleted(tally.getIncluded() + tally.getDiscarded())
         .setNumClientsFailed(tally.getFailed())
         .setNumClientsPending(tally.hasClients() ? tally.getClients() - judged : 0)

@@ -11,6 +11,8 @@ import io.fedstream.proto.RoundReport;
 import io.fedstream.proto.RoundStatus;
 import io.fedstream.proto.Start;
 import io.fedstream.proto.TaskState;
+import io.fedstream.proto.TicketRequest;
+import io.fedstream.round.machine.Batches;
 import io.fedstream.round.machine.Holding;
 import io.fedstream.round.machine.Holds;
 import io.fedstream.round.machine.Machine;
@@ -30,8 +32,10 @@ import io.fedstream.round.proto.Tally;
 import io.fedstream.round.spec.Allowance;
 import io.fedstream.round.spec.Roster;
 import io.fedstream.round.spec.RoundSpec;
+import io.fedstream.secure.SecureMessages;
 import io.fedstream.wire.Draws;
 import io.fedstream.wire.EventTypes;
+import io.fedstream.wire.Sha256;
 import io.fedstream.wire.Topic;
 import java.util.List;
 import java.util.stream.LongStream;
@@ -50,6 +54,7 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
   private final PendingMarkers pendingMarkers;
   private final Claims claims;
   private final Claims scores;
+  private final Unmasking.Books books;
   private final JudgementCounts counts = new JudgementCounts();
   private final Rejections rejections;
   private final Outbox out;
@@ -64,6 +69,9 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
     this.pendingMarkers = new PendingMarkers(state, out, partitions);
     this.claims = new Claims(state, "");
     this.scores = new Claims(state, "score-");
+    this.books =
+        new Unmasking.Books(
+            claims, scores, new Claims(state, "offer-"), new Claims(state, "answer-"));
     this.rejections = new Rejections(state);
     this.out = out;
     this.reports = reports;
@@ -141,6 +149,10 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
   private void judge(List<Judgement> judgements) {
     Tally.Builder round = null;
     for (Judgement judgement : judgements) {
+      if (judgement.getIsHolders()) {
+        hearHolder(judgement);
+        continue;
+      }
       if (!judgement.getAlreadyAnnounced() && !judgement.getReceipt().getScore()) {
         counts.add(judgement.getReceipt());
       }
@@ -154,6 +166,49 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
     if (round != null) {
       tally.set(round.build());
     }
+  }
+
+  private void hearHolder(Judgement judgement) {
+    boolean isOffer = SecureMessages.unverified(judgement.getDetails().getSecure()).hasOffer();
+    Claims book = isOffer ? books.offers() : books.answers();
+    boolean isNews = !book.has(judgement.getReceipt().getClient());
+    var unused = book.stake(Tally.newBuilder(), judgement);
+    if (isNews) {
+      out.send(opening().build());
+      closeIfAnswered();
+    }
+  }
+
+  /** Every lane has seen a secure round's first cut, so its members are known. */
+  private void askHolders() {
+    TicketRequest request =
+        unmasking().request(RoundSpec.of(start.require().getCommand().getStart()));
+    boolean isEmpty = request.getSerializedSize() == 0;
+    tally.set(
+        tally.require().toBuilder()
+            .setRequestSha256(isEmpty ? "" : Sha256.of(request.toByteArray()))
+            .build());
+    Note.Builder part = Stage.note(start.require().getTask(), start.require().getRound());
+    Batches.forEach(
+        request.getUpdatesList(),
+        batch ->
+            out.send(part.setTickets(TicketRequest.newBuilder().addAllUpdates(batch)).build()));
+    Batches.forEach(
+        request.getScoresList(),
+        batch -> out.send(part.setTickets(TicketRequest.newBuilder().addAllScores(batch)).build()));
+    out.send(opening().build());
+    closeIfAnswered();
+  }
+
+  private void closeIfAnswered() {
+    Tally round = tally.require();
+    if (round.hasRequestSha256() && unmasking().missingAnswers(round).isEmpty()) {
+      new Closing(start.require(), out).onLastAnswer();
+    }
+  }
+
+  private Unmasking unmasking() {
+    return new Unmasking(start.require(), books);
   }
 
   private void count(Tally.Builder round, Judgement judgement) {
@@ -253,6 +308,11 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
     Tally round = tally.get();
     if (round != null) {
       attendance(round).addTo(report, rejections.listWith(List.of()));
+      if (round.getIsSecure()) {
+        report
+            .addAllMissingOffers(unmasking().missingOffers())
+            .addAllMissingAnswers(unmasking().missingAnswers(round));
+      }
       if (round.getSummariesCount() > 0) {
         report.addAllLanesBeforeCut(
             pendingMarkers.lanesOtherThan(
@@ -292,10 +352,20 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
       new Closing(start.require(), out).setDeadline(round, marker.getDeadlineMs());
       saveChange(round);
       cancelWake(moved);
+    } else if (marker.getAwaitsAnswers()) {
+      Tally.Builder round = tally.require().toBuilder();
+      long moved = round.getDeadlineMs();
+      new Closing(start.require(), out).awaitAnswers(round, marker);
+      tally.set(round.build());
+      if (moved > 0) {
+        cancelWake(moved);
+      }
     } else if (command.hasStart()) {
       Start settings = command.getStart();
       Tally.Builder round =
-          Tally.newBuilder().setSendsAllReceipts(RoundSpec.sendsAllReceipts(settings));
+          Tally.newBuilder()
+              .setSendsAllReceipts(RoundSpec.sendsAllReceipts(settings))
+              .setIsSecure(settings.hasPolicy());
       if (settings.hasClients()) {
         round.setClients(settings.getClients());
       }
@@ -324,6 +394,8 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
       announce(marker);
     } else if (command.hasCloseClient()) {
       closeClient(command.getCloseClient());
+    } else if (marker.getAwaitsAnswers()) {
+      askHolders();
     } else if (marker.hasRecovered()) {
       out.send(note.setRecovered(marker.getRecovered()).build());
     }
@@ -333,7 +405,7 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
       out.send(note.setStatusAnswer(answer).build());
       return;
     }
-    boolean isCut = command.hasComplete() || command.hasAbort();
+    boolean isCut = (command.hasComplete() && !marker.getAwaitsAnswers()) || command.hasAbort();
     if (round != null) {
       answer.setStatus(isCut ? Counters.closing(round) : Counters.open(round));
     }
@@ -348,22 +420,11 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
 
   /** After Start, and after each Extend. */
   private void announce(Marker marker) {
-    Marker opening = start.require();
-    TaskState.OpenRound.Builder opened =
-        TaskState.OpenRound.newBuilder()
-            .setRound(opening.getRound())
-            .setStart(opening.getCommand().getStart())
-            .setStartedAtMs(opening.getCommandTimestampMs());
+    Note.Builder note = opening();
+
     if (marker.hasDeadlineMs()) {
-      opened.setDeadlineMs(marker.getDeadlineMs());
+      note.getOpenedBuilder().setDeadlineMs(marker.getDeadlineMs());
     }
-    if (opened.getStart().hasCompression() && opening.hasPreviousRound()) {
-      opened.setPreviousRound(opening.getPreviousRound());
-    }
-    Note.Builder note =
-        Stage.note(marker.getTask(), marker.getRound())
-            .setOpened(opened)
-            .setAccount(opening.getAccount());
     if (marker.getCommand().getStart().getResolved().getChecksBase()) {
       note.setOpening(
           Marker.newBuilder()
@@ -374,6 +435,29 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
               .setPreviousRound(marker.getPreviousRound()));
     }
     out.send(note.build());
+  }
+
+  /** The open round as Publish shows it. */
+  private Note.Builder opening() {
+    Marker opening = start.require();
+    Tally round = tally.require();
+    TaskState.OpenRound.Builder opened =
+        TaskState.OpenRound.newBuilder()
+            .setRound(opening.getRound())
+            .setStart(opening.getCommand().getStart())
+            .setStartedAtMs(opening.getCommandTimestampMs());
+    if (round.hasDeadlineMs()) {
+      opened.setDeadlineMs(round.getDeadlineMs());
+    }
+    if ((opened.getStart().hasCompression() || round.getIsSecure()) && opening.hasPreviousRound()) {
+      opened.setPreviousRound(opening.getPreviousRound());
+    }
+    if (round.getIsSecure()) {
+      opened.setSecure(unmasking().progress(round));
+    }
+    return Stage.note(opening.getTask(), opening.getRound())
+        .setOpened(opened)
+        .setAccount(opening.getAccount());
   }
 
   private void closeClient(CloseClient close) {
@@ -390,7 +474,14 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
   private void close(Marker closing) {
     Tally round = tally.require();
     List<Receipt> superseded = claims.superseded();
-    new Verdict(start.require(), closing, round, claims, out, parallelism)
+    new Verdict(
+            start.require(),
+            closing,
+            round,
+            claims,
+            round.getIsSecure() ? unmasking() : null,
+            out,
+            parallelism)
         .give(scores, superseded, rejections.listWith(superseded));
     Attendance attendance = attendance(round);
     if (!attendance.start().getResolved().getScoresOnly()) {
@@ -400,6 +491,10 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
     }
     claims.clear();
     scores.clear();
+    if (round.getIsSecure()) {
+      books.offers().clear();
+      books.answers().clear();
+    }
     rejections.clear();
     tally.clear();
     start.clear();

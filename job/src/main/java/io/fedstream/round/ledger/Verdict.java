@@ -1,6 +1,7 @@
 package io.fedstream.round.ledger;
 
 import com.google.protobuf.Struct;
+import io.fedstream.FedstreamException;
 import io.fedstream.Text;
 import io.fedstream.aggregate.Plan;
 import io.fedstream.aggregate.Slice;
@@ -31,6 +32,7 @@ import io.fedstream.round.proto.UpdateDetails;
 import io.fedstream.round.shard.Division;
 import io.fedstream.round.shard.Orders;
 import io.fedstream.round.spec.RoundSpec;
+import io.fedstream.round.update.MaskedDecoder;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Comparator;
@@ -55,7 +57,19 @@ final class Verdict {
   private final List<LaneSummary> lanes;
   private final double[] totalWeights;
 
-  Verdict(Marker start, Marker closing, Tally tally, Claims claims, Outbox out, int parallelism) {
+  private final @Nullable Unmasking unmasking;
+  private Unmasking.@Nullable Unmasked unmasked;
+
+  /** {@code unmasking} is null unless the round is secure. */
+  Verdict(
+      Marker start,
+      Marker closing,
+      Tally tally,
+      Claims claims,
+      @Nullable Unmasking unmasking,
+      Outbox out,
+      int parallelism) {
+    this.unmasking = unmasking;
     this.parallelism = parallelism;
     this.start = start;
     this.closing = closing;
@@ -89,9 +103,9 @@ final class Verdict {
   void give(Claims scores, List<Receipt> superseded, List<Receipt> rejected) {
     List<Slice> slices = spec.gathers() ? List.of() : spec.plan().slices();
     int sentSums = (int) lanes.stream().filter(LaneSummary::getSentSums).count();
-    Manifest.Builder head = manifestHead();
     RoundVerdict.Builder verdict = RoundVerdict.newBuilder().setIsStopped(isStopped());
     Abort abort = reasonToAbort(verdict);
+    Manifest.Builder head = manifestHead();
     if (abort == null && !spec.takesOnlyScores()) {
       if (Division.isNeeded(spec)) {
         Division division = Division.of(spec, members.size(), parallelism);
@@ -116,7 +130,7 @@ final class Verdict {
           new Division(verdict.getShards()));
       Batches.forEach(
           spec.resolved().getTakesScores() && !detailed.isEmpty()
-              ? members.stream().map(claims::withMetrics).toList()
+              ? listed(members, claims)
               : members,
           batch -> sendPart(Manifest.newBuilder().addAllMembers(batch)));
       sendDetails();
@@ -176,7 +190,10 @@ final class Verdict {
                       .build()));
       return;
     }
-    Struct metrics = detailed.isEmpty() ? Struct.getDefaultInstance() : claims.meanMetrics();
+    Struct metrics =
+        unmasked != null
+            ? unmasked.metrics()
+            : detailed.isEmpty() ? Struct.getDefaultInstance() : claims.meanMetrics();
     if (metrics.getFieldsCount() > 0) {
       sendPart(Manifest.newBuilder().setMetrics(metrics));
     }
@@ -189,12 +206,12 @@ final class Verdict {
     }
     if (spec.publishesMetrics()) {
       Batches.forEach(
-          scorers.stream().map(scores::withMetrics).toList(),
-          batch -> sendPart(Manifest.newBuilder().addAllScorers(batch)));
+          listed(scorers, scores), batch -> sendPart(Manifest.newBuilder().addAllScorers(batch)));
     }
     List<UpdateDetails> weighty =
         scorers.stream().filter(score -> score.getWeight() > 0).map(scores::details).toList();
-    Struct.Builder means = scores.meanMetrics().toBuilder();
+    Struct.Builder means =
+        (unmasked == null ? scores.meanMetrics() : unmasked.scores()).toBuilder();
     if (weighty.stream().anyMatch(UpdateDetails::getHasInfinity)) {
       means.removeFields(start.getCommand().getStart().getRepeat().getMetric());
     }
@@ -210,10 +227,20 @@ final class Verdict {
                             .count())));
   }
 
+  /** As the manifest has them. */
+  private List<Member> listed(List<Member> some, Claims book) {
+    return some.stream().map(spec.isMasked() ? Verdict::withoutWeight : book::withMetrics).toList();
+  }
+
+  private static Member withoutWeight(Member member) {
+    return member.toBuilder().clearWeight().build();
+  }
+
   /** The job's own Aborts have other codes. */
   private boolean isStopped() {
     Command command = closing.getCommand();
-    return command.getComplete().getLast()
+    return tally.getFirstCut().getLast()
+        || command.getComplete().getLast()
         || (command.hasAbort()
             && Set.of(Code.OK, Code.ABORTED, Code.CANCELLED)
                 .contains(command.getAbort().getCode()));
@@ -234,6 +261,20 @@ final class Verdict {
               ? "the coordinator aborted it"
               : Text.printable(given.getMessage()));
     }
+    if (unmasking != null) {
+      try {
+        unmasked = unmasking.unmask(spec, tally);
+      } catch (FedstreamException e) {
+        return abort(e.code(), e.getMessage());
+      }
+      totalWeights[0] = unmasking.totalWeight(unmasked);
+      if (!unmasking.missingOffers().isEmpty() && tally.getRequestSha256().isEmpty()) {
+        verdict.setIsShort(true);
+        return abort(
+            Code.FAILED_PRECONDITION,
+            "no offer came from " + Unmasking.named(unmasking.missingOffers()));
+      }
+    }
     Optional<String> shortfall =
         spec.takesOnlyScores() ? Optional.empty() : Members.shortfall(spec, members);
     verdict.setIsShort(shortfall.isPresent());
@@ -247,16 +288,26 @@ final class Verdict {
   /** Names the sums to add, and orders those that have to be folded again. */
   private List<SumsOrigin> chooseSums(List<Receipt> superseded, int slices) {
     List<SumsOrigin> use = new ArrayList<>();
+    List<Member> folded = new ArrayList<>(members);
+    List<Receipt> leftOut = new ArrayList<>(superseded);
+    if (unmasking != null) {
+      folded.addAll(unmasking.answers().members());
+      leftOut.replaceAll(update -> asParty(update, /* isHolder= */ false));
+      unmasking
+          .answers()
+          .superseded()
+          .forEach(answer -> leftOut.add(asParty(answer, /* isHolder= */ true)));
+    }
     for (LaneSummary lane : lanes) {
       int partition = lane.getRange().getPartition();
       boolean adds =
-          members.stream()
+          folded.stream()
               .anyMatch(m -> m.getPosition().getPartition() == partition && m.getWeight() > 0);
       if (!adds || !lane.getSentSums()) {
         continue;
       }
       List<Receipt> losers =
-          superseded.stream().filter(r -> r.getPosition().getPartition() == partition).toList();
+          leftOut.stream().filter(r -> r.getPosition().getPartition() == partition).toList();
       if (!losers.isEmpty()) {
         orderRefold(lane, losers, slices);
       }
@@ -264,6 +315,12 @@ final class Verdict {
           SumsOrigin.newBuilder().setPartition(partition).setRefolded(!losers.isEmpty()).build());
     }
     return use;
+  }
+
+  private static Receipt asParty(Receipt receipt, boolean isHolder) {
+    return receipt.toBuilder()
+        .setClient(MaskedDecoder.party(receipt.getClient(), isHolder))
+        .build();
   }
 
   private void orderRefold(LaneSummary lane, List<Receipt> losers, int slices) {
@@ -306,7 +363,7 @@ final class Verdict {
   private SliceVerdict.Builder sliceVerdict(Slice slice) {
     SliceVerdict.Builder verdict = SliceVerdict.newBuilder();
     for (Slice.Run run : slice.runs()) {
-      int weight = spec.plan().outputs().get(run.output()).weight();
+
       verdict.addRuns(
           SliceVerdict.Run.newBuilder()
               .setOutput(run.output())
@@ -314,13 +371,24 @@ final class Verdict {
               .setInputDtype(run.from().toString())
               .setOutputDtype(run.to().toString())
               .setElements(run.elements())
-              .setTotalWeight(weight == Plan.UNWEIGHTED ? members.size() : totalWeights[weight]));
+              .setTotalWeight(totalWeight(run.output())));
     }
     return verdict;
   }
 
+  private double totalWeight(int output) {
+    if (unmasking != null && unmasked != null) {
+      return unmasking.divisor(spec.aggregation().recipe().orElseThrow(), output, unmasked);
+    }
+    int weight = spec.plan().outputs().get(output).weight();
+    return weight == Plan.UNWEIGHTED ? members.size() : totalWeights[weight];
+  }
+
   private Manifest.Builder manifestHead() {
     Manifest.Builder head = Manifest.newBuilder();
+    if (unmasking != null) {
+      unmasking.answers().members().forEach(answer -> head.addHolders(withoutWeight(answer)));
+    }
     if (start.hasPreviousRound()) {
       head.setPreviousRound(start.getPreviousRound());
     }
@@ -335,7 +403,9 @@ final class Verdict {
         .setFollowsDeletion(start.getFollowsDeletion())
         .setStartedAtMs(start.getCommandTimestampMs())
         .setClosedAtMs(closing.getCommandTimestampMs())
-        .setTrigger(closing.getCommand().getComplete().getTrigger())
+        .setTrigger(
+            (tally.hasFirstCut() ? tally.getFirstCut() : closing.getCommand().getComplete())
+                .getTrigger())
         .setStatus(Counters.closing(tally))
         .setTotalWeight(totalWeights[0])
         .addAllLanes(lanes.stream().map(LaneSummary::getRange).toList());

@@ -46,12 +46,12 @@ public final class ChunkedFile {
     return size;
   }
 
-  /** {@code type} is that of a model or of an optimiser's state. */
+  /** {@code type} is that of a model, an optimiser's state or a request. */
   public void appendResult(OutputLog log, String task, long round, String type, String format) {
     appendTo(
         log,
         Topic.RESULTS,
-        type.equals(Headers.TYPE_STATE) ? "state" : "result",
+        type.equals(Headers.TYPE_MODEL) ? "result" : type,
         task,
         round,
         List.of(entry(Headers.TYPE, type), entry(Headers.FORMAT, format)));

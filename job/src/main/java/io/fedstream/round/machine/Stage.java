@@ -25,6 +25,7 @@ public enum Stage {
       case OPENED,
           MANIFEST_PART,
           MEMBER_DETAILS,
+          TICKETS,
           ROUND_VERDICT,
           STATUS_ANSWER,
           DELETED,

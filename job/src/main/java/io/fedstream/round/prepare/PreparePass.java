@@ -54,7 +54,7 @@ final class PreparePass implements Pass {
               });
     }
     if (shard.spec().needsBase()) {
-      if (shard.spec().base().isDefault() && !turn.hasNewestResult()) {
+      if (shard.spec().needsEarlierResult() && !turn.hasNewestResult()) {
         throw StartingPoint.unfit(
             "the round starts from the previous result, and the task has none: name a base");
       }

@@ -2,6 +2,7 @@ package io.fedstream.round.publish;
 
 import io.fedstream.proto.Manifest;
 import io.fedstream.proto.TaskState;
+import io.fedstream.proto.TicketRequest;
 import io.fedstream.round.machine.Holds;
 import io.fedstream.round.machine.StateStore;
 import io.fedstream.round.proto.Assembly;
@@ -29,11 +30,13 @@ final class Assemblies {
   private final StateStore.Table<MemberDetails> detailParts;
   private final StateStore.Table<ResultSlice> slices;
   private final StateStore.Table<Work> workParts;
+  private final StateStore.Table<TicketRequest> ticketParts;
 
   Assemblies(StateStore state) {
     this.assemblies = state.table("assemblies", Assembly.getDefaultInstance());
     this.manifestParts = state.table("manifest-parts", Manifest.getDefaultInstance());
     this.detailParts = state.table("remark-parts", MemberDetails.getDefaultInstance());
+    this.ticketParts = state.table("ticket-parts", TicketRequest.getDefaultInstance());
     this.slices = state.table("slices", ResultSlice.getDefaultInstance());
     this.workParts = state.table("work-parts", Work.getDefaultInstance());
   }
@@ -60,6 +63,10 @@ final class Assemblies {
       case WORK -> {
         workParts.put(key(round, assembly.getWorkParts()), note.getWork());
         assembly.setWorkParts(assembly.getWorkParts() + 1);
+      }
+      case TICKETS -> {
+        ticketParts.put(key(round, assembly.getTicketParts()), note.getTickets());
+        assembly.setTicketParts(assembly.getTicketParts() + 1);
       }
       case REQUEST -> assembly.setRequest(note.getRequest());
       case ROUND_VERDICT -> assembly.setVerdict(note.getRoundVerdict());
@@ -113,6 +120,21 @@ final class Assemblies {
     Assembly assembly = of(round);
     assemblies.put(Long.toString(round), assembly.toBuilder().clearRequest().build());
     return assembly.hasRequest() ? Optional.of(assembly.getRequest()) : Optional.empty();
+  }
+
+  /** What a secure round puts to its holders. It is returned once. */
+  Optional<TicketRequest> takeTickets(long round) {
+    Assembly assembly = assemblies.get(Long.toString(round));
+    if (assembly == null || assembly.getTicketParts() == 0) {
+      return Optional.empty();
+    }
+    TicketRequest.Builder whole = TicketRequest.newBuilder();
+    for (int i = 0; i < assembly.getTicketParts(); i++) {
+      whole.mergeFrom(ticketParts.require(key(round, i)));
+      ticketParts.remove(key(round, i));
+    }
+    assemblies.put(Long.toString(round), assembly.toBuilder().clearTicketParts().build());
+    return Optional.of(whole.build());
   }
 
   Manifest.Builder manifest(long round) {

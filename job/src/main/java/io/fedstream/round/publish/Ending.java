@@ -10,9 +10,11 @@ import io.fedstream.proto.Event;
 import io.fedstream.proto.Manifest;
 import io.fedstream.proto.Member;
 import io.fedstream.proto.Position;
+import io.fedstream.proto.ResultSummary;
 import io.fedstream.proto.Study;
 import io.fedstream.proto.TaskState;
 import io.fedstream.proto.TaskState.EndedRound;
+import io.fedstream.proto.TicketRequest;
 import io.fedstream.round.ledger.Counters;
 import io.fedstream.round.ledger.Members;
 import io.fedstream.round.machine.ChunkedFile;
@@ -23,6 +25,7 @@ import io.fedstream.round.machine.Stage;
 import io.fedstream.round.proto.RoundVerdict;
 import io.fedstream.round.proto.Written;
 import io.fedstream.tensor.Spool;
+import io.fedstream.wire.Chunk;
 import io.fedstream.wire.EventTypes;
 import io.fedstream.wire.Headers;
 import io.fedstream.wire.Topic;
@@ -72,6 +75,21 @@ record Ending(OutputLog log, Reports reports, Feedback feedback) {
         .setChange(change)
         .setEvent(finalEvent(manifest))
         .setFollowsDeletion(manifest.getFollowsDeletion())
+        .build();
+  }
+
+  /** Writes the tickets of a secure round, and says where its holders find them. */
+  EndedRound writeRequest(String task, long round, TicketRequest tickets) {
+    ChunkedFile file = new ChunkedFile(tickets::writeTo);
+    file.appendResult(log, task, round, Headers.TYPE_REQUEST, "");
+    return EndedRound.newBuilder()
+        .setRound(round)
+        .setResult(
+            ResultSummary.newBuilder()
+                .setSha256(file.sha256())
+                .setSize(file.size())
+                .setChunks(Chunk.countFor(file.size())))
+        .setResultPosition(requireNonNull(log.flush().get(Topic.RESULTS)))
         .build();
   }
 

@@ -37,6 +37,7 @@ import io.fedstream.wire.TaskStates;
 import io.fedstream.wire.Topic;
 import java.util.BitSet;
 import java.util.List;
+import java.util.Optional;
 import java.util.OptionalLong;
 import java.util.function.Function;
 import java.util.function.IntToLongFunction;
@@ -180,6 +181,10 @@ public final class Publisher implements Machine<Note>, Holding, Measured {
   public void beforeCheckpoint(Holds holds) {
     TaskState task = taskState.require();
     assemblies.reportHolds(task.getTask(), holds);
+    if (task.getOpen().getSecure().hasRequest()) {
+      Position at = task.getOpen().getSecure().getRequest().getResultPosition();
+      holds.need(Topic.RESULTS, at.getPartition(), at.getOffset(), "holders have yet to answer it");
+    }
     for (Renewal file : NewestFiles.of(task)) {
       Position at = file.getFile().getResultPosition();
       holds.need(
@@ -193,7 +198,8 @@ public final class Publisher implements Machine<Note>, Holding, Measured {
     }
   }
 
-  private void open(Note note) {
+  private void open(Note given) {
+    Note note = given.getOpened().getSecure().getClosed() ? withRequest(given) : given;
     if (note.hasOpening()) {
       notices.add(note.getOpening());
       notices.writeDue(task());
@@ -209,6 +215,7 @@ public final class Publisher implements Machine<Note>, Holding, Measured {
     if (start.getExport().getTemplate().isEmpty()
         || start.getAsync().hasFirstRound()
         || (start.hasRepeat() && start.getResolved().getFirstRound() < note.getRound())
+        || note.getOpened().getSecure().getOffersCount() > 0
         || isOpen(note.getRound())) {
       unchecked.clear();
       announceOpening(note);
@@ -218,10 +225,35 @@ public final class Publisher implements Machine<Note>, Holding, Measured {
     }
   }
 
+  /** Says where the tickets lie, and first writes them if they have just come. */
+  private Note withRequest(Note opened) {
+    Note.Builder note = opened.toBuilder();
+    TaskState.SecureRound known = task().getOpen().getSecure();
+    assemblies
+        .takeTickets(opened.getRound())
+        .map(tickets -> ending.writeRequest(opened.getTask(), opened.getRound(), tickets))
+        .or(
+            () ->
+                Optional.of(known.getRequest())
+                    .filter(request -> known.hasRequest() && isOpen(opened.getRound())))
+        .ifPresent(note.getOpenedBuilder().getSecureBuilder()::setRequest);
+    return note.build();
+  }
+
   private void announceOpening(Note note) {
-    String change =
-        isOpen(note.getRound()) ? "extended/" + note.getOpened().getDeadlineMs() : "opened";
-    publish(task().toBuilder().setOpen(note.getOpened()).clearDeleted().build(), change);
+    TaskState.OpenRound open = note.getOpened();
+    String change = isOpen(note.getRound()) ? "extended/" + open.getDeadlineMs() : "opened";
+    TaskState.SecureRound secure = open.getSecure();
+    if (open.hasSecure()) {
+      change +=
+          "/"
+              + secure.getOffersCount()
+              + "/"
+              + secure.getClosed()
+              + "/"
+              + secure.getMissingAnswersCount();
+    }
+    publish(task().toBuilder().setOpen(open).clearDeleted().build(), change);
   }
 
   private boolean isOpen(long round) {

@@ -17,13 +17,15 @@ import java.util.Optional;
 
 /**
  * The settings that protect a task, which hold until a Start replaces or resets them: its roster,
- * its exclusions, and its clipping and noise. They are held as a Start with nothing else.
+ * its exclusions, its clipping and noise, and its policy. They are held as a Start with nothing
+ * else.
  */
 public final class KeptSettings {
   private static final String ROSTER = "roster";
   private static final String EXCLUDE = "exclude";
   private static final String PRIVACY = "privacy";
-  private static final List<String> NAMES = List.of(ROSTER, EXCLUDE, PRIVACY);
+  private static final String POLICY = "policy";
+  private static final List<String> NAMES = List.of(ROSTER, EXCLUDE, PRIVACY, POLICY);
 
   private KeptSettings() {}
 
@@ -35,6 +37,9 @@ public final class KeptSettings {
             .addAllExclude(start.getExcludeList());
     if (start.getPrivacy().hasClipNorm()) {
       kept.setPrivacy(start.getPrivacy().toBuilder().clearDelta().clearMaxEpsilon());
+    }
+    if (start.hasPolicy()) {
+      kept.setPolicy(start.getPolicy());
     }
     return kept.build();
   }
@@ -64,6 +69,9 @@ public final class KeptSettings {
     if (inherited.contains(PRIVACY)) {
       start.setPrivacy(kept.getPrivacy().toBuilder().mergeFrom(given.getPrivacy()));
     }
+    if (inherited.contains(POLICY)) {
+      start.setPolicy(kept.getPolicy());
+    }
     return start;
   }
 
@@ -79,14 +87,21 @@ public final class KeptSettings {
     if (kept.hasPrivacy()) {
       names.add(PRIVACY);
     }
+    if (kept.hasPolicy() && !given.hasPolicy()) {
+      names.add(POLICY);
+    }
     given.getResetList().stream().map(KeptSettings::known).forEach(names::remove);
+    if (given.hasPolicy() || names.contains(POLICY)) {
+      names.remove(ROSTER); // A policy has its own.
+    }
     return names;
   }
 
   private static String known(String given) {
     String name = given.strip().toLowerCase(Locale.ROOT);
     if (!NAMES.contains(name)) {
-      throw invalid("reset takes roster, exclude and privacy, and not " + Text.quote(given));
+      throw invalid(
+          "reset takes roster, exclude, privacy and policy, and not " + Text.quote(given));
     }
     return name;
   }

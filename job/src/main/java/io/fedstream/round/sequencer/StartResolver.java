@@ -5,6 +5,7 @@ import io.fedstream.proto.Repeat;
 import io.fedstream.proto.Rule;
 import io.fedstream.proto.Start;
 import io.fedstream.round.spec.Compressions;
+import io.fedstream.round.spec.Policies;
 import io.fedstream.round.spec.Roster;
 import io.fedstream.round.spec.RoundSpec;
 import io.fedstream.round.spec.Schedule;
@@ -71,6 +72,9 @@ record StartResolver(
       // With fewer, Krum would have to choose some of those that it is meant to leave out.
       start.setMinClients((long) krum.getSelect() + krum.getMalicious());
     }
+    if (start.hasPolicy()) {
+      Policies.resolve(start, task);
+    }
     Roster.of(start.build());
     Roster.draw(start, task, round);
     if (start.hasRepeat()) {
@@ -105,7 +109,9 @@ record StartResolver(
         .getResolvedBuilder()
         .setFirstRound(round)
         .setMeasuresChanges(
-            start.getConfiguration().isEmpty() && start.getPrivacy().getNoiseMultiplier() == 0);
+            !start.hasPolicy()
+                && start.getConfiguration().isEmpty()
+                && start.getPrivacy().getNoiseMultiplier() == 0);
   }
 
   private static RoundSpec checked(Start start) {

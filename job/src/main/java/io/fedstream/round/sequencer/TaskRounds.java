@@ -35,6 +35,10 @@ import org.jspecify.annotations.Nullable;
  * (none) -- Start --&gt; OPEN -- Complete --&gt; COMPLETE_SENT
  *                      |  \--- Abort -----&gt; ABORT_SENT
  *                      AddClients, CloseClient, Extend, GetStatus
+ *
+ * secure:           OPEN -- Complete --&gt; AWAITS_ANSWERS -- the job's Complete --&gt; COMPLETE_SENT
+ *                                         |  \--- Abort ---------------------------&gt; ABORT_SENT
+ *                                         Extend, GetStatus
  * </pre>
  *
  * A Start needs a higher number than any before it, and no round open. A refusal is a {@link
@@ -213,7 +217,7 @@ record TaskRounds(
   }
 
   void checkPrerequisites(Start start, RoundSpec spec) {
-    if (spec.needsBase() && spec.base().isDefault() && !followsRound()) {
+    if (spec.needsEarlierResult() && !followsRound()) {
       throw notNow(
           "the round starts from a model, and the task has no earlier result: upload one with"
               + " fedstream model put and give its SHA-256 as base, or give base none for zeros");
@@ -244,6 +248,9 @@ record TaskRounds(
       round.putAllStartFieldDigests(digests.byField()).setResolvedSha256(StartDigests.whole(start));
     }
     spec.schedule().firstRound(number).ifPresent(round::setRunFirstRound);
+    if (spec.isMasked()) {
+      round.setAnswerTimeMs(Durations.toMillis(start.getDeadline()));
+    }
     if (spec.isNoisy() && !spec.takesOnlyScores()) {
       round.setPrivacyBefore(history.getPrivacy());
       marker.setPrivacy(Accountant.spent(account));
@@ -310,7 +317,7 @@ record TaskRounds(
 
   private Effect extend(Command command, Event.Builder answer) {
     long byMs = RoundSpec.checkDuration("the time to extend by", command.getExtend().getBy());
-    Round.Builder round = open(command.getRound());
+    Round.Builder round = unfinished(command.getRound());
     if (!round.hasDeadlineMs()) {
       throw notNow("round " + round.getRound() + " has no deadline to move");
     }
@@ -348,18 +355,35 @@ record TaskRounds(
     if (last.getPhase() == Phase.OPEN) {
       throw notNow("round " + last.getRound() + " is still open: complete or abort it first");
     }
+    if (last.getPhase() == Phase.AWAITS_ANSWERS) {
+      throw notNow(
+          "round "
+              + last.getRound()
+              + " waits for its holders' answers: wait for its result, or abort it");
+    }
   }
 
   private Effect complete(Command command, Event.Builder answer) {
     Round.Builder round = find(command.getRound());
-    boolean isOpen = round != null && round.getPhase() == Phase.OPEN;
+    boolean isOfAnswers = command.getComplete().getAnswers();
+    boolean isOpen =
+        round != null && round.getPhase() == (isOfAnswers ? Phase.AWAITS_ANSWERS : Phase.OPEN);
     long deadlineMs = command.getComplete().getDeadlineMs();
     boolean wasMoved = round != null && deadlineMs > 0 && deadlineMs < round.getDeadlineMs();
     if ((!isOpen || wasMoved)
-        && command.getComplete().getTrigger() != Complete.Trigger.COORDINATOR) {
+        && (isOfAnswers || command.getComplete().getTrigger() != Complete.Trigger.COORDINATOR)) {
       return Effect.NONE; // A goal or a deadline lost a race, or was replayed. Nobody is waiting.
     }
-    return close(command.getRound(), Phase.COMPLETE_SENT, command.getComplete().getLast(), answer);
+    boolean isFirstCut =
+        round != null
+            && round.hasAnswerTimeMs()
+            && !isOfAnswers
+            && round.getPhase() != Phase.COMPLETE_SENT;
+    return close(
+        command.getRound(),
+        isFirstCut ? Phase.AWAITS_ANSWERS : Phase.COMPLETE_SENT,
+        command.getComplete().getLast(),
+        answer);
   }
 
   private Effect close(long number, Phase how, boolean isLast, Event.Builder answer) {
@@ -370,7 +394,11 @@ record TaskRounds(
     if (started(number).getPhase() == how) {
       return Effect.REPEAT;
     }
-    Round.Builder round = open(number);
+    Round.Builder round = unfinished(number);
+    if (how == Phase.AWAITS_ANSWERS) {
+      awaitAnswers(round);
+      return Effect.MARK;
+    }
     if (!round.getAwaitsConclusion()) {
       budget.release(round.getStateBytes());
     }
@@ -381,12 +409,26 @@ record TaskRounds(
     return Effect.MARK;
   }
 
+  /** The holders get as long as the sites had. */
+  private void awaitAnswers(Round.Builder round) {
+    round.setPhase(Phase.AWAITS_ANSWERS);
+    marker.setAwaitsAnswers(true);
+    if (round.getAnswerTimeMs() > 0) {
+      round.setDeadlineMs(marker.getCommandTimestampMs() + round.getAnswerTimeMs());
+      marker.setDeadlineMs(round.getDeadlineMs());
+    }
+  }
+
   private Effect status(long number, Event.Builder answer) {
     if (find(number) == null) {
       throw new FedstreamException(Code.NOT_FOUND, unknown(number));
     }
     answer.setType(EventTypes.STATUS);
     return Effect.MARK;
+  }
+
+  private Round.Builder unfinished(long number) {
+    return started(number).getPhase() == Phase.AWAITS_ANSWERS ? started(number) : open(number);
   }
 
   private Round.Builder open(long number) {

@@ -43,7 +43,7 @@ public final class Orders {
                     .setWork(part)
                     .build());
     send(
-        spec.gathers() || division.readsMembers() || spec.compression() != null
+        spec.gathers() || division.readsMembers() || spec.compression() != null || spec.isMasked()
             ? manifest
             : manifest.toBuilder().clearMembers().build(),
         origins,

@@ -57,22 +57,13 @@ public record Declarations(
         infinities);
   }
 
-  /** The dtype of each half of a complex number. Any other stays as it is. */
-  public static DType real(DType dtype) {
-    return switch (dtype) {
-      case COMPLEX64 -> DType.FLOAT32;
-      case COMPLEX128 -> DType.FLOAT64;
-      default -> dtype;
-    };
-  }
-
   public static boolean isComplex(DType dtype) {
-    return real(dtype) != dtype;
+    return dtype.real() != dtype;
   }
 
   /** Whether both are real floats, or both complex. */
   public static boolean differOnlyInWidth(DType a, DType b) {
-    return real(a).isFloat() && real(b).isFloat() && isComplex(a) == isComplex(b);
+    return a.real().isFloat() && b.real().isFloat() && isComplex(a) == isComplex(b);
   }
 
   /** The same bytes, as rules see them. */
@@ -82,7 +73,7 @@ public record Declarations(
     }
     List<Long> dimensions = new ArrayList<>(spec.shape().dimensions());
     dimensions.add(2L);
-    return new TensorSpec(spec.name(), real(spec.dtype()), Shape.of(dimensions));
+    return new TensorSpec(spec.name(), spec.dtype().real(), Shape.of(dimensions));
   }
 
   /** The tensor's own name first, and then those of the tensors that are tied to it. */

@@ -72,8 +72,9 @@ final class Recipes {
             noiseMultiplier(privacy),
             start.hasAsync(),
             start.getResolved().getExactMeans(),
-            start.hasCompression());
-    boolean scalesWholeModels = recipe.scales() && !recipe.deltas();
+            start.hasCompression(),
+            start.hasPolicy());
+    boolean scalesWholeModels = (recipe.scales() || recipe.clips()) && !recipe.deltas();
     if (scalesWholeModels
         && recipe.compresses()
         && parts.stream().anyMatch(part -> part.isFloat() && part.rule().equals(Folds.SUM))) {
@@ -127,7 +128,7 @@ final class Recipes {
       Start start, TensorDeclaration declared, TensorSpec input, TensorSpec result, Choice choice) {
     Rule rule = choice.rule();
     DType dtype = input.dtype();
-    boolean isFloat = Declarations.real(dtype).isFloat();
+    boolean isFloat = dtype.real().isFloat();
     boolean isPlainFloat = dtype.isFloat() && dtype.size() > 1;
     boolean hasOrder = !Declarations.isComplex(dtype);
     if (!(isPlainFloat

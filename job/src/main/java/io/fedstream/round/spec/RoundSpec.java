@@ -18,6 +18,7 @@ import io.fedstream.proto.Export;
 import io.fedstream.proto.Privacy;
 import io.fedstream.proto.Resolved;
 import io.fedstream.proto.Start;
+import io.fedstream.secure.SecurePolicy;
 import io.fedstream.tensor.DType;
 import io.fedstream.tensor.TensorSpec;
 import io.fedstream.wire.CompressedForm;
@@ -36,11 +37,13 @@ import org.jspecify.annotations.Nullable;
  *
  * @param inputFormat for updates that name none; null if their content tells
  * @param compression null if the round takes only plain updates
+ * @param policy null unless the round is secure
  */
 public record RoundSpec(
     Aggregation aggregation,
     Schedule schedule,
     @Nullable CompressedForm compression,
+    @Nullable SecurePolicy policy,
     @Nullable Format inputFormat,
     Format outputFormat,
     long minClients,
@@ -71,6 +74,7 @@ public record RoundSpec(
     if (output == null) {
       output = isFcp ? Formats.TF_CHECKPOINT : input == null ? Formats.SAFETENSORS : input;
     }
+    SecurePolicy policy = Policies.of(start, aggregation);
     List<TensorSpec> results = aggregation.declarations().results();
     checkNames(results);
     output.checkWritable(results);
@@ -96,6 +100,7 @@ public record RoundSpec(
         aggregation,
         Schedule.of(start),
         Compressions.of(start, aggregation),
+        policy,
         input == null && isFcp ? Formats.FCP : input,
         output,
         minClients,
@@ -125,6 +130,10 @@ public record RoundSpec(
 
   public boolean takesOnlyScores() {
     return resolved.getScoresOnly();
+  }
+
+  public boolean isMasked() {
+    return policy != null;
   }
 
   public boolean isNoisy() {
@@ -172,6 +181,14 @@ public record RoundSpec(
 
   public boolean needsBase() {
     return aggregation.recipe().filter(Recipe::needsBase).isPresent();
+  }
+
+  public boolean needsEarlierResult() {
+    return base.isDefault()
+        && aggregation
+            .recipe()
+            .filter(recipe -> recipe.needsBase() && !recipe.canDoWithoutBase())
+            .isPresent();
   }
 
   /** The rule that needs the most updates. */

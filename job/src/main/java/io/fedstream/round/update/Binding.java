@@ -116,7 +116,7 @@ record Binding(
   }
 
   DType dtype(int input) {
-    return Declarations.real(layout.tensors().get(tensorsOfInput[input][0]).dtype());
+    return layout.tensors().get(tensorsOfInput[input][0]).dtype().real();
   }
 
   Bytes content(int input, Bytes update) {

@@ -13,6 +13,7 @@ import io.fedstream.round.machine.LogRecord;
 import io.fedstream.round.machine.Signer;
 import io.fedstream.round.proto.Declared;
 import io.fedstream.round.proto.Marker;
+import io.fedstream.secure.SecureMessages;
 import io.fedstream.wire.Chunk;
 import io.fedstream.wire.Encoding;
 import io.fedstream.wire.FormatVersion;
@@ -222,14 +223,21 @@ public final class RecordParser {
       }
       declared.setSha256(sha256.toLowerCase(Locale.ROOT));
     }
-    // A round of format 1 passes over this header, so nothing in it may be a fault here.
+    // A round of format 1 passes over these headers, so nothing in them may be a fault here.
     for (LogRecord.Header header : record.headers()) {
-      if (header.name().equals(Headers.CRC32) && header.value() != null) {
-        int length = Math.min(header.value().length, MAX_CRC_BYTES);
-        declared.setCrc32(
-            new String(header.value(), 0, length, UTF_8).strip().toLowerCase(Locale.ROOT));
+      if (header.name().equals(Headers.CRC32)) {
+        declared.setCrc32(beginning(header, MAX_CRC_BYTES).toLowerCase(Locale.ROOT));
+      } else if (header.name().equals(Headers.SECURE)) {
+        declared.setSecure(beginning(header, SecureMessages.MAX_HEADER_BYTES + 1));
       }
     }
+  }
+
+  private static String beginning(LogRecord.Header header, int maxBytes) {
+    byte[] value = header.value();
+    return value == null
+        ? ""
+        : new String(value, 0, Math.min(value.length, maxBytes), UTF_8).strip();
   }
 
   private static double weight(String header) {

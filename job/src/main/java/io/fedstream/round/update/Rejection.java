@@ -23,6 +23,12 @@ public final class Rejection extends Exception {
     return new Rejection(reason, Code.INVALID_ARGUMENT, message);
   }
 
+  /** Of a secure round after its first cut. */
+  public static Rejection closed(long round) {
+    return new Rejection(
+        Cause.LATE, Code.ABORTED, "round " + round + " is closed, and waits for its holders");
+  }
+
   public static Rejection overLimit(String message) {
     return new Rejection(Cause.OVER_LIMIT, Code.RESOURCE_EXHAUSTED, message);
   }

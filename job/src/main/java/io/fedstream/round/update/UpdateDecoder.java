@@ -22,9 +22,11 @@ import io.fedstream.format.RawLayout;
 import io.fedstream.proto.Cause;
 import io.fedstream.proto.Code;
 import io.fedstream.round.proto.Declared;
+import io.fedstream.round.proto.Marker;
 import io.fedstream.round.proto.Peak;
 import io.fedstream.round.spec.Roster;
 import io.fedstream.round.spec.RoundSpec;
+import io.fedstream.secure.SecurePolicy;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.tensor.Spool;
 import io.fedstream.tensor.Sweep;
@@ -56,7 +58,7 @@ public final class UpdateDecoder {
       double[] weights,
       int[] placeByOutput,
       Statement statement,
-      Format format,
+      String format,
       boolean outlastsRelease) {}
 
   /**
@@ -109,6 +111,7 @@ public final class UpdateDecoder {
   private final Infinities[] infinitiesByInput;
   private final List<Plan.Output> summed;
   private final MessageDigest digest = Sha256.newDigest();
+  private @Nullable MaskedDecoder masked;
   private @Nullable Binding last;
   private boolean isPadded;
 
@@ -142,9 +145,20 @@ public final class UpdateDecoder {
                 .toList();
   }
 
+  /** For the round that this marker opens. */
+  public static UpdateDecoder of(Marker opening, RoundSpec spec) {
+    UpdateDecoder decoder =
+        new UpdateDecoder(
+            spec, Roster.of(opening.getCommand().getStart()), opening.getLimits().getWeight());
+    SecurePolicy policy = spec.policy();
+    decoder.masked =
+        policy == null ? null : new MaskedDecoder(policy, opening, spec, decoder.roster);
+    return decoder;
+  }
+
   /** Holds a record's headers to the roster and its keys. Null if the record may be judged. */
   public @Nullable Rejection authenticate(LaneInput.Update record) {
-    return roster.refusal(record);
+    return masked == null ? roster.refusal(record) : masked.authenticate(record);
   }
 
   /** Whether a rejection uses up the client's turn. */
@@ -203,6 +217,9 @@ public final class UpdateDecoder {
           Code.DATA_LOSS,
           "a score is empty, and the sha256 header is not that of no bytes");
     }
+    if (masked != null) {
+      return MaskedDecoder.statementOf(declared);
+    }
     Statement statement = Statement.ofScore(declared, spec);
     // A score that says nothing adds to no mean, and its weight is not the site's choice.
     if (statement.details().hasMetrics()) {
@@ -218,6 +235,9 @@ public final class UpdateDecoder {
     } else if (!declared.getCrc32().isEmpty() && spec.resolved().getChecksCrc()) {
       // Only without a digest, since no signature covers this header.
       update.check(DigestCheck.crc32(declared.getCrc32()));
+    }
+    if (masked != null) {
+      return masked.decode(update, declared);
     }
     Binding binding = binding(update, declared.getFormat());
     Statement statement = Statement.of(declared, binding.layout().report(), spec, lossKey);
@@ -254,7 +274,7 @@ public final class UpdateDecoder {
         weights,
         binding.placeByOutput(),
         whole,
-        binding.format(),
+        binding.format().name(),
         binding.layout() instanceof RawLayout);
   }
 

@@ -103,6 +103,18 @@ public record Outputs(MemoryBroker broker, String task) {
     return result(round).get("w").doubleAt(0);
   }
 
+  /** The tickets that a secure round has put to its holders. */
+  public Bytes request(long round) {
+    return Bytes.wrap(
+        join(
+            distinct(Topic.RESULTS).stream()
+                .filter(
+                    record ->
+                        isRequest(record)
+                            && Long.toString(round).equals(record.text(Headers.ROUND)))
+                .toList()));
+  }
+
   /** What compaction would leave. */
   public TaskState taskState() {
     return broker.records(Topic.TASKS).stream()
@@ -128,8 +140,13 @@ public record Outputs(MemoryBroker broker, String task) {
     return whole;
   }
 
+  private static boolean isRequest(LogRecord record) {
+    return Headers.TYPE_REQUEST.equals(record.text(Headers.TYPE));
+  }
+
   private boolean isAbout(LogRecord record, long round) {
-    return !Headers.TYPE_STATE.equals(record.text(Headers.TYPE))
+    return !isRequest(record)
+        && !Headers.TYPE_STATE.equals(record.text(Headers.TYPE))
         && task.equals(record.text(Headers.TASK))
         && Long.toString(round).equals(record.text(Headers.ROUND));
   }

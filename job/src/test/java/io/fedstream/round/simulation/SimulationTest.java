@@ -25,6 +25,8 @@ class SimulationTest {
           Cause.BAD_SIGNATURE,
           Cause.WRONG_DTYPE,
           Cause.NOT_TIED,
+          Cause.NOT_MASKED,
+          Cause.BAD_TICKET,
           Cause.NO_INPUT,
           Cause.OVER_LIMIT,
           Cause.CLIENT_FAILED);

@@ -13,6 +13,7 @@ import io.fedstream.proto.Code;
 import io.fedstream.proto.Receipt;
 import io.fedstream.proto.TaskState;
 import io.fedstream.round.spec.RoundSpec;
+import io.fedstream.secure.SecurePolicy;
 import io.fedstream.wire.Receipts;
 import io.fedstream.wire.TaskStates;
 import java.nio.file.Path;
@@ -25,6 +26,9 @@ import picocli.CommandLine.Option;
 
 /** How {@code send} and {@code score} sign, wait for the receipt, and print it. */
 final class DeliveryOptions {
+  private static final String NOT_STARTED =
+      "the round has not started, and will judge it if it starts within ten minutes";
+
   // How long to listen for a receipt that may well not come.
   private static final Duration BRIEFLY = Duration.ofSeconds(2);
 
@@ -34,11 +38,28 @@ final class DeliveryOptions {
       description = "Sign with this private key, from keygen.")
   @Nullable Path key;
 
+  @Option(
+      names = "--policy",
+      paramLabel = "FILE",
+      description = "Mask it, under this policy of a secure task. Needs --key.")
+  @Nullable Path policy;
+
   @Option(names = "--no-wait", description = "Return once Kafka has it.")
   boolean noWait;
 
   @Option(names = "--json", description = "Print the receipt as JSON.")
   boolean json;
+
+  /** Under a policy the key tells who sends. */
+  Optional<String> clientByPolicy() {
+    if (policy == null) {
+      return Optional.empty();
+    }
+    if (key == null) {
+      throw FedstreamException.invalid("--policy needs the site's --key");
+    }
+    return Optional.of(SigningKey.read(key).siteIn(SecurePolicy.read(policy)));
+  }
 
   /** Empty if a receipt is due. {@code round} is empty for an asynchronous task's current one. */
   static Optional<String> reasonForNoReceipt(TaskState state, OptionalLong round) {
@@ -52,10 +73,7 @@ final class DeliveryOptions {
         round.isEmpty()
             || state.getOpen().getRound() > number
             || TaskStates.lastEnded(state) >= number;
-    return past
-        ? Optional.empty()
-        : Optional.of(
-            "the round has not started, and will judge it if it starts within ten minutes");
+    return past ? Optional.empty() : Optional.of(NOT_STARTED);
   }
 
   /** {@code kind} names what is sent, in messages. */
@@ -66,7 +84,9 @@ final class DeliveryOptions {
       String kind,
       Supplier<Optional<String>> reasonForNoReceipt) {
     Update update = key == null ? plain : plain.signedBy(SigningKey.read(key));
-    try (Sender sender = new Sender(connection, terminal::note);
+    try (Sender sender =
+            new Sender(
+                policy == null ? connection : connection.withPolicy(policy), terminal::note);
         TransferBar bar = terminal.bar("sending")) {
       if (noWait) {
         sender.send(update, bar);
@@ -74,7 +94,9 @@ final class DeliveryOptions {
         terminal.note("sent");
         return;
       }
-      Optional<String> silence = reasonForNoReceipt.get();
+      // A masked update waits for its round.
+      Optional<String> silence =
+          reasonForNoReceipt.get().filter(why -> policy == null || !why.equals(NOT_STARTED));
       Optional<Receipt> receipt =
           silence.isPresent()
               ? sender.offer(update, bar, BRIEFLY)

@@ -1,9 +1,8 @@
 package io.fedstream.cli.round;
 
 import io.fedstream.client.Connection;
-import java.nio.file.InvalidPathException;
+import io.fedstream.client.StateFolder;
 import java.nio.file.Path;
-import java.util.Map;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
@@ -23,23 +22,9 @@ final class ResumeOptions {
 
   Connection applyTo(Connection connection) {
     return Optional.ofNullable(folder)
-        .or(() -> defaultFolder(System.getenv()))
+        .or(() -> StateFolder.in(System.getenv()))
         .filter(unused -> !off)
         .map(connection::withJournal)
         .orElse(connection);
-  }
-
-  static Optional<Path> defaultFolder(Map<String, String> environment) {
-    return path(environment, "FEDSTREAM_STATE_DIR")
-        .or(() -> path(environment, "XDG_STATE_HOME").map(state -> state.resolve("fedstream")))
-        .or(() -> path(environment, "HOME").map(home -> home.resolve(".local/state/fedstream")));
-  }
-
-  private static Optional<Path> path(Map<String, String> environment, String name) {
-    try {
-      return Optional.ofNullable(environment.get(name)).filter(v -> !v.isEmpty()).map(Path::of);
-    } catch (InvalidPathException unspellableInThisLocale) {
-      return Optional.empty();
-    }
   }
 }

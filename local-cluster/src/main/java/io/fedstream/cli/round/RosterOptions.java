@@ -1,6 +1,7 @@
 package io.fedstream.cli.round;
 
 import io.fedstream.proto.Start;
+import io.fedstream.secure.SecurePolicy;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -18,6 +19,12 @@ final class RosterOptions {
               + " join.")
   @Nullable Path roster;
 
+  @Option(
+      names = "--policy",
+      paramLabel = "FILE",
+      description = "Make the task secure, under the policy that its sites and holders have.")
+  @Nullable Path policy;
+
   @Option(names = "--exclude", paramLabel = "ID", description = "Shut this client out. May repeat.")
   List<String> excluded = new ArrayList<>();
 
@@ -25,12 +32,15 @@ final class RosterOptions {
       names = "--reset",
       paramLabel = "WHAT",
       split = ",",
-      description = "Drop the task's roster, exclude or privacy, which it otherwise keeps.")
+      description = "Drop the task's roster, exclude, privacy or policy, which it otherwise keeps.")
   List<String> reset = new ArrayList<>();
 
   void applyTo(Start.Builder start) {
     if (roster != null) {
       start.clearRoster().addAllRoster(StartFile.readRoster(roster));
+    }
+    if (policy != null) {
+      start.setPolicy(SecurePolicy.read(policy).content());
     }
     start.addAllExclude(excluded);
     reset.forEach(what -> start.addReset(what.strip().toLowerCase(Locale.ROOT)));

@@ -54,6 +54,8 @@ public final class ScoreCommand extends RemoteCommand {
 
   @Mixin DeliveryOptions delivery = new DeliveryOptions();
 
+  @Mixin ResumeOptions resume = new ResumeOptions();
+
   @Override
   public void run() {
     Map<String, Double> metrics = metrics();
@@ -76,7 +78,7 @@ public final class ScoreCommand extends RemoteCommand {
       Update weighted = share == null || isWithheld ? plain : plain.withWeight(share);
       delivery.deliver(
           terminal,
-          connection(),
+          resume.applyTo(connection()),
           base == null ? weighted : weighted.withBase(base),
           "score",
           () -> DeliveryOptions.reasonForNoReceipt(state, OptionalLong.of(round)));
@@ -88,7 +90,9 @@ public final class ScoreCommand extends RemoteCommand {
       return client;
     }
     if (connection().gateway().isEmpty()) {
-      throw FedstreamException.invalid("name the client with --client");
+      return delivery
+          .clientByPolicy()
+          .orElseThrow(() -> FedstreamException.invalid("name the client with --client"));
     }
     try (GatewayHttp http = new GatewayHttp(connection())) {
       return http.invitation().client();

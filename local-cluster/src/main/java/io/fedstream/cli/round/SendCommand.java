@@ -51,7 +51,9 @@ public final class SendCommand extends RemoteCommand {
   @Option(
       names = "--client",
       paramLabel = "ID",
-      description = "Default: FILE, as it is typed. Through a gateway, the token names it.")
+      description =
+          "Default: FILE, as it is typed. Through a gateway the token names it, and under a policy"
+              + " the key.")
   @Nullable String client;
 
   @Option(
@@ -87,7 +89,9 @@ public final class SendCommand extends RemoteCommand {
   private Update update(InputFile input) {
     Optional<InputFile.Opened> opened = open(input);
     Bytes content = opened.map(InputFile.Opened::content).orElseGet(input::stored);
-    Update update = addressed(client == null ? file.toString() : client, content);
+    Update update =
+        addressed(
+            client == null ? delivery.clientByPolicy().orElse(file.toString()) : client, content);
     Update weighted = weight == null ? update : update.withWeight(Weights.parse(weight));
     return opened.map(InputFile.Opened::format).map(weighted::withFormat).orElse(weighted);
   }

@@ -5,6 +5,7 @@ import io.fedstream.Text;
 import io.fedstream.client.rounds.ModelChoice;
 import io.fedstream.client.rounds.RoundId;
 import io.fedstream.client.rounds.Studies;
+import io.fedstream.gateway.access.Role;
 import io.fedstream.gateway.http.Call;
 import io.fedstream.gateway.http.Problem;
 import io.fedstream.gateway.http.Reply;
@@ -17,6 +18,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.Stream;
 
@@ -53,6 +55,11 @@ public final class ModelRoutes {
             "tasks/{task}/best",
             Route.ANYONE,
             call -> feed.current(call).thenCompose(task -> best(call, task.state()))),
+        new Route(
+            "GET",
+            "tasks/{task}/rounds/{round}/request",
+            Set.of(Role.HOLDER, Role.COORDINATOR),
+            call -> feed.current(call).thenCompose(task -> request(call, task.state()))),
         new Route("PUT", "tasks/{task}/models", Route.COORDINATOR, this::put),
         new Route("GET", "tasks/{task}/rounds/{round}/result", Route.ANYONE, this::result));
   }
@@ -97,6 +104,15 @@ public final class ModelRoutes {
     TaskState.EndedRound best = Studies.best(state);
     return call.after(files.result(state, best))
         .thenApply(file -> file.reply(call).with("Fedstream-Version", best.getRound()));
+  }
+
+  private CompletableFuture<Reply> request(Call call, TaskState state) {
+    TaskState.OpenRound open = state.getOpen();
+    if (!open.getSecure().hasRequest() || open.getRound() != call.round().number()) {
+      throw Problem.notFound(call.round() + " is not waiting for its holders");
+    }
+    return call.after(files.result(state, open.getSecure().getRequest()))
+        .thenApply(file -> file.reply(call));
   }
 
   private CompletableFuture<Reply> put(Call call) {

@@ -39,6 +39,19 @@ final class Redaction {
           only(state.getOpen(), "round", "started_at_ms", "deadline_ms", "previous_round")
               .toBuilder()
               .setStart(of(state.getOpen().getStart())));
+      if (state.getOpen().hasSecure()) {
+        shown
+            .getOpenBuilder()
+            .setSecure(
+                only(
+                    state.getOpen().getSecure(),
+                    "offers",
+                    "missing_offers",
+                    "closed",
+                    "request.round",
+                    "request.result",
+                    "missing_answers"));
+      }
     }
     if (state.hasLastEnded()) {
       shown.setLastEnded(of(state.getLastEnded()));
@@ -96,7 +109,7 @@ final class Redaction {
   }
 
   private static Start of(Start start) {
-    return start.toBuilder().clearRoster().clearExclude().clearExport().build();
+    return start.toBuilder().clearRoster().clearExclude().clearExport().clearPolicy().build();
   }
 
   private static String reason(Code code) {

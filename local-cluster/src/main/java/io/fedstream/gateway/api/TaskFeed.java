@@ -144,8 +144,13 @@ public final class TaskFeed implements AutoCloseable {
           new Pending(
               record.offset(),
               state ->
-                  TaskStates.lastEnded(state) >= round
-                      && !(isLast ? Studies.isRunning(state) : TaskStates.isBetweenRounds(state)),
+                  (TaskStates.lastEnded(state) >= round
+                          && !(isLast
+                              ? Studies.isRunning(state)
+                              : TaskStates.isBetweenRounds(state)))
+                      // Its end waits for the requests of its holders.
+                      || (command.hasComplete()
+                          && !state.getOpen().getSecure().getMissingAnswersList().isEmpty()),
               new Deadline(hasStarted ? FOR_END : FOR_START)));
     }
   }

@@ -1,6 +1,7 @@
 package io.fedstream.gateway.api;
 
 import com.google.common.util.concurrent.Uninterruptibles;
+import io.fedstream.gateway.access.Role;
 import io.fedstream.gateway.http.Call;
 import io.fedstream.gateway.http.Problem;
 import io.fedstream.gateway.http.Reply;
@@ -12,6 +13,7 @@ import io.fedstream.gateway.upload.UpdateWriter;
 import io.fedstream.gateway.upload.Upload;
 import io.fedstream.gateway.upload.UploadLog;
 import io.fedstream.proto.Code;
+import io.fedstream.secure.SecureMessages;
 import io.fedstream.wire.Headers;
 import io.fedstream.wire.Metrics;
 import io.fedstream.wire.TaskStates;
@@ -23,6 +25,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CountDownLatch;
@@ -42,6 +45,9 @@ public final class UpdateRoutes {
 
   /** For a request whose connection has just broken to save what it got. */
   private static final Duration FOR_LAST_STEP = Duration.ofSeconds(2);
+
+  /** A holder's offers and answers travel as updates do. */
+  private static final Set<Role> SENDERS = Set.of(Role.SITE, Role.HOLDER);
 
   private record Appending(Call call, CountDownLatch ended) {
     /** Has it save what it got, if its link has broken or gone silent. One that moves goes on. */
@@ -88,20 +94,21 @@ public final class UpdateRoutes {
 
   public List<Route> routes() {
     return List.of(
-        new Route("PUT", "tasks/{task}/rounds/{round}/update", Route.SITE, this::put),
+        new Route("PUT", "tasks/{task}/rounds/{round}/update", SENDERS, this::put),
         new Route("PUT", "tasks/{task}/rounds/{round}/score", Route.SITE, this::score),
-        new Route("OPTIONS", "uploads", Route.SITE, call -> options().now()),
+        new Route("OPTIONS", "uploads", SENDERS, call -> options().now()),
         tus("POST", "uploads", this::create),
         tus("HEAD", "uploads/{id}", this::head),
         tus("PATCH", "uploads/{id}", this::patch),
         tus("DELETE", "uploads/{id}", this::delete),
-        new Route("GET", "uploads/{id}/receipt", Route.SITE, this::receipt));
+        new Route("GET", "uploads/{id}/receipt", SENDERS, this::receipt));
   }
 
   private CompletableFuture<Reply> put(Call call) {
     Duration patience = call.patience(ReceiptRoutes.FOR_RECEIPT);
     Map<String, String> given = new HashMap<>(call.query());
     given.put(Headers.ROUND, call.variable("round"));
+    requireRole(call, given);
     UpdateWriter.Sent sent = writer.write(call, maxBytes, length -> envelope(call, given, length));
     return receipts.verdict(call, sent.update(), sent.written(), patience);
   }
@@ -130,7 +137,7 @@ public final class UpdateRoutes {
     return new Route(
         method,
         path,
-        Route.SITE,
+        SENDERS,
         call -> {
           if (!call.header("Tus-Resumable").orElse(TUS_VERSION).equals(TUS_VERSION)) {
             throw new Problem(
@@ -151,6 +158,7 @@ public final class UpdateRoutes {
   private Reply create(Call call) {
     String metadata = call.header(METADATA).orElse("");
     Map<String, String> given = UpdateHeaders.parseMetadata(metadata);
+    requireRole(call, given);
     if (!given.containsKey(Headers.TASK) || !given.containsKey(Headers.ROUND)) {
       throw Problem.malformed(METADATA + " needs a task and a round");
     }
@@ -267,6 +275,16 @@ public final class UpdateRoutes {
       throw Problem.forbidden("the upload is not this client's");
     }
     return id;
+  }
+
+  private static void requireRole(Call call, Map<String, String> given) {
+    boolean isHolders = SecureMessages.isHolders(given.getOrDefault(Headers.SECURE, "").strip());
+    if (isHolders != (call.caller().role() == Role.HOLDER)) {
+      throw Problem.forbidden(
+          isHolders
+              ? "only a holder's token may send an offer or an answer"
+              : "a holder's token may send only offers and answers");
+    }
   }
 
   private static Envelope envelope(Call call, Map<String, String> given, long length) {

@@ -6,6 +6,7 @@ import com.google.common.base.Splitter;
 import com.google.common.primitives.Longs;
 import io.fedstream.FedstreamException;
 import io.fedstream.Text;
+import io.fedstream.secure.SecureMessages;
 import io.fedstream.tensor.Limits;
 import io.fedstream.wire.Chunk;
 import io.fedstream.wire.Headers;
@@ -20,6 +21,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.UUID;
+import java.util.stream.Stream;
 
 /**
  * Turns what a site says of its update into the headers of its records. The job judges their
@@ -29,17 +31,6 @@ public final class UpdateHeaders {
   /** Begins an upload id that the gateway has drawn, and that no other update has. */
   static final String OWN_ID = "gateway-";
 
-  private static final List<String> PASSED =
-      List.of(
-          Headers.WEIGHT,
-          Headers.METRICS,
-          Headers.BASE,
-          Headers.SHA256,
-          Headers.CRC32,
-          Headers.SIGNATURE,
-          Headers.FORMAT,
-          Headers.UPLOAD);
-
   private static final List<String> PASSED_WITH_SCORE =
       List.of(
           Headers.WEIGHT,
@@ -47,7 +38,11 @@ public final class UpdateHeaders {
           Headers.BASE,
           Headers.SHA256,
           Headers.CRC32,
-          Headers.SIGNATURE);
+          Headers.SIGNATURE,
+          Headers.SECURE);
+
+  private static final List<String> PASSED =
+      Stream.concat(PASSED_WITH_SCORE.stream(), Stream.of(Headers.FORMAT, Headers.UPLOAD)).toList();
 
   /** The token names the client, and tus clients add the others by habit. */
   private static final Set<String> IGNORED =
@@ -132,7 +127,11 @@ public final class UpdateHeaders {
     Limits.check(
         "the size of " + name,
         value.getBytes(UTF_8).length,
-        name.equals(Headers.METRICS) ? Metrics.MAX_HEADER_BYTES : MAX_VALUE_BYTES);
+        switch (name) {
+          case Headers.METRICS -> Metrics.MAX_HEADER_BYTES;
+          case Headers.SECURE -> SecureMessages.MAX_HEADER_BYTES;
+          default -> MAX_VALUE_BYTES;
+        });
     // A + that was not encoded arrives as a space, as in 1e+3 or in base64.
     return switch (name) {
       case Headers.WEIGHT -> value.replaceAll("(?<=[eE]) (?=[0-9])", "+");

@@ -73,7 +73,7 @@ public final class GatewayHttp implements AutoCloseable {
   private static final int MAX_JSON_BYTES = 1 << 30;
 
   /** What the token stands for. */
-  public record Invitation(String task, String client) {}
+  public record Invitation(String task, String client, String role) {}
 
   /** An answer that is no success. {@link #problem} is empty if it is not the gateway's own. */
   static final class Refusal extends FedstreamException {
@@ -125,7 +125,11 @@ public final class GatewayHttp implements AutoCloseable {
     Invitation known = invitation;
     if (known == null) {
       JsonObject answer = get(url("token")).getAsJsonObject();
-      known = new Invitation(answer.get("task").getAsString(), answer.get("client").getAsString());
+      known =
+          new Invitation(
+              answer.get("task").getAsString(),
+              answer.get("client").getAsString(),
+              answer.get("role").getAsString());
       invitation = known;
     }
     return known;

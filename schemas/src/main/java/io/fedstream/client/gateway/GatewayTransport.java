@@ -141,6 +141,12 @@ public final class GatewayTransport implements Transport {
   }
 
   @Override
+  public Bytes request(RoundId round, TaskState.EndedRound where) {
+    return Download.fetch(
+        http, url(round, "request"), where.getResult().getSha256(), Spool.onHeap(), Progress.NONE);
+  }
+
+  @Override
   public String putModel(String task, Bytes model, Progress progress) {
     Formats.detect(model).layout(model);
     var body = new BytesBody("application/octet-stream", model, 0, model.size(), progress);

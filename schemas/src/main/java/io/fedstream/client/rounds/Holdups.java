@@ -46,10 +46,25 @@ public final class Holdups {
     }
   }
 
+  /** As in {@code no offer from holder 'a'}. */
+  public static String ofHolders(String what, List<String> holders) {
+    return "no "
+        + what
+        + " from "
+        + (holders.size() == 1 ? "holder " : "holders ")
+        + Names.some(holders.stream().map(Text::quote), holders.size());
+  }
+
   private static Optional<String> describe(Event event) {
+    List<String> unanswered = event.getReport().getMissingAnswersList();
     return switch (event.getStatus().getState()) {
       case STARTED -> Optional.of(describeOpen(event));
-      case COMPLETING -> Optional.of("it is closed, and the job is finishing it");
+      case COMPLETING ->
+          Optional.of(
+              "it is closed, and "
+                  + (unanswered.isEmpty()
+                      ? "the job is finishing it"
+                      : "has " + ofHolders("answer", unanswered)));
       default -> Optional.empty();
     };
   }
@@ -58,6 +73,9 @@ public final class Holdups {
     RoundReport report = event.getReport();
     List<String> parts = new ArrayList<>();
     parts.add(event.getStatus().getNumInputsAggregatedAndIncluded() + " included");
+    if (report.getMissingOffersCount() > 0) {
+      parts.add(ofHolders("offer", report.getMissingOffersList()));
+    }
     if (report.getTotalMissing() > 0) {
       Stream<String> missing = report.getMissingList().stream().map(Holdups::name);
       parts.add("missing " + Names.some(missing, report.getTotalMissing()));

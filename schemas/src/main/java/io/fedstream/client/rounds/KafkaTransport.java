@@ -136,6 +136,11 @@ public final class KafkaTransport implements Transport {
   }
 
   @Override
+  public Bytes request(RoundId round, TaskState.EndedRound where) {
+    return result(round, where, Spool.onHeap(), Progress.NONE);
+  }
+
+  @Override
   public String putModel(String task, Bytes model, Progress progress) {
     return new Bases(broker).put(task, model, progress);
   }

@@ -2,6 +2,7 @@ package io.fedstream.client.rounds;
 
 import io.fedstream.proto.Async;
 import io.fedstream.proto.TaskState;
+import io.fedstream.wire.TaskStates;
 import java.util.Locale;
 import java.util.Optional;
 
@@ -11,6 +12,12 @@ import java.util.Optional;
  * @param isResult whether it is the task's newest result
  */
 public record ModelChoice(long version, String sha256, boolean isResult) {
+  /** Whether the round before the open one has ended, so that the newest result is its base. */
+  public static boolean isSettled(TaskState state) {
+    return !state.getOpen().hasPreviousRound()
+        || TaskStates.lastEnded(state) >= state.getOpen().getPreviousRound();
+  }
+
   public static Optional<ModelChoice> of(TaskState state) {
     TaskState.OpenRound open = state.getOpen();
     Async async = open.getStart().getAsync();

@@ -68,6 +68,9 @@ public interface Transport extends AutoCloseable {
   /** Of a round that has a result. It is checked against its digest. */
   Bytes result(RoundId round, TaskState.EndedRound ended, Spool spool, Progress progress);
 
+  /** The tickets that a secure round puts to its holders. They are checked against their digest. */
+  Bytes request(RoundId round, TaskState.EndedRound where);
+
   /** Returns its SHA-256. */
   String putModel(String task, Bytes model, Progress progress);
 
