@@ -12,6 +12,7 @@ import io.fedstream.proto.Receipt;
 import io.fedstream.proto.RoundStatus;
 import io.fedstream.proto.Start;
 import io.fedstream.proto.TaskState;
+import io.fedstream.proto.TicketRequest;
 import io.fedstream.round.proto.Arrivals;
 import io.fedstream.round.proto.Assembly;
 import io.fedstream.round.proto.Claim;
@@ -78,6 +79,7 @@ final class StoredTypes {
           entry("Tally", Tally.class),
           entry("TaskHistory", TaskHistory.class),
           entry("TaskState", TaskState.class),
+          entry("TicketRequest", TicketRequest.class),
           entry("Turn", Turn.class),
           entry("Upload", Upload.class),
           entry("Usage", Usage.class),

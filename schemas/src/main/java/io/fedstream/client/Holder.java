@@ -6,6 +6,7 @@ import io.fedstream.Text;
 import io.fedstream.client.broker.Deadline;
 import io.fedstream.client.gateway.GatewayHttp;
 import io.fedstream.client.rounds.RoundId;
+import io.fedstream.client.rounds.Transport;
 import io.fedstream.proto.Code;
 import io.fedstream.proto.TaskState;
 import io.fedstream.secure.KeyHolder;
@@ -75,8 +76,7 @@ public final class Holder implements AutoCloseable {
     TaskState state = outages.waitOut(this::join);
     onReady.run();
     while (!Thread.currentThread().isInterrupted()) {
-      TaskState seen = state;
-      state = outages.waitOut(() -> actAndWait(seen));
+      state = actAndWait(state, outages);
     }
   }
 
@@ -109,26 +109,26 @@ public final class Holder implements AutoCloseable {
   }
 
   /** What it has sent is sent again if the job has not taken it in good time. */
-  private TaskState actAndWait(TaskState state) {
+  private TaskState actAndWait(TaskState state, Outages outages) {
     keys.forgetThrough(TaskStates.lastEnded(state));
     Optional<Due> due = due(state);
     Optional<String> objection = due.flatMap(unused -> keys.objection(state.getOpen()));
     objection.ifPresent(notes);
-    boolean sends = due.isPresent() && objection.isEmpty();
-    due.filter(unused -> sends).ifPresent(what -> send(state.getOpen(), what));
+    Optional<Due> sent = due.filter(unused -> objection.isEmpty());
+    sent.ifPresent(what -> notes.accept(outages.waitOut(() -> send(state.getOpen(), what))));
     Deadline resend = new Deadline(RESEND_AFTER);
     Predicate<TaskState> hasChanged =
         next -> !due(next).equals(due) || TaskStates.lastEnded(next) > TaskStates.lastEnded(state);
-    while (true) {
+    Transport transport = link.transport();
+    while (sent.isEmpty() || !resend.passed()) {
       Optional<TaskState> next =
-          link.transport().awaitState(policy.task(), hasChanged, new Deadline(WAIT));
+          outages.waitOut(
+              () -> transport.awaitState(policy.task(), hasChanged, new Deadline(WAIT)));
       if (next.isPresent()) {
         return next.get();
       }
-      if (sends && resend.passed()) {
-        return link.transport().state(policy.task());
-      }
     }
+    return outages.waitOut(() -> transport.state(policy.task()));
   }
 
   private Optional<Due> due(TaskState state) {
@@ -143,7 +143,8 @@ public final class Holder implements AutoCloseable {
         : Optional.empty();
   }
 
-  private void send(TaskState.OpenRound open, Due due) {
+  /** Returns what to tell its owner. */
+  private String send(TaskState.OpenRound open, Due due) {
     RoundId round = new RoundId(policy.task(), open.getRound());
     SecureRecord record;
     try {
@@ -155,8 +156,7 @@ public final class Holder implements AutoCloseable {
       if (e.code() != Code.NOT_FOUND && e.code() != Code.DATA_LOSS) {
         throw e;
       }
-      notes.accept("the request of " + round + " is out of reach: " + e.getMessage());
-      return;
+      return "the request of " + round + " is out of reach: " + e.getMessage();
     }
     link.delivery()
         .send(
@@ -166,10 +166,9 @@ public final class Holder implements AutoCloseable {
             Progress.NONE);
     link.delivery().flush();
     String refusal = SecureMessages.unverified(record.message()).getAnswer().getRefusal();
-    notes.accept(
-        refusal.isEmpty()
-            ? "sent the " + (due.isAnswer() ? "answer" : "offer") + " for " + round
-            : "refused to answer in " + round + ": " + refusal);
+    return refusal.isEmpty()
+        ? "sent the " + (due.isAnswer() ? "answer" : "offer") + " for " + round
+        : "refused to answer in " + round + ": " + refusal;
   }
 
   private Bytes request(RoundId round, TaskState.EndedRound where) {

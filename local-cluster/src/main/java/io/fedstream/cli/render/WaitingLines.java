@@ -26,6 +26,12 @@ public final class WaitingLines {
                   ? "is in " + span(now, deadline)
                   : "passed " + span(deadline, now) + " ago"));
     }
+    report
+        .getMissingOffersList()
+        .forEach(holder -> lines.add("missing the offer of holder " + Text.quote(holder)));
+    report
+        .getMissingAnswersList()
+        .forEach(holder -> lines.add("missing the answer of holder " + Text.quote(holder)));
     for (MissingClient missing : report.getMissingList()) {
       lines.add(
           "missing "
