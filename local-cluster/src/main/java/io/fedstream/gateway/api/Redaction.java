@@ -119,8 +119,12 @@ final class Redaction {
   @SuppressWarnings("unchecked") // A message's builder builds its own type.
   private static <M extends Message> M only(M message, String... fields) {
     Message.Builder kept = message.newBuilderForType();
+    // Without this option, a number that is absent would be shown as 0.
     FieldMaskUtil.merge(
-        FieldMaskUtil.fromStringList(message.getClass(), List.of(fields)), message, kept);
+        FieldMaskUtil.fromStringList(message.getClass(), List.of(fields)),
+        message,
+        kept,
+        new FieldMaskUtil.MergeOptions().setReplacePrimitiveFields(true));
     return (M) kept.build();
   }
 }
