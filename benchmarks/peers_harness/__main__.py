@@ -1,7 +1,8 @@
 """Times Flower and NVIDIA FLARE beside `fedstream bench` on the same bytes, and prints a table.
 
 A round lasts from the first update sent until the aggregate exists. A fold is Flower's FedAvg on
-replies in memory. FEDSTREAM_LAUNCHER names another build of fedstream to compare.
+replies in memory. A secure round is Flower's SecAgg+ on large updates, from the first key until the
+aggregate exists. FEDSTREAM_LAUNCHER names another build of fedstream to compare.
 """
 
 import argparse
@@ -17,18 +18,20 @@ from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from peers_harness import supervisor, table
+from peers_harness import secagg, supervisor, table
 from peers_harness.supervisor import Figure, TrialError
 from peers_harness.trial import Trial
 
 ROOT = Path(__file__).parents[2]
 LOGS = ROOT / "benchmarks/target"
 CLIENTS = {"large": 40, "small": 50_000}
+SECURE_CLIENTS = 10
 PACKAGES = {"flower": ("Flower", "flwr"), "flare": ("NVIDIA FLARE", "nvflare")}
 VARIANTS = {
     ("flower", "round"): ["grpc-bidi"],
     ("flare", "round"): ["tcp"],
     ("flower", "fold"): ["aggregate_fit", "aggregate_train"],
+    ("flower", "secure"): ["secaggplus"],
 }
 
 
@@ -47,7 +50,12 @@ def parse_arguments() -> argparse.Namespace:
     add("--peer", nargs="+", choices=PACKAGES, default=list(PACKAGES))
     add("--measure", nargs="+", choices=table.JUDGED_BY, default=list(table.JUDGED_BY))
     add("--workload", nargs="+", choices=CLIENTS, default=list(CLIENTS))
-    add("--clients", type=up_to(10**6), metavar="N", help="updates (40 large, 50,000 small)")
+    add(
+        "--clients",
+        type=up_to(10**6),
+        metavar="N",
+        help="updates (40 large, 50,000 small, 10 secure)",
+    )
     add("--runs", type=up_to(100), default=3, metavar="N", help="runs after the warm-up (3)")
     add(
         "--limit",
@@ -59,9 +67,19 @@ def parse_arguments() -> argparse.Namespace:
     add("--senders", type=up_to(16), default=4, metavar="N", help="a peer's client processes (4)")
     add("--out", type=Path, metavar="FILE", help="also write every figure here, as JSON")
     arguments = parser.parse_args()
-    if not any(case in VARIANTS for case in product(arguments.peer, arguments.measure)):
-        parser.error("only Flower has a fold to measure")
+    if not cases(arguments):
+        parser.error("only Flower has a fold or a secure round, and a secure round is only large")
     return arguments
+
+
+def cases(arguments: argparse.Namespace) -> list[tuple[str, str, str]]:
+    """Each measure, workload and peer that was asked for and exists."""
+    asked = product(arguments.measure, arguments.workload, arguments.peer)
+    return [
+        (measure, workload, peer)
+        for measure, workload, peer in asked
+        if (peer, measure) in VARIANTS and (measure, workload) != ("secure", "small")
+    ]
 
 
 def say(message: str) -> None:
@@ -80,7 +98,9 @@ def bench(*arguments: str) -> str:
 def measure_fedstream(measure: str, workload: str, clients: int, runs: int) -> list[Figure]:
     say(f"fedstream, {measure}, {workload}, {clients:,} updates")
     options = ["--workload", workload, "--clients", str(clients), "--runs", str(runs)]
-    lines = bench(measure, "--json", "--format", "safetensors", *options).splitlines()
+    if measure != "secure":
+        options += ["--format", "safetensors"]
+    lines = bench(measure, "--json", *options).splitlines()
     return [json.loads(line) for line in lines]
 
 
@@ -89,7 +109,7 @@ def measure_peer(
 ) -> list[Figure]:
     """One figure for each of the peer's variants. One that failed has only its `failure`."""
     name, package = PACKAGES[peer]
-    clients = arguments.clients or CLIENTS[workload]
+    clients = arguments.clients or (SECURE_CLIENTS if measure == "secure" else CLIENTS[workload])
     senders = arguments.senders
     figures = []
     for variant in VARIANTS[peer, measure]:
@@ -102,7 +122,7 @@ def measure_peer(
             "limitSeconds": arguments.limit,
             "runs": arguments.runs,
         }
-        if measure == "round":
+        if measure != "fold":
             figure["senders"] = senders
         title = f"{figure['subject']} ({variant}), {measure}, {workload}"
         say(title)
@@ -120,6 +140,8 @@ def measure_peer(
             )
             try:
                 figure |= supervisor.measure(trial, LOGS / f"{peer}-{variant}-{workload}.log")
+                if measure == "secure":
+                    figure["note"] = secagg.note(figure["clients"])
             except TrialError as error:
                 figure["failure"] = f"{title}, has no figure: {error}"
                 say(figure["failure"])
@@ -142,9 +164,7 @@ def compare(arguments: argparse.Namespace, folder: str) -> int:
 
     keep([])  # Finds out early that the file cannot be written.
     bench("--save-updates", folder)
-    for measure, workload, peer in product(arguments.measure, arguments.workload, arguments.peer):
-        if (peer, measure) not in VARIANTS:
-            continue
+    for measure, workload, peer in cases(arguments):
         theirs = measure_peer(peer, measure, workload, arguments, folder)
         keep(theirs)
         if finished := [figure for figure in theirs if "failure" not in figure]:

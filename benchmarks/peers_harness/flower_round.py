@@ -27,15 +27,14 @@ from flwr.server.superlink.fleet.grpc_bidi.grpc_server import start_grpc_server
 
 from peers_harness import loopback
 from peers_harness.trial import Runs, Trial
-from peers_harness.updates import file_of, weight_of
+from peers_harness.updates import Tensors, file_of, weight_of
 
 NO_MODEL = Parameters(tensors=[], tensor_type="numpy.ndarray")
 Results = list[tuple[ClientProxy, FitRes]]
 
 
 class Sender(Client):
-    def __init__(self) -> None:
-        files = Trial.current().files()
+    def __init__(self, files: list[Tensors]) -> None:
         self._parameters = [ndarrays_to_parameters(list(file.values())) for file in files]
 
     def fit(self, ins: FitIns) -> FitRes:
@@ -46,7 +45,7 @@ class Sender(Client):
 
 
 def send(address: str) -> None:
-    start_client(server_address=address, client=Sender(), insecure=True)
+    start_client(server_address=address, client=Sender(Trial.current().files()), insecure=True)
 
 
 def play_round(runs: Runs, senders: list[ClientProxy], names: list[str]) -> None:

@@ -3,8 +3,8 @@
 from peers_harness.supervisor import Figure
 
 COLUMNS = ["Measure", "Workload", "Updates", "Subject", "Seconds", "CPU seconds", "Peak MB"]
-# A round is judged by the clock on the wall, and a fold by its CPU time.
-JUDGED_BY = {"round": "seconds", "fold": "cpuSeconds"}
+# A round, secure or not, is judged by the clock on the wall, and a fold by its CPU time.
+JUDGED_BY = {"round": "seconds", "fold": "cpuSeconds", "secure": "seconds"}
 
 
 def line(cells: list[str]) -> str:
@@ -33,7 +33,9 @@ def notes(peer: Figure) -> list[str]:
             f"did not finish {peer['clientsAsked']:,} updates in {peer['limitSeconds']:g} s,"
             f" so both ran {peer['clients']:,}"
         )
-    if peer["measure"] == "round":
+    if "note" in peer:
+        facts.append(peer["note"])
+    if "senders" in peer:
         facts.append(f"{peer['senders']} client processes sent all the updates")
     else:
         facts.append(f"`{peer['variant']}` was the faster API")
