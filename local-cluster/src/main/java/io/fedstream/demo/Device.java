@@ -4,6 +4,7 @@ import io.fedstream.client.Turn;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
+import java.util.function.Consumer;
 
 /** A simulated client. Its images never leave it: it sends only the model that they trained. */
 record Device(String id, List<Digit> images, Fault fault, Random random) {
@@ -30,7 +31,7 @@ record Device(String id, List<Digit> images, Fault fault, Random random) {
   }
 
   /** Scores the round's model on its own images, and trains it. Throws if the job rejects that. */
-  void takePart(Turn turn) {
+  void takePart(Turn turn, Consumer<Network> onSent) {
     Network model = Network.of(turn.model().orElseThrow().tensors());
     // The goal leaves it out, so whether its last score came in time would be a matter of luck.
     if (fault != Fault.SENDS_NAN) {
@@ -41,6 +42,7 @@ record Device(String id, List<Digit> images, Fault fault, Random random) {
       for (int copies = fault == Fault.SENDS_TWICE ? 2 : 1; copies > 0; copies--) {
         turn.send(trained.tensors(), images.size(), metricsOf(trained));
       }
+      onSent.accept(trained);
     }
   }
 

@@ -13,6 +13,8 @@ import io.fedstream.proto.Member;
 import io.fedstream.proto.Receipt;
 import io.fedstream.proto.Rule;
 import io.fedstream.proto.TaskState;
+import io.fedstream.tensor.Bytes;
+import io.fedstream.tensor.Tensor;
 import io.fedstream.wire.Encoding;
 import io.fedstream.wire.Receipts;
 import java.nio.file.Path;
@@ -27,6 +29,7 @@ import java.util.function.Consumer;
 public record Narrator(Consumer<String> out, Scenario scenario) {
   private static final int BAR_WIDTH = 50;
   private static final int COMMONEST_DIGITS = 3;
+  private static final int SHOWN_VALUES = 4;
   private static final Comparator<String> BY_NUMBER =
       Comparator.comparingInt(String::length).thenComparing(Comparator.naturalOrder());
 
@@ -74,12 +77,33 @@ public record Narrator(Consumer<String> out, Scenario scenario) {
           "  staleness %s",
           members.stream().map(m -> staleness(manifest, m)).collect(joining(", ")));
     }
+    if (scenario.isSecure()) {
+      print(
+          "  answered  %s",
+          manifest.getHoldersList().stream().map(Member::getClient).sorted().collect(joining(" ")));
+    }
     if (manifest.getSelectedCount() > 0) {
       print("  selected  %s", Text.printable(String.join(" ", manifest.getSelectedList())));
     }
     manifest.getRejectedList().stream()
         .sorted(Comparator.comparing(Receipt::getClient, BY_NUMBER))
         .forEach(this::printRejection);
+  }
+
+  /** {@code masked} begins with the words of that tensor. */
+  void showMasked(String client, String name, Tensor trained, Bytes masked, List<String> headers) {
+    out.accept("");
+    print(
+        "  What client %s trained in %s, and what the operator sees of it in Kafka:", client, name);
+    for (int i = 0; i < SHOWN_VALUES; i++) {
+      print(
+          "    %+.6f  ->  %016x",
+          trained.doubleAt(i), masked.numberAt((long) Long.BYTES * i, Long.BYTES));
+    }
+    print("  Its headers are %s.", String.join(", ", headers));
+    print(
+        "  Its weight and its metrics are masked too. Only the holders' answers uncover the sum.");
+    out.accept("");
   }
 
   void reportFinish(TaskState task) {
@@ -141,6 +165,12 @@ public record Narrator(Consumer<String> out, Scenario scenario) {
           Scenario.PRIVACY.getNoiseMultiplier(),
           Scenario.PRIVACY.getDelta());
       print("The noise is secret, so the seed does not repeat this run.");
+    }
+    if (scenario.isSecure()) {
+      print(
+          "Clients mask what they send. The key holders %s answer only for %d or more together.",
+          String.join(" and ", LocalConsortium.HOLDERS), LocalConsortium.MIN_MEMBERS);
+      print("Here all of them share one process. In earnest, each is run by another party.");
     }
     if (scenario.isAsync()) {
       print(

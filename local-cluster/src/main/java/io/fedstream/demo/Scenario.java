@@ -15,12 +15,17 @@ import org.jspecify.annotations.Nullable;
  * @param rule null for the job's default, the mean
  */
 public record Scenario(
-    OptionalInt poisoned, @Nullable Rule rule, boolean isEven, boolean isPrivate, boolean isAsync) {
+    OptionalInt poisoned,
+    @Nullable Rule rule,
+    boolean isEven,
+    boolean isPrivate,
+    boolean isAsync,
+    boolean isSecure) {
   static final Privacy PRIVACY =
       Privacy.newBuilder().setClipNorm(1).setNoiseMultiplier(1).setDelta(1e-5).build();
 
   Fault faultOf(int number, int deviceCount) {
-    if (poisoned.isPresent() || isPrivate || isAsync) {
+    if (poisoned.isPresent() || isPrivate || isAsync || isSecure) {
       return number > deviceCount - poisoned.orElse(0) ? Fault.POISONS : Fault.NONE;
     }
     if (number == deviceCount) {

@@ -21,6 +21,7 @@ import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.function.BiConsumer;
+import java.util.function.Function;
 import java.util.function.Supplier;
 
 /**
@@ -29,10 +30,11 @@ import java.util.function.Supplier;
  */
 record StudyRun(
     Coordinator coordinator,
-    Client sites,
+    Function<String, Client> sites,
     String task,
     Supplier<List<Device>> nextDevices,
-    Narrator narrator) {
+    Narrator narrator,
+    BiConsumer<Device, Network> onSent) {
   /** If the demo is stopped, a shared cluster still ends its study, after three such rounds. */
   private static final long DEADLINE_SECONDS = 600;
 
@@ -56,7 +58,7 @@ record StudyRun(
     coordinator.start(task, 1, start.build());
     Map<String, Iterator<Turn>> loops = new HashMap<>();
     devices.forEach(
-        device -> loops.put(device.id(), sites.as(device.id()).rounds(task).iterator()));
+        device -> loops.put(device.id(), sites.apply(device.id()).rounds(task).iterator()));
     for (int number = 1; number <= rounds; number++, devices = nextDevices.get()) {
       Round round = coordinator.round(task, number);
       if (takeTurns(devices, loops) < goal) {
@@ -79,7 +81,7 @@ record StudyRun(
   }
 
   /** Returns how many devices the job did not reject. */
-  private static int takeTurns(List<Device> devices, Map<String, Iterator<Turn>> loops) {
+  private int takeTurns(List<Device> devices, Map<String, Iterator<Turn>> loops) {
     // All join the round before any of them can close it.
     Map<String, Turn> turns = new HashMap<>();
     loops.forEach(
@@ -92,7 +94,8 @@ record StudyRun(
     int counted = 0;
     for (Device device : devices.stream().sorted(FAULTY_FIRST).toList()) {
       try {
-        device.takePart(requireNonNull(turns.get(device.id())));
+        device.takePart(
+            requireNonNull(turns.get(device.id())), trained -> onSent.accept(device, trained));
         counted++;
       } catch (FedstreamException e) {
         if (e.code() != Code.INVALID_ARGUMENT) { // The manifest will name a bad update.

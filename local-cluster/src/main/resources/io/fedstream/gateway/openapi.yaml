@@ -161,6 +161,7 @@ paths:
       description: |
         The gateway cuts the body into chunks of 900,000 bytes. Each parameter but `wait` becomes the record header
         of its name, unchanged, so a signature passes through. One that covers `upload` needs that parameter too.
+        A holder may use it as well, for an offer or an answer in `secure`.
       x-roles: [site]
       parameters:
         - {name: weight, in: query, schema: {type: string}}
@@ -169,6 +170,7 @@ paths:
         - {name: sha256, in: query, schema: {type: string}}
         - {name: crc32, in: query, schema: {type: string}}
         - {name: signature, in: query, schema: {type: string}}
+        - {name: secure, in: query, description: In a secure round., schema: {type: string}}
         - {name: format, in: query, schema: {type: string}}
         - {name: upload, in: query, schema: {type: string}}
         - {name: wait, in: query, description: Seconds to wait for the receipt., schema: {type: number, minimum: 0, default: 30}}
@@ -201,6 +203,7 @@ paths:
         - {name: sha256, in: query, schema: {type: string}}
         - {name: crc32, in: query, schema: {type: string}}
         - {name: signature, in: query, schema: {type: string}}
+        - {name: secure, in: query, description: In a secure round., schema: {type: string}}
         - {name: wait, in: query, description: Seconds to wait for the receipt., schema: {type: number, minimum: 0, default: 30}}
       requestBody:
         description: In place of the parameter `metrics`.
@@ -242,6 +245,14 @@ paths:
         or Kafka no longer holds the result.
       x-roles: [site, viewer, coordinator, holder]
       parameters: [{name: wait, in: query, schema: {type: number, minimum: 0, default: 30}}]
+      responses: *download
+
+  /tasks/{task}/rounds/{round}/request:
+    parameters: [{$ref: "#/components/parameters/task"}, {$ref: "#/components/parameters/round"}]
+    get:
+      summary: The tickets that a secure round puts to its holders
+      description: A binary `TicketRequest`. 404 unless the round is waiting for its holders, who send their answers as uploads.
+      x-roles: [coordinator, holder]
       responses: *download
 
   /tasks/{task}/rounds/{round}/manifest:
@@ -391,7 +402,7 @@ paths:
     post:
       summary: Begin an upload by tus 1.0
       description: |
-        `Upload-Metadata` has `task`, `round`, and any of `weight`, `metrics`, `base`, `sha256`, `crc32`, `signature`, `format`
+        `Upload-Metadata` has `task`, `round`, and any of `weight`, `metrics`, `base`, `sha256`, `crc32`, `signature`, `secure`, `format`
         and `upload`, as in the PUT of an update. With `upload` and either digest, the same request again names the same upload,
         which is how a new process resumes. An upload lasts for a day. The body may hold the first bytes.
       x-roles: [site]

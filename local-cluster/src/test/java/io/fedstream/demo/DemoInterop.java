@@ -95,6 +95,18 @@ class DemoInterop {
   }
 
   @Test
+  void aSecureRunLearnsAndShowsWhatTheOperatorSees(Connection connection) {
+    String out = demo(connection, "--secure --clients=4 --rounds=3");
+
+    assertThat(finalAccuracy(out)).isGreaterThan(85);
+    assertThat(out)
+        .containsPattern("[-+]0\\.\\d{6}  ->  \\p{XDigit}{16}")
+        .contains(
+            "answered  holder-a holder-b",
+            "headers are task, round, sha256, base, secure, signature.");
+  }
+
+  @Test
   void aPrivateRunLearnsWhileEpsilonRises(Connection connection) {
     String out = demo(connection, "--private --clients=30");
 

@@ -23,11 +23,12 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
-import java.util.EnumMap;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
+import java.util.TreeMap;
 import java.util.TreeSet;
 import java.util.function.Function;
 import org.junit.jupiter.api.AfterAll;
@@ -64,7 +65,8 @@ class AccessIT {
     lead.command(task, start(1, 1, ", 'goal': 1")).is(200);
     site.put(path + "/rounds/1/update", model(1, 1)).is(200);
     String digest = Sha256.of(site.get(path + "/rounds/1/result").is(200).response().body());
-    Map<Role, Api> own = new EnumMap<>(Role.class);
+    // The site comes last, since it may delete the upload that the others try.
+    Map<Role, Api> own = new TreeMap<>(Comparator.reverseOrder());
     List<Api> foreign = new ArrayList<>();
     for (Role role : Role.values()) {
       own.put(role, gateway.as(task, "a", role));
@@ -121,7 +123,9 @@ class AccessIT {
                                       roles.contains(role.toString())
                                           ? template.endsWith("/best")
                                               ? List.of(409)
-                                              : List.of(200, 201, 204, 422)
+                                              : template.endsWith("/request")
+                                                  ? List.of(404)
+                                                  : List.of(200, 201, 204, 422)
                                           : List.of(403)));
                     }));
     assertThat(gateway.routes()).containsExactlyInAnyOrderElementsOf(listed);

@@ -73,17 +73,28 @@ public final class Holder implements AutoCloseable {
    */
   public void serve(Runnable onReady) {
     Outages outages = new Outages(notes);
-    TaskState state = outages.waitOut(this::join);
-    onReady.run();
-    while (!Thread.currentThread().isInterrupted()) {
-      state = actAndWait(state, outages);
+    try {
+      TaskState state = outages.waitOut(this::join);
+      onReady.run();
+      while (!Thread.currentThread().isInterrupted()) {
+        state = actAndWait(state, outages);
+      }
+    } catch (RuntimeException e) {
+      if (!Thread.currentThread().isInterrupted()) {
+        throw e;
+      }
     }
   }
 
   @Override
   public void close() {
+    boolean interrupted = Thread.interrupted(); // Kafka's clients would not close.
     try (keys) {
       link.close();
+    } finally {
+      if (interrupted) {
+        Thread.currentThread().interrupt();
+      }
     }
   }
 

@@ -10,6 +10,7 @@ import io.fedstream.bench.GatewayBenchmark;
 import io.fedstream.bench.HistoryBenchmark;
 import io.fedstream.bench.RecoveryBenchmark;
 import io.fedstream.bench.RoundBenchmark;
+import io.fedstream.bench.SecureBenchmark;
 import io.fedstream.bench.StudyBenchmark;
 import io.fedstream.bench.Workload;
 import io.fedstream.cli.Embedded;
@@ -43,6 +44,7 @@ public final class BenchCommand extends Subcommand {
     DRAIN,
     SIGNED,
     COMPRESSION,
+    SECURE,
     LATENCY,
     SCALING,
     MEMORY,
@@ -63,8 +65,8 @@ public final class BenchCommand extends Subcommand {
   @Parameters(
       paramLabel = "MEASURE",
       description =
-          "fold, round, drain, signed, compression, latency, scaling, memory, gateway, flush,"
-              + " study, history or recovery. Default: all.")
+          "fold, round, drain, signed, compression, secure, latency, scaling, memory, gateway,"
+              + " flush, study, history or recovery. Default: all.")
   List<Measure> measures = List.of(Measure.values());
 
   @Option(
@@ -76,7 +78,8 @@ public final class BenchCommand extends Subcommand {
   @Option(
       names = "--clients",
       paramLabel = "N",
-      description = "In place of the workload's 40 or 50,000, a study's 4 or a history's 100.")
+      description =
+          "In place of the workload's 40 or 50,000, secure's 10, a study's 4 or a history's 100.")
   @Nullable Integer clients;
 
   @Option(
@@ -177,6 +180,12 @@ public final class BenchCommand extends Subcommand {
                   .forEach(this::compareSpeed);
           case COMPRESSION ->
               workloads(format).map(benchmark::compression).forEach(this::compareTime);
+          case SECURE ->
+              compareTime(
+                  new SecureBenchmark(cluster, benchmark, runs)
+                      .round(
+                          Workload.large(format)
+                              .withClients(requireNonNullElse(clients, SecureBenchmark.SITES))));
           case LATENCY -> report(List.of(benchmark.latency()));
           case SCALING -> benchmark.scaling().forEach(this::compareTime);
           case MEMORY -> benchmark.memory().forEach(this::report);

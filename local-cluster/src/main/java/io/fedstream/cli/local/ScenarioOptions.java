@@ -7,7 +7,7 @@ import java.util.OptionalInt;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
 
-/** The options that turn the demo into an attack, a private run or an asynchronous one. */
+/** The options that turn the demo into an attack, or a private, asynchronous or secure run. */
 final class ScenarioOptions {
   @Option(
       names = "--poisoned",
@@ -36,6 +36,11 @@ final class ScenarioOptions {
   @Option(names = "--async", description = "Give clients different speeds, and wait for none.")
   boolean isAsync;
 
+  @Option(
+      names = "--secure",
+      description = "Mask the updates, and show what the operator sees of one.")
+  boolean isSecure;
+
   Scenario scenario(int clients) {
     if (poisoned != null) {
       DemoCommand.checkRange("--poisoned", poisoned, 0, clients - 1);
@@ -43,7 +48,7 @@ final class ScenarioOptions {
     OptionalInt attackers = poisoned == null ? OptionalInt.empty() : OptionalInt.of(poisoned);
     Rule parsed = rule == null ? null : parse(rule, attackers.orElse(0));
     return new Scenario(
-        attackers, parsed, poisoned != null && !isUneven && !isAsync, isPrivate, isAsync);
+        attackers, parsed, poisoned != null && !isUneven && !isAsync, isPrivate, isAsync, isSecure);
   }
 
   private static Rule parse(String text, int attackers) {

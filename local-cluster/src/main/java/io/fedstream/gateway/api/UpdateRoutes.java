@@ -96,7 +96,7 @@ public final class UpdateRoutes {
     return List.of(
         new Route("PUT", "tasks/{task}/rounds/{round}/update", SENDERS, this::put),
         new Route("PUT", "tasks/{task}/rounds/{round}/score", Route.SITE, this::score),
-        new Route("OPTIONS", "uploads", SENDERS, call -> options().now()),
+        new Route("OPTIONS", "uploads", Route.SITE, call -> options().now()),
         tus("POST", "uploads", this::create),
         tus("HEAD", "uploads/{id}", this::head),
         tus("PATCH", "uploads/{id}", this::patch),
@@ -262,11 +262,16 @@ public final class UpdateRoutes {
 
   private Upload find(Call call) {
     String id = ownId(call);
-    return log.of(call.task(), call.caller().client()).stream()
-        .filter(upload -> upload.id().equals(id))
-        .findFirst()
-        .orElseThrow(
-            () -> Problem.notFound("there is no such upload, or it has expired: begin a new one"));
+    Upload found =
+        log.of(call.task(), call.caller().client()).stream()
+            .filter(upload -> upload.id().equals(id))
+            .findFirst()
+            .orElseThrow(
+                () ->
+                    Problem.notFound(
+                        "there is no such upload, or it has expired: begin a new one"));
+    requireRole(call, found.update().headers());
+    return found;
   }
 
   private static String ownId(Call call) {

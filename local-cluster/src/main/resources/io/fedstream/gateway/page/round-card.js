@@ -58,9 +58,15 @@ export class RoundCard {
 		this.#showClock();
 		fill(this.#actions, ...this.#buttonsFor());
 		if (open) {
-			const stage = progress?.closing ? "Closing" : "Open";
+			const isClosed = progress?.closing || open.secure?.closed;
+			const stage = isClosed ? "Closing" : "Open";
 			fill(this.#title, h("h2", {}, titleOf(open)), badge(stage, "busy"));
-			fill(this.#details, ...(progress ? waitingFor(open, progress) : []));
+			fill(
+				this.#details,
+				...(progress ? waitingFor(open, progress) : []),
+				holders("offer", open.secure?.missingOffers),
+				holders("answer", open.secure?.missingAnswers),
+			);
 		} else {
 			const { title, mark, text } = atRest(state);
 			fill(this.#title, h("h2", {}, title), mark);
@@ -96,7 +102,7 @@ function titleOf({ round, start }) {
  * @param {OpenRound} open
  * @param {Progress} progress
  */
-function waitingFor({ start }, { included, totalMissing, sites }) {
+function waitingFor({ start, secure }, { included, totalMissing, sites }) {
 	const noun = start.resolved?.scoresOnly ? "score" : "update";
 	const wanted = Number(start.goal ?? 0) || included + totalMissing;
 	const tally =
@@ -118,6 +124,7 @@ function waitingFor({ start }, { included, totalMissing, sites }) {
 			{ class: "heading" },
 			h("strong", {}, tally),
 			totalMissing > 0 &&
+				!secure?.closed &&
 				h(
 					"p",
 					{ class: "row missing" },
@@ -128,6 +135,24 @@ function waitingFor({ start }, { included, totalMissing, sites }) {
 				),
 		),
 	];
+}
+
+/**
+ * The key holders of a secure round that have yet to send something.
+ *
+ * @param {string} what
+ * @param {string[]} [names]
+ */
+function holders(what, names = []) {
+	return (
+		names.length > 0 &&
+		h(
+			"p",
+			{ class: "row missing" },
+			h("span", { class: "quiet" }, `Waiting for the ${what} of `),
+			...names.map((name) => h("span", { class: "chip" }, named(name))),
+		)
+	);
 }
 
 /**

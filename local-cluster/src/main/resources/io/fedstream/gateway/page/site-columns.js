@@ -57,7 +57,10 @@ export function siteColumns(rows, metric) {
 		stateColumn,
 		...numbers("scores", "score"),
 		...numbers("update", "training"),
-		numberColumn(rows, "Weight", "update", (row) => row.update?.weight ?? null),
+		// A secure round hides every weight, as 0.
+		numberColumn(rows, "Weight", "update", (row) =>
+			rows.some((any) => any.update?.weight) ? (row.update?.weight ?? null) : null,
+		),
 		changeColumn(rows),
 		rejectionColumn,
 	].filter((column) => rows.some((row) => column.rank(row) !== null));

@@ -3,6 +3,7 @@
 /** @typedef {string} Int64 Protobuf's JSON has these as text, and may leave out a 0. */
 /** @typedef {{task: string, client: string, role: string, expires: string}} Invitation */
 /** @typedef {{lastRound: Int64, metric?: string, patience?: Int64}} Repeat */
+/** @typedef {{missingOffers?: string[], missingAnswers?: string[], closed?: boolean}} SecureRound */
 /** @typedef {{round: Int64, result: {format: string, size: Int64}}} Result */
 
 /**
@@ -15,7 +16,7 @@
 
 /**
  * @typedef {object} TaskState
- * @property {{round: Int64, start: Start, startedAtMs: Int64, deadlineMs?: Int64}} [open]
+ * @property {{round: Int64, start: Start, startedAtMs: Int64, deadlineMs?: Int64, secure?: SecureRound}} [open]
  * @property {{round: Int64, code: string, message: string}} [lastEnded]
  * @property {Result} [newestResult]
  * @property {Result} [bestResult]
