@@ -34,6 +34,7 @@ public final class Masker {
   /** As a base's digest, in a round that has none. */
   public static final String NO_BASE = "none";
 
+  private static final long MAX_WORDS_ON_HEAP = 1 << 20;
   private static final SecureRandom RANDOM = new SecureRandom();
 
   private final SecurePolicy policy;
@@ -103,7 +104,8 @@ public final class Masker {
     List<byte[]> seeds = newSeeds();
     Masks masks = new Masks(seeds);
     Ticket.Builder ticket = tally(masks, units, units, isNoisy() ? Map.of() : metrics);
-    Spool spool = Spool.suiting(encoder.words() * Long.BYTES);
+    // They outlive many collections while they are sent, so a file costs less than the heap.
+    Spool spool = encoder.words() > MAX_WORDS_ON_HEAP ? Spool.inFile() : Spool.onHeap();
     List<Spool.Block> blocks = new ArrayList<>();
     MessageDigest digest = Sha256.newDigest();
     try {

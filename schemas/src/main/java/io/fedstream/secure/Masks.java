@@ -3,6 +3,7 @@ package io.fedstream.secure;
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
 import java.nio.ByteBuffer;
+import java.nio.LongBuffer;
 import java.security.GeneralSecurityException;
 import java.util.List;
 import javax.crypto.Cipher;
@@ -23,7 +24,9 @@ final class Masks {
 
   private final List<Cipher> streams;
   private final ByteBuffer block = ByteBuffer.allocate(ZEROS.length).order(LITTLE_ENDIAN);
+  private final LongBuffer blockWords = block.asLongBuffer();
   private final long[] mask = new long[BLOCK_WORDS];
+  private final long[] part = new long[BLOCK_WORDS];
 
   Masks(List<byte[]> seeds) {
     this.streams = seeds.stream().map(Masks::streamOf).toList();
@@ -45,7 +48,6 @@ final class Masks {
 
   /** {@code negate} is all ones or all zeros. */
   private void apply(long[] words, long negate) {
-    long[] part = new long[BLOCK_WORDS];
     for (int first = 0; first < words.length; first += BLOCK_WORDS) {
       int count = Math.min(BLOCK_WORDS, words.length - first);
       // The JIT vectorises only loops whose arrays share one index.
@@ -68,7 +70,7 @@ final class Masks {
     } catch (GeneralSecurityException e) {
       throw new IllegalStateException("the block has room", e);
     }
-    block.asLongBuffer().get(mask, 0, count);
+    blockWords.get(0, mask, 0, count);
   }
 
   private static Cipher streamOf(byte[] seed) {

@@ -26,7 +26,7 @@ import org.jspecify.annotations.Nullable;
  * that does not suit the round, and never clamps a value. For one thread.
  */
 final class ValueEncoder {
-  private static final int PAGE = 1 << 14;
+  private static final int PAGE = 1 << 13;
 
   private record Source(MaskedTensor tensor, Tensor model, @Nullable Tensor base) {}
 
@@ -37,6 +37,7 @@ final class ValueEncoder {
   private final float[] floats = new float[PAGE];
   private final double[] changes = new double[PAGE];
   private final double[] before = new double[PAGE];
+  private final long[] pageOfWords = new long[PAGE];
 
   /** {@code base} is asked only if a tensor needs it, and is empty if the round has none. */
   ValueEncoder(
@@ -70,7 +71,7 @@ final class ValueEncoder {
     return sources.stream().mapToLong(source -> source.tensor().words()).sum();
   }
 
-  /** The receiver may keep and change each array. */
+  /** The receiver may change each array, but not keep it. */
   void encode(long weightUnits, Consumer<long[]> receiver) {
     double clip = start.getPrivacy().hasClipNorm() ? clipFactor() : 1;
     for (Source source : sources) {
@@ -103,7 +104,8 @@ final class ValueEncoder {
   }
 
   private long[] floats(Source source, long first, double clip, double weight) {
-    long[] words = new long[readChanges(source, first)];
+    int count = readChanges(source, first);
+    long[] words = count == PAGE ? pageOfWords : new long[count];
     double factor = Math.scalb(weight, -fixedPoint.stepExponent());
     double bound = fixedPoint.bound();
     // Toward 0, so that rounding takes no clipped change beyond the norm.
@@ -160,8 +162,10 @@ final class ValueEncoder {
       read(source.base(), first, count, before);
     }
     clearInfinities(source, first, count);
-    for (int i = 0; source.base() != null && i < count; i++) {
-      changes[i] -= before[i];
+    if (source.base() != null) {
+      for (int i = 0; i < count; i++) {
+        changes[i] -= before[i];
+      }
     }
     return count;
   }

@@ -68,6 +68,10 @@ public final class Doubles {
 
   public static void write(DType dtype, double[] values, byte[] into) {
     ByteBuffer out = ByteBuffer.wrap(into).order(ByteOrder.LITTLE_ENDIAN);
+    if (dtype == DType.FLOAT64) {
+      out.asDoubleBuffer().put(values);
+      return;
+    }
     for (double value : values) {
       Floats.put(dtype, value, out);
     }
