@@ -1,5 +1,6 @@
 package io.fedstream.audit;
 
+import io.fedstream.FedstreamException;
 import io.fedstream.aggregate.privacy.Noise;
 import io.fedstream.kafka.Deployment;
 import io.fedstream.kafka.SecretFile;
@@ -49,6 +50,10 @@ public final class Audit {
   }
 
   public Replay.Outcome without(String client, RoundSource source) {
+    if (published.getStart().hasPolicy()) {
+      throw FedstreamException.invalid(
+          "the round is secure, so no client can be taken out of its sum");
+    }
     return Replay.of(published, evidence(source), Replay.without(client, parser(source)));
   }
 

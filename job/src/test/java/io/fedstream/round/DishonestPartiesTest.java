@@ -322,6 +322,21 @@ class DishonestPartiesTest {
   }
 
   @Test
+  void aSiteThatHoldsTooCannotPassItsAnswerOffAsATicket() {
+    SecureRecord own = update("h2");
+    List<Draft> chunks = signed(own, 2);
+    SecureRecord asAnswer =
+        altered(
+            own, "h2", message -> message.getAnswerBuilder().setValues(Sha256.of(own.values())));
+    send(update("a"), update("b"));
+    rig.send(List.of(chunks.get(0), signed(asAnswer, 2).get(1), chunks.get(1)));
+    rig.send(signed(update("h2"), 2));
+    consortium.finish(rig);
+
+    assertThat(rig.out().value(1)).isEqualTo(1);
+  }
+
+  @Test
   void nothingJoinsOnceTheHoldersAreAsked() {
     send(update("a"), update("b"), update("c"));
     rig.ask(1, COMPLETE);

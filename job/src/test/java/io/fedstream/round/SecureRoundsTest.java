@@ -19,6 +19,7 @@ import io.fedstream.round.harness.Consortium;
 import io.fedstream.round.harness.Draft;
 import io.fedstream.round.harness.Rig;
 import io.fedstream.round.harness.Settings;
+import io.fedstream.round.harness.Snapshot;
 import io.fedstream.round.harness.Starts;
 import io.fedstream.secure.Masker;
 import io.fedstream.secure.SecureRecord;
@@ -321,6 +322,37 @@ class SecureRoundsTest {
     assertThat(rig.out().manifest(2).getMessage()).isEqualTo("no answer came from holder 'h1'");
     rig.assertVerifies(2);
     rig.assertNoRoundIsHeld();
+  }
+
+  @Test
+  void theHoldersTimeDoesNotRunWhileTheJobIsDown() {
+    rig.ask(1, Starts.mean(consortium.setting(), "'deadline': '60s'"));
+    sendThree(consortium.offer(rig));
+    Snapshot checkpoint = rig.snapshot();
+    rig.command(1, COMPLETE);
+    rig.broker().advance(3_600_000);
+    rig.restore(checkpoint);
+    rig.run();
+    pass(59);
+    consortium.answer(rig, "h1", "h2");
+
+    assertThat(rig.out().value(1)).isEqualTo(1);
+    rig.assertNoRoundIsHeld();
+  }
+
+  @Test
+  void aStudyWhoseHolderMissesTheFinalScoresSaysSo() {
+    rig.ask(
+        1,
+        Starts.mean(
+            consortium.setting(), "'goal': 3", "'deadline': '60s'", "'repeat': {'lastRound': 1}"));
+    sendThree(consortium.offer(rig));
+    consortium.answer(rig, "h1", "h2");
+    pass(60);
+
+    assertThat(rig.out().taskState().getFinish().getReason()).isEqualTo(Finish.Reason.FAILED);
+    assertThat(rig.out().taskState().getFinish().getMessage())
+        .contains("no offer came from holders 'h1', 'h2'");
   }
 
   @Test

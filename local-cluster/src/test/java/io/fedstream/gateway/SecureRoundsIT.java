@@ -133,6 +133,9 @@ class SecureRoundsIT {
             round.awaitManifest().getScores().getMeans().getFieldsOrThrow("loss").getNumberValue())
         .isEqualTo(3);
     onKafka("verify", "--round", 1).assertSucceeded();
+    assertThat(
+            onKafka("verify", "--round", 1, "--without", "a", "-o", folder.resolve("rest")).err())
+        .contains("no client can be taken out");
     onKafka("archive", "--round", 1, "--to", folder.resolve("archive")).assertSucceeded();
     Run.fedstream("verify", "--archive", folder.resolve("archive")).assertSucceeded();
   }

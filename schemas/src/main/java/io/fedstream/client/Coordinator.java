@@ -265,6 +265,9 @@ public final class Coordinator implements AutoCloseable {
     long ended = TaskStates.lastEnded(state);
     Manifest last = round(task, ended).awaitManifest();
     Start.Builder start = last.getStart().toBuilder().clearResolved();
+    if (start.hasPolicy()) {
+      start.clearRoster(); // The connection may have a newer policy.
+    }
     // A study without a result still needs the model that it began with.
     if (last.hasResult()
         || start.getBase().equals(state.getNewestResult().getResult().getSha256())) {

@@ -145,8 +145,7 @@ public final class Holder implements AutoCloseable {
   private Optional<Due> due(TaskState state) {
     TaskState.SecureRound secure = state.getOpen().getSecure();
     boolean isAnswer = secure.hasRequest() && secure.getMissingAnswersList().contains(id());
-    boolean isForeign =
-        !state.getOpen().getStart().getResolved().getPolicySha256().equals(policy.digest());
+    boolean isForeign = !policy.governs(state.getOpen().getStart());
     boolean isOffer =
         !secure.getClosed() && (isForeign || secure.getMissingOffersList().contains(id()));
     return state.hasOpen() && (isAnswer || isOffer)

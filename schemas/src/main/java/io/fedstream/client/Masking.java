@@ -162,7 +162,7 @@ final class Masking {
 
   /** Whether the open round was started under this policy. */
   boolean isOwn(TaskState state) {
-    return state.getOpen().getStart().getResolved().getPolicySha256().equals(policy.digest());
+    return policy.governs(state.getOpen().getStart());
   }
 
   private static boolean isOver(TaskState state, RoundId round) {

@@ -49,6 +49,7 @@ public final class Turn {
   private final List<Compressor.Prepared> unjudged = new ArrayList<>();
   private final List<Receipt> earlier = new ArrayList<>();
   private boolean hasScored;
+  private boolean hasStandIn;
   private @Nullable Model model;
 
   Turn(SiteLink link, TaskState state, String client, @Nullable SigningKey key) {
@@ -184,6 +185,7 @@ public final class Turn {
               .filter(choice -> TaskStates.lastEnded(now) >= number())
               .orElseThrow(() -> e);
       link.notes().accept(round + " has ended and its model is gone, so the newest stands in");
+      hasStandIn = true;
       return Optional.of(link.model(now, newest));
     }
   }
@@ -196,6 +198,11 @@ public final class Turn {
   }
 
   private Optional<Receipt> deliver(Update plain) {
+    // A ticket would name the round's base, and so hide that the site was given another model.
+    if (hasStandIn && link.masking().isPresent()) {
+      link.notes().accept(round + " has ended, so " + plain.subject() + " is not sent");
+      return Optional.empty();
+    }
     Update based = ModelChoice.of(state).map(base -> plain.withBase(base.sha256())).orElse(plain);
     Update update = key == null ? based : based.signedBy(key);
     boolean expectsReceipt = !start.getReceipts().strip().equalsIgnoreCase("rejections");

@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import io.fedstream.FedstreamException;
 import io.fedstream.client.broker.Records;
 import io.fedstream.format.Format;
+import io.fedstream.secure.SecureMessages;
 import io.fedstream.tensor.Bytes;
 import io.fedstream.wire.Chunk;
 import io.fedstream.wire.Crc32;
@@ -20,6 +21,7 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.UUID;
 import java.util.stream.Collectors;
 import java.util.zip.CRC32;
 import org.apache.kafka.clients.producer.ProducerRecord;
@@ -40,7 +42,13 @@ public final class UpdateRecords extends AbstractList<ProducerRecord<byte[], byt
 
   /** Reads the content once, for its digests. */
   public UpdateRecords(Connection connection, Update update) {
-    this(connection, update, "");
+    // No receipt tells a holder that its upload id is spent, so each attempt has a new one.
+    this(
+        connection,
+        update,
+        SecureMessages.isHolders(update.moreHeaders().getOrDefault(Headers.SECURE, ""))
+            ? UUID.randomUUID().toString()
+            : "");
   }
 
   /** Another salt gives another upload id. */

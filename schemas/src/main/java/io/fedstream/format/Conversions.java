@@ -13,8 +13,7 @@ public final class Conversions {
   private Conversions() {}
 
   public static Bytes fromBigEndian(DType dtype, Bytes content) {
-    boolean isComplex = dtype == DType.COMPLEX64 || dtype == DType.COMPLEX128;
-    int width = isComplex ? dtype.size() / 2 : dtype.size();
+    int width = dtype.real().size();
     return Bytes.computed(
         content.size(),
         PAGE,

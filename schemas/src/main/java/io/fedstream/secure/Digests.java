@@ -7,9 +7,9 @@ import com.google.protobuf.Descriptors.EnumValueDescriptor;
 import com.google.protobuf.Message;
 import io.fedstream.proto.SignedMessage;
 import io.fedstream.proto.Start;
+import io.fedstream.wire.Netstrings;
 import io.fedstream.wire.PackedTensors;
 import io.fedstream.wire.Sha256;
-import java.io.ByteArrayOutputStream;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Comparator;
@@ -43,16 +43,8 @@ public final class Digests {
     return Sha256.of(bytesOf(message));
   }
 
-  /** No two lists of values give the same bytes. */
   static byte[] netstrings(List<?> values) {
-    ByteArrayOutputStream out = new ByteArrayOutputStream();
-    for (Object value : values) {
-      byte[] bytes = bytesOf(value);
-      out.writeBytes((bytes.length + ":").getBytes(UTF_8));
-      out.writeBytes(bytes);
-      out.write(',');
-    }
-    return out.toByteArray();
+    return Netstrings.of(values.stream().map(Digests::bytesOf));
   }
 
   private static byte[] bytesOf(Object value) {

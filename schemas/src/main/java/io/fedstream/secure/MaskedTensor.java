@@ -61,7 +61,7 @@ public record MaskedTensor(
   }
 
   long numbers() {
-    return spec.shape().elements() * (isComplex(spec.dtype()) ? 2 : 1);
+    return spec.shape().elements() * (spec.dtype().isComplex() ? 2 : 1);
   }
 
   /** Throws if the file lacks it, or has it otherwise than the round. */
@@ -75,7 +75,7 @@ public record MaskedTensor(
     DType dtype = tensor.dtype();
     boolean suits =
         isFloat()
-            ? dtype.real().isFloat() && isComplex(dtype) == isComplex(spec.dtype())
+            ? dtype.real().isFloat() && dtype.isComplex() == spec.dtype().isComplex()
             : dtype == spec.dtype();
     if (!suits || !tensor.shape().equals(spec.shape())) {
       throw invalid(
@@ -85,9 +85,5 @@ public record MaskedTensor(
       throw invalid(subject + " differs from one that the round ties to it");
     }
     return tensor;
-  }
-
-  private static boolean isComplex(DType dtype) {
-    return dtype.real() != dtype;
   }
 }

@@ -131,10 +131,14 @@ public final class SecurePolicy {
     return ownerOf(key, content.getHoldersList(), "holder");
   }
 
+  public boolean governs(Start start) {
+    return start.getResolved().getPolicySha256().equals(digest);
+  }
+
   /** Throws unless the Start is of a round under this policy. */
   public void checkGoverns(Start start, long round) {
     String named = start.getResolved().getPolicySha256();
-    if (!named.equals(digest)) {
+    if (!governs(start)) {
       throw new FedstreamException(
           Code.FAILED_PRECONDITION,
           "round "

@@ -80,6 +80,10 @@ public enum DType {
     };
   }
 
+  public boolean isComplex() {
+    return real() != this;
+  }
+
   /** The dtype of each half of a complex number. Any other stays as it is. */
   public DType real() {
     return switch (this) {

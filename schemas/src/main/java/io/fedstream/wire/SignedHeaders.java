@@ -5,7 +5,6 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import java.security.PrivateKey;
 import java.security.PublicKey;
 import java.util.HexFormat;
-import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /**
@@ -61,12 +60,11 @@ public record SignedHeaders(
     return netstrings("fedstream-update-2", Stream.of(upload, format, base, metrics));
   }
 
-  /** No two sets of fields give the same bytes. */
   private byte[] netstrings(String purpose, Stream<String> more) {
-    return Stream.concat(
-            Stream.of(purpose, task, round, client, weight, Integer.toString(chunks), sha256), more)
-        .map(field -> field.getBytes(UTF_8).length + ":" + field + ",")
-        .collect(Collectors.joining())
-        .getBytes(UTF_8);
+    return Netstrings.of(
+        Stream.concat(
+                Stream.of(purpose, task, round, client, weight, Integer.toString(chunks), sha256),
+                more)
+            .map(field -> field.getBytes(UTF_8)));
   }
 }

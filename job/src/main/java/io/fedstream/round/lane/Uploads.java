@@ -142,6 +142,7 @@ final class Uploads {
     return more.toBuilder()
         .mergeFrom(known)
         .clearSignature()
+        .clearSecure()
         .clearWeightText()
         .clearFormatText()
         .build();
@@ -153,8 +154,11 @@ final class Uploads {
 
   /** What the headers of a complete upload say, of which {@code last} is the last chunk to come. */
   Declared declared(Upload upload, Update last) {
+    // Every chunk of a secure round has its own, which is checked as it comes.
+    Declared.Builder whole =
+        upload.getDeclared().toBuilder().setSecure(last.declared().getSecure());
     if (!upload.hasMetricsOffset()) {
-      return upload.getDeclared();
+      return whole.build();
     }
     String metrics = last.declared().getMetrics();
     if (metrics.isEmpty()) {
@@ -162,7 +166,7 @@ final class Uploads {
           requireNonNull(
               log.require(last.partition(), upload.getMetricsOffset()).text(Headers.METRICS));
     }
-    return upload.getDeclared().toBuilder().setMetrics(metrics).build();
+    return whole.setMetrics(metrics).build();
   }
 
   private static void checkSame(String what, String known, String more) throws Rejection {

@@ -44,9 +44,15 @@ record Closing(Marker start, Outbox out) {
         .clearGraceMs()
         .clearClosesWhenAllAreIn()
         .clearAwaitedMinimum()
-        .clearIsOverdue();
+        .clearIsOverdue()
+        .clearDeadlineMs();
+  }
+
+  /** Their time runs from the request, which a job that was down makes long after the cut. */
+  void startHoldersTime(Tally.Builder round, Marker cut) {
     if (cut.hasDeadlineMs()) {
-      setDeadline(round, cut.getDeadlineMs());
+      long lateMs = Math.max(0, out.nowMs() - cut.getCommandTimestampMs());
+      setDeadline(round, Math.max(round.getDeadlineMs(), cut.getDeadlineMs() + lateMs));
     }
   }
 
@@ -105,7 +111,10 @@ record Closing(Marker start, Outbox out) {
   }
 
   private void closeIfOverdue(Tally.Builder round) {
-    if (round.getIsOverdue() && round.getIncluded() >= round.getAwaitedMinimum()) {
+    boolean isBeforeRequest = round.hasFirstCut() && !round.hasRequestSha256();
+    if (round.getIsOverdue()
+        && !isBeforeRequest
+        && round.getIncluded() >= round.getAwaitedMinimum()) {
       write(
           "deadline/" + round.getDeadlineMs(),
           Complete.newBuilder()

@@ -180,14 +180,17 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
   }
 
   /** Every lane has seen a secure round's first cut, so its members are known. */
-  private void askHolders() {
+  private void askHolders(Marker cut) {
     TicketRequest request =
         unmasking().request(RoundSpec.of(start.require().getCommand().getStart()));
     boolean isEmpty = request.getSerializedSize() == 0;
-    tally.set(
-        tally.require().toBuilder()
-            .setRequestSha256(isEmpty ? "" : Sha256.of(request.toByteArray()))
-            .build());
+    Tally.Builder round = tally.require().toBuilder();
+    long moved = round.getDeadlineMs();
+    new Closing(start.require(), out).startHoldersTime(round, cut);
+    tally.set(round.setRequestSha256(isEmpty ? "" : Sha256.of(request.toByteArray())).build());
+    if (moved > 0) {
+      cancelWake(moved);
+    }
     Note.Builder part = Stage.note(start.require().getTask(), start.require().getRound());
     Batches.forEach(
         request.getUpdatesList(),
@@ -349,7 +352,8 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
     } else if (command.hasExtend()) {
       Tally.Builder round = tally.require().toBuilder();
       long moved = round.getDeadlineMs();
-      new Closing(start.require(), out).setDeadline(round, marker.getDeadlineMs());
+      // After an outage the holders' time may reach further than the sequencer knows.
+      new Closing(start.require(), out).setDeadline(round, Math.max(moved, marker.getDeadlineMs()));
       saveChange(round);
       cancelWake(moved);
     } else if (marker.getAwaitsAnswers()) {
@@ -395,7 +399,7 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
     } else if (command.hasCloseClient()) {
       closeClient(command.getCloseClient());
     } else if (marker.getAwaitsAnswers()) {
-      askHolders();
+      askHolders(marker);
     } else if (marker.hasRecovered()) {
       out.send(note.setRecovered(marker.getRecovered()).build());
     }

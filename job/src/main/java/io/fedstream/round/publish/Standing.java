@@ -149,7 +149,7 @@ record Standing(Manifest.Builder manifest, RoundSpec spec, RoundVerdict verdict,
     if (verdict.getIsStopped()) {
       return Optional.of(Finishes.stopped(round));
     }
-    if (verdict.getIsShort()) {
+    if (verdict.getIsShort() && !spec.takesOnlyScores()) {
       boolean leavesNothingToScore = round >= settings.getLastRound() && !startsFromNewest();
       return study.getShortRounds() == MAX_SHORT_ROUNDS || leavesNothingToScore
           ? Optional.of(Finishes.tooFewSites(study, manifest.getMessage()))

@@ -57,18 +57,14 @@ public record Declarations(
         infinities);
   }
 
-  public static boolean isComplex(DType dtype) {
-    return dtype.real() != dtype;
-  }
-
   /** Whether both are real floats, or both complex. */
   public static boolean differOnlyInWidth(DType a, DType b) {
-    return a.real().isFloat() && b.real().isFloat() && isComplex(a) == isComplex(b);
+    return a.real().isFloat() && b.real().isFloat() && a.isComplex() == b.isComplex();
   }
 
   /** The same bytes, as rules see them. */
   public static TensorSpec real(TensorSpec spec) {
-    if (!isComplex(spec.dtype())) {
+    if (!spec.dtype().isComplex()) {
       return spec;
     }
     List<Long> dimensions = new ArrayList<>(spec.shape().dimensions());
@@ -105,7 +101,7 @@ public record Declarations(
       Tensor tensor = Objects.requireNonNull(byName.get(spec.name()));
       ordered.put(
           spec.name(),
-          isComplex(spec.dtype()) && !isComplex(tensor.dtype())
+          spec.dtype().isComplex() && !tensor.dtype().isComplex()
               ? Tensor.of(spec.dtype(), spec.shape(), tensor.content())
               : tensor);
     }

@@ -130,7 +130,7 @@ final class Recipes {
     DType dtype = input.dtype();
     boolean isFloat = dtype.real().isFloat();
     boolean isPlainFloat = dtype.isFloat() && dtype.size() > 1;
-    boolean hasOrder = !Declarations.isComplex(dtype);
+    boolean hasOrder = !dtype.isComplex();
     if (!(isPlainFloat
             || (isFloat && start.getResolved().getConvertsFloats())
             || dtype.isInteger()

@@ -225,7 +225,7 @@ public final class RecordParser {
     }
     // A round of format 1 passes over these headers, so nothing in them may be a fault here.
     for (LogRecord.Header header : record.headers()) {
-      if (header.name().equals(Headers.CRC32)) {
+      if (header.name().equals(Headers.CRC32) && header.value() != null) {
         declared.setCrc32(beginning(header, MAX_CRC_BYTES).toLowerCase(Locale.ROOT));
       } else if (header.name().equals(Headers.SECURE)) {
         declared.setSecure(beginning(header, SecureMessages.MAX_HEADER_BYTES + 1));

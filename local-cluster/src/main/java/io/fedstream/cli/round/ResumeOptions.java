@@ -20,10 +20,11 @@ final class ResumeOptions {
   @Option(names = "--no-resume", description = "Send every chunk, and keep no journal.")
   boolean off;
 
-  Connection applyTo(Connection connection) {
+  /** A site that masks keeps its notes there in any case, and never resumes. */
+  Connection applyTo(Connection connection, boolean masks) {
     return Optional.ofNullable(folder)
         .or(() -> StateFolder.in(System.getenv()))
-        .filter(unused -> !off)
+        .filter(unused -> masks || !off)
         .map(connection::withJournal)
         .orElse(connection);
   }

@@ -78,7 +78,7 @@ public final class ScoreCommand extends RemoteCommand {
       Update weighted = share == null || isWithheld ? plain : plain.withWeight(share);
       delivery.deliver(
           terminal,
-          resume.applyTo(connection()),
+          resume.applyTo(connection(), delivery.policy != null),
           base == null ? weighted : weighted.withBase(base),
           "score",
           () -> DeliveryOptions.reasonForNoReceipt(state, OptionalLong.of(round)));

@@ -74,7 +74,7 @@ public final class SendCommand extends RemoteCommand {
     Update update = update(new InputFile(file));
     delivery.deliver(
         terminal,
-        resume.applyTo(connection()),
+        resume.applyTo(connection(), delivery.policy != null),
         update,
         "update",
         () -> DeliveryOptions.reasonForNoReceipt(state(), round));
