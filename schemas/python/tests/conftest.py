@@ -4,10 +4,12 @@ import select
 import socket
 import subprocess
 import uuid
+from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from consortium import HOLDERS, Consortium
 from secured_broker import secured_broker
 from served import LAUNCHER, REPOSITORY, Served, make_certificates
 
@@ -125,6 +127,38 @@ def connection(cluster):
 def served(cluster, secrets):
     cluster.start()
     return Served(cluster, secrets)
+
+
+@pytest.fixture(scope="session")
+def state_dir(tmp_path_factory):
+    return tmp_path_factory.mktemp("state")
+
+
+@pytest.fixture(scope="session")
+def secure_task(tmp_path_factory):
+    """One for all tests, since each of its tokens costs the start of a JVM."""
+    return Consortium(tmp_path_factory.mktemp("consortium"), "held")
+
+
+@pytest.fixture(scope="module")
+def held_task(secure_task, cluster, secrets):
+    """The second holder uses the gateway, whose URL another module may change."""
+    cluster.start()
+    served, (near, far) = Served(cluster, secrets), HOLDERS
+    with closing(secure_task) as consortium:
+        consortium.start_holder(near, "--bootstrap", cluster.bootstrap)
+        token = served.token_file(far, consortium.task)
+        address = "--url", served.url, "--token-file", token, "--ca-file", served.ca
+        consortium.start_holder(far, *address)
+        consortium.await_holders()
+        yield consortium
+
+
+@pytest.fixture
+def consortium(held_task, state_dir, monkeypatch):
+    """A secure task whose holders run."""
+    monkeypatch.setenv("FEDSTREAM_STATE_DIR", str(state_dir))
+    return held_task
 
 
 @pytest.fixture

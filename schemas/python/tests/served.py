@@ -58,10 +58,11 @@ class Served:
         return int(self.url.rpartition(":")[2])
 
     def token_file(self, client, task=TASK):
-        """The clients `coordinator` and `viewer` have those roles."""
+        """The clients `coordinator` and `viewer` have those roles, and `holder-…` is a holder."""
         file = self.folder / f"{task.encode().hex()}-{client.encode().hex()}.token"
         if not file.exists():
             role = client if client in ("coordinator", "viewer") else "site"
+            role = "holder" if client.startswith("holder-") else role
             options = ["--task", task, "--client", client, "--role", role]
             file.write_text(
                 run(LAUNCHER, "invite", "--bootstrap", self._cluster.bootstrap, *options)

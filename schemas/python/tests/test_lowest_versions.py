@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).resolve().parents[1]
-FLOORS = dict(re.findall(r'"([\w-]+)>=([\d.]+)"', (PACKAGE / "pyproject.toml").read_text()))
+BOUNDS = re.findall(r'"([\w-]+)>=([\d.]+)"', (PACKAGE / "pyproject.toml").read_text())
+FLOORS = dict(reversed(BOUNDS))  # The package's own come first, and an extra may ask for more.
 
 CLIENT = [
     "test_logins.py",

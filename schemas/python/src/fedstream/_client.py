@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Literal, SupportsFloat
+from typing import Literal, SupportsFloat, TypeVar
 
 from fedstream import _files
 from fedstream._checkpoint import Checkpoint, CurrentModel
@@ -18,6 +18,9 @@ from fedstream._outages import outlast
 from fedstream._outcomes import Outcomes
 from fedstream._reports import OpenRound
 from fedstream._result import Result
+from fedstream._secure.masker import NO_BASE
+from fedstream._secure.masking import Masking
+from fedstream._secure.policy import Policy
 from fedstream._sender import Sender
 from fedstream._sent import Sent
 from fedstream._tasks import round_in
@@ -27,6 +30,8 @@ from fedstream._turn import Site, Turn
 from fedstream._turns import turns
 from fedstream._upload import Base, Envelope
 
+_M = TypeVar("_M", bound=Checkpoint | None)
+
 _LOG = logging.getLogger("fedstream")
 
 
@@ -35,7 +40,8 @@ class Client:
 
     A `timeout` replaces the connection's for one wait. `math.inf` waits for good.
     `key`, or the file that holds it, signs each update. Through a gateway the token names the
-    client, so `client_id` may be left out.
+    client, so `client_id` may be left out. With a `policy` file, it masks all that it sends, and
+    sends only to that policy's task.
     """
 
     def __init__(
@@ -44,6 +50,7 @@ class Client:
         client_id: str | None = None,
         *,
         key: SigningKey | FilePath | None = None,
+        policy: FilePath | None = None,
     ) -> None:
         if client_id is None and not is_url(connection.bootstrap):
             raise invalid("a client needs an id, unless it has a gateway's token")
@@ -51,7 +58,12 @@ class Client:
         self._key = key if key is None or isinstance(key, SigningKey) else SigningKey.read(key)
         self._transport = transport_for(connection)
         self._outcomes = Outcomes(self._transport, commands=None)
-        self._sender = Sender(self._transport, self._outcomes, self._key)
+        self._masking = (
+            None
+            if policy is None
+            else Masking(Policy.read(policy), self._key, self._transport, self._outcomes)
+        )
+        self._sender = Sender(self._transport, self._outcomes, self._key, self._masking)
 
     @cached_property
     def client_id(self) -> str:
@@ -74,7 +86,9 @@ class Client:
         """
         task, deadline = checked_task(task), self._transport.deadline(wait)
         id = outlast(lambda: self.client_id)
-        site = Site(id, self._key, self._transport, self._outcomes, self._sender)
+        if self._masking is not None:
+            self._masking.check(task, id)
+        site = Site(id, self._key, self._transport, self._outcomes, self._sender, self._masking)
         return turns(site, task, deadline)
 
     def send(
@@ -93,10 +107,11 @@ class Client:
         `base` is what the client trained from. The round `"current"`, of an asynchronous run, needs
         it as a version. Any other round compares digests. A metric that is NaN, infinite or None is
         left out, with a warning. Give the whole model even if the round has `compression`.
+
+        With a policy it first waits for the round and its holders. `base` must then be the round's,
+        or `"none"` if that has none, and defaults to the model that this client gave out last.
         """
-        file = _files.of_tensors(tensors_of(model))
-        envelope = Envelope(task, round, self.client_id, weight, metrics, base)
-        return self._sender.send(envelope, file, base if isinstance(base, Checkpoint) else None)
+        return self._send(task, round, _files.of_tensors(tensors_of(model)), weight, metrics, base)
 
     def send_bytes(
         self,
@@ -114,9 +129,7 @@ class Client:
             view = memoryview(data).cast("B")
         except TypeError:
             raise invalid(f"data must be contiguous bytes, not a {type(data).__name__}") from None
-        file = _files.of_bytes(view, format)
-        envelope = Envelope(task, round, self.client_id, weight, metrics, base)
-        return self._sender.send(envelope, file, base if isinstance(base, Checkpoint) else None)
+        return self._send(task, round, _files.of_bytes(view, format), weight, metrics, base)
 
     def next_round(
         self, task: str, after: int | None = None, *, timeout: Duration | None = None
@@ -133,21 +146,21 @@ class Client:
 
     def newest_model(self, task: str) -> Result | None:
         """None if no round of the task has completed. Does not wait."""
-        return self._outcomes.newest_result(checked_task(task))
+        newest = self._outcomes.newest_result(checked_task(task))
+        return None if newest is None else self._handed_out(task, newest)
 
     def best_model(self, task: str) -> Result:
         """The result of the task's study that the sites have scored best so far."""
-        return self._outcomes.best_result(checked_task(task))
+        return self._handed_out(task, self._outcomes.best_result(checked_task(task)))
 
     def current_model(self, task: str) -> CurrentModel | None:
         """What to train from: the base that the open round names, or else the newest result."""
-        return self._outcomes.current_model(checked_task(task))
+        return self._handed_out(task, self._outcomes.current_model(checked_task(task)))
 
     def wait_for_model(self, task: str, round: int, *, timeout: Duration | None = None) -> Result:
         """Waits until that round has ended. Raises `RoundAborted` if it aborted."""
-        return self._outcomes.result(
-            RoundId.checked(task, round), self._transport.deadline(timeout)
-        )
+        id, deadline = RoundId.checked(task, round), self._transport.deadline(timeout)
+        return self._handed_out(task, self._outcomes.result(id, deadline))
 
     def close(self) -> None:
         """Drops the connections. A later call opens new ones."""
@@ -158,3 +171,23 @@ class Client:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _send(
+        self,
+        task: str,
+        round: int | Literal["current"],
+        file: _files.UpdateFile,
+        weight: SupportsFloat | None,
+        metrics: Mapping[str, object] | None,
+        base: Base | None,
+    ) -> Sent:
+        is_none = self._masking is not None and isinstance(base, str) and base == NO_BASE
+        envelope = Envelope(task, round, self.client_id, weight, metrics, None if is_none else base)
+        if is_none:
+            envelope = envelope.with_base(NO_BASE)
+        return self._sender.send(envelope, file, base if isinstance(base, Checkpoint) else None)
+
+    def _handed_out(self, task: str, model: _M) -> _M:
+        if self._masking is not None:
+            self._masking.hand_out(task, model)
+        return model

@@ -13,12 +13,14 @@ from fedstream._declarations import Like
 from fedstream._durations import Duration, seconds
 from fedstream._from_proto import state_of
 from fedstream._ids import RoundId, checked_digest, checked_task
+from fedstream._keys import FilePath
 from fedstream._outcomes import Outcomes, raise_if_aborted
 from fedstream._protos import Proto
 from fedstream._pruning import Pruning
 from fedstream._reports import Finish, HistoryEntry, TaskState, TaskStates
 from fedstream._result import Result
 from fedstream._round import Round
+from fedstream._secure.policy import Policy
 from fedstream._studies import Studies
 from fedstream._tasks import last_started, round_in
 from fedstream._tensors import Model
@@ -71,6 +73,7 @@ class Coordinator:
         sample: int | None = None,
         publish_metrics: bool | None = None,
         compression: _start.Compression | None = None,
+        policy: FilePath | None = None,
         **fields: object,
     ) -> Round:
         """Opens a round, and returns once it takes updates. The same call again is harmless.
@@ -86,6 +89,7 @@ class Coordinator:
         template does not fit, raises `RoundAborted`. `repeat` makes the task a study, whose next
         rounds the job opens: it has `last_round`, `metric`, `mode`, `patience` and `sample`.
         `compression` is `"int8"`, `"top_k"` or `{"top_k": {"share": 0.01}}`, and needs a base.
+        `policy` is the file that makes the task secure. It has the roster, and the task keeps it.
         Any further keyword is a field of the Start.
         """
         id = RoundId.checked(task, round)
@@ -118,6 +122,8 @@ class Coordinator:
             "compression": compression,
         }
         start = _start.build(like, None if isinstance(base, str) else base, named, fields)
+        if policy is not None:
+            start.policy.CopyFrom(Policy.read(policy).content)
         start.base, start.state = self._named(task, base), self._named(task, state)
         return self._open(id, start)
 

@@ -61,6 +61,8 @@ def report_of(event: Proto) -> RoundReport:
         total_uploads=report.total_uploads,
         lanes_behind=tuple(report.lanes_behind),
         lanes_before_cut=tuple(report.lanes_before_cut),
+        missing_offers=tuple(report.missing_offers),
+        missing_answers=tuple(report.missing_answers),
     )
 
 
@@ -97,6 +99,7 @@ def manifest_of(manifest: Proto) -> Manifest:
         scorers=tuple(map(_member, manifest.scorers)),
         rejected_scores=tuple(receipt_of(r) for r in manifest.rejected if r.score),
         study=_study(manifest),
+        holders=tuple(holder.client for holder in manifest.holders),
     )
 
 

@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from fedstream._deadline import Deadline
 from fedstream._errors import FedstreamError, Timeout, printable
@@ -15,6 +15,12 @@ T = TypeVar("T")
 _LOG = logging.getLogger("fedstream")
 _PAUSE_SECONDS = 1.0
 _LISTENER: ContextVar[Callable[[str], None] | None] = ContextVar("outages", default=None)
+
+
+class Patience(Protocol):
+    """Makes a call that reaches a server, and may repeat it."""
+
+    def __call__(self, call: Callable[[], T], /) -> T: ...
 
 
 def outlast(call: Callable[[], T], deadline: Deadline | None = None) -> T:

@@ -120,7 +120,8 @@ class Outcomes:
     def model_in(self, state: Proto) -> CurrentModel | None:
         """What to train from, in that state of the task."""
         model, start = self._fetch_model(state), state.open.start
-        is_needed = self._commands is None and start.HasField("compression") and not start.deltas
+        sends_change = start.HasField("compression") or state.open.HasField("secure")
+        is_needed = self._commands is None and sends_change and not start.deltas
         # A site will subtract it. This is a copy, since the site may train its own in place.
         self._base = _copy_of(model) if model is not None and is_needed else None
         return model

@@ -36,12 +36,14 @@ def unpacked(start: Proto) -> Proto:
     """The Start with its tensors in `tensors`."""
     if not start.packed_tensors:
         return start
-    whole = _protos.empty("Start")
+    whole, packed = _protos.empty("Start"), _protos.empty("Start")
     whole.CopyFrom(start)
     whole.ClearField("packed_tensors")
     try:
         with gzip.GzipFile(fileobj=io.BytesIO(start.packed_tensors)) as file:
-            whole.MergeFromString(file.read(_MAX_UNPACKED_BYTES))
+            packed.ParseFromString(file.read(_MAX_UNPACKED_BYTES))
+            # No other field, or else a Start could have one config and the digest of another.
+            whole.tensors.extend(packed.tensors)
             if not file.read(1):
                 return whole
     except (OSError, EOFError, zlib.error, DecodeError):

@@ -41,7 +41,7 @@ def _classes_of(messages: Iterable[Any], classes: dict[str, Any]) -> dict[str, A
 
 
 _POOL = _load_pool()
-_ROOTS = ("Command", "Event", "Manifest", "Receipt", "TaskState")
+_ROOTS = ("Command", "Event", "Manifest", "Receipt", "SecureMessage", "TaskState")
 _CLASSES = _classes_of((_POOL.FindMessageTypeByName(f"fedstream.v1.{n}") for n in _ROOTS), {})
 
 

@@ -45,6 +45,7 @@ class Member:
     change before clipping, in a round that clips or is part of a study, and has no noise.
     `compressed` says whether it came in the round's compressed form.
     Among a manifest's `scorers`, `weight` and `metrics` are those of the score.
+    In a secure round, where only totals are known, `weight` is 0 and there are no `metrics`.
     """
 
     client: str
@@ -156,6 +157,7 @@ class RoundReport:
 
     `lanes_behind` are partitions that the job has not read up to the question, so `status` and
     `uploads` lack their updates. `lanes_before_cut` hold up a round that is closing.
+    `missing_offers` and `missing_answers` name the holders that a secure round waits for.
     """
 
     status: RoundStatus
@@ -165,11 +167,16 @@ class RoundReport:
     total_uploads: int = 0
     lanes_behind: tuple[int, ...] = ()
     lanes_before_cut: tuple[int, ...] = ()
+    missing_offers: tuple[str, ...] = ()
+    missing_answers: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Manifest:
-    """The final account of a round. `code` is `OK` if it has a result, or took only scores."""
+    """The final account of a round. `code` is `OK` if it has a result, or took only scores.
+
+    `holders` are those whose answers unmasked a secure round.
+    """
 
     task: str
     round: int
@@ -201,6 +208,7 @@ class Manifest:
     scorers: tuple[Member, ...] = field(default=(), repr=False)
     rejected_scores: tuple[Receipt, ...] = field(default=(), repr=False)
     study: Study | None = None
+    holders: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
-"""Sends a site's updates, compressed where their round asks for that.
+"""Sends a site's updates, masked under a policy, or compressed where their round asks for that.
 
-Whatever stands in the way, an update goes as it is: it counts all the same, or else the job names
-its fault.
+Whatever stands in the way of compression, an update goes as it is: it counts all the same, or else
+the job names its fault.
 """
 
 import logging
@@ -10,34 +10,27 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Protocol, TypeVar
 
 from fedstream import _change_encoder, _files
 from fedstream._carried import CarriedChanges
 from fedstream._checkpoint import Checkpoint
 from fedstream._errors import FedstreamError, invalid, printable
 from fedstream._files import UpdateFile
-from fedstream._from_proto import optional
 from fedstream._journal import name_of
 from fedstream._keys import SigningKey
+from fedstream._outages import Patience
 from fedstream._outcomes import Outcomes
 from fedstream._packing import unpacked
 from fedstream._protos import Proto
+from fedstream._secure.masking import Masking
+from fedstream._secure.readiness import refuse_if_secure
 from fedstream._sent import Sent
-from fedstream._tasks import base_of, round_in
+from fedstream._tasks import base_of, is_settled, round_in
 from fedstream._transport import Transport
 from fedstream._upload import Envelope, Upload
 
-T = TypeVar("T")
-
 _LOG = logging.getLogger("fedstream")
 _PLAIN_SECONDS = 1.0  # Spares a sender of many updates a look at the task for each.
-
-
-class Patience(Protocol):
-    """Makes a call that reaches a server, and may repeat it."""
-
-    def __call__(self, call: Callable[[], T], /) -> T: ...
 
 
 @dataclass(frozen=True)
@@ -49,10 +42,17 @@ class _Prepared:
 class Sender:
     """Safe for many threads."""
 
-    def __init__(self, transport: Transport, outcomes: Outcomes, key: SigningKey | None) -> None:
+    def __init__(
+        self,
+        transport: Transport,
+        outcomes: Outcomes,
+        key: SigningKey | None,
+        masking: Masking | None,
+    ) -> None:
         self._transport = transport
         self._outcomes = outcomes
         self._key = key
+        self._masking = masking
         self._plain_until: dict[tuple[str, int | None], float] = {}
         self._carried: dict[str, tuple[str, CarriedChanges]] = {}
 
@@ -65,10 +65,14 @@ class Sender:
         patience: Patience = lambda call: call(),
     ) -> Sent:
         """`held` is a model that may be the base. `state` spares a look at the task."""
-        if state is None and file.format != "flower":  # Such a reply holds more than tensors.
+        if self._masking is not None:
+            masked = self._masking.update(envelope, file, held, state, patience)
+            return patience(partial(Sent, self._transport, masked))
+        if state is None:
             state = self._look_up(envelope)
         prepared = None
-        if state is not None and _asks_for_compression(state, envelope):
+        is_reply = file.format == "flower"  # It holds more than tensors.
+        if state is not None and not is_reply and _asks_for_compression(state, envelope):
             try:
                 prepared = self._compress(envelope, file, held, state, patience)
             except FedstreamError as error:
@@ -89,6 +93,8 @@ class Sender:
             if error.code in ("UNAVAILABLE", "UNAUTHENTICATED"):  # Sending would fail alike.
                 raise
             state = None
+        if state is not None:
+            refuse_if_secure(state)
         if state is None or not _asks_for_compression(state, envelope):
             now = time.monotonic()
             fresh = {key: end for key, end in self._plain_until.items() if end > now}
@@ -106,9 +112,7 @@ class Sender:
         start, model = unpacked(state.open.start), file.tensors()
         if _files.format_for(tensor.spec for tensor in model) != "safetensors":
             raise invalid("safetensors does not hold its dtypes")
-        previous = optional(state.open, "previous_round")
-        is_settled = previous is None or round_in(state, "last_ended") >= previous
-        if not (start.deltas or start.base.strip() or (is_settled and base_of(state))):
+        if not (start.deltas or start.base.strip() or (is_settled(state) and base_of(state))):
             raise invalid("the round starts from a result that is not there yet")
         base = None
         if not start.deltas and (sha256 := base_of(state)) is not None:
@@ -119,7 +123,7 @@ class Sender:
         # An asynchronous site counts once for each version that it trains from.
         round = int(envelope.headers["base"]) + 1 if envelope.round is None else envelope.round
         # After an abort the site trains the same change again, so that round's rest is void.
-        is_in_step = is_settled and not start.HasField("async")
+        is_in_step = is_settled(state) and not start.HasField("async")
         since = round_in(state, "newest_result") + 1 if is_in_step else round
         carried = rest = None
         if start.compression.HasField("top_k"):

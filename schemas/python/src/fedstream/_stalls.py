@@ -20,11 +20,21 @@ def explained(timeout: Timeout, transport: Transport, report: RoundReport | None
     return Timeout(timeout.code, "; ".join([timeout.message, *causes]))
 
 
+def of_holders(what: str, holders: Sequence[str]) -> str:
+    """As in `no offer from holder 'a'`."""
+    noun = "holder" if len(holders) == 1 else "holders"
+    return f"no {what} from {noun} " + _listed(list(map(repr, holders)), len(holders))
+
+
 def _waits(report: RoundReport) -> Iterator[str]:
     counts = f"{report.status.included} included"
     if rejections := report.status.rejections:
         counts += ", rejected: " + ", ".join(f"{cause} {n}" for cause, n in rejections.items())
     yield counts
+    if report.missing_offers:
+        yield of_holders("offer", report.missing_offers)
+    if report.missing_answers:
+        yield of_holders("answer", report.missing_answers)
     if report.missing:
         yield "missing " + _listed(list(map(_missing, report.missing)), report.total_missing)
     if report.uploads:

@@ -40,6 +40,12 @@ def is_between_rounds(state: Proto) -> bool:
     return round_in(state, "study") == last_started(state) >= 0 and not is_finished(state)
 
 
+def is_settled(state: Proto) -> bool:
+    """Whether the round before the open one has ended, so that the newest result is its base."""
+    is_first = not state.open.HasField("previous_round")
+    return is_first or bool(round_in(state, "last_ended") >= state.open.previous_round)
+
+
 def first_round(state: Proto) -> int:
     """Of the open round's asynchronous run, or else that round itself."""
     run = getattr(state.open.start, "async")

@@ -18,6 +18,7 @@ from fedstream._outages import is_silence, outlast
 from fedstream._outcomes import Outcomes
 from fedstream._protos import Proto
 from fedstream._reports import Receipt
+from fedstream._secure.masking import Masking
 from fedstream._sender import Sender
 from fedstream._sent import Sent
 from fedstream._tasks import base_of, is_uploaded, round_in
@@ -39,6 +40,7 @@ class Site:
     transport: Transport
     outcomes: Outcomes
     sender: Sender
+    masking: Masking | None
 
 
 class Turn:
@@ -65,7 +67,10 @@ class Turn:
     @cached_property
     def model(self) -> CurrentModel | None:
         """This round's base, even if the task has moved on. None if it has no model yet."""
-        return outlast(lambda: self._site.outcomes.model_in(self._state))
+        model = outlast(lambda: self._site.outcomes.model_in(self._state))
+        if self._site.masking is not None:
+            self._site.masking.hand_out(self.task, model)
+        return model
 
     def score(
         self, metrics: Mapping[str, object], weight: SupportsFloat | None = None
@@ -83,7 +88,10 @@ class Turn:
             metrics, weight = {}, None
         base = base_of(self._state)
         envelope = Envelope(self.task, self.number, site.id, weight, metrics, base, is_score=True)
-        score = Upload(envelope, tuple, None, site.key)
+        if site.masking is None:
+            score = Upload(envelope, tuple, None, site.key)
+        else:
+            score = site.masking.score(envelope, self._state)
         receipt = outlast(
             lambda: site.transport.score(score, site.transport.deadline(self._patience))
         )

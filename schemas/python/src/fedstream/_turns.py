@@ -11,6 +11,7 @@ from fedstream._from_proto import finish_of
 from fedstream._ids import RoundId
 from fedstream._outages import outlast
 from fedstream._protos import Proto
+from fedstream._secure import readiness
 from fedstream._tasks import is_finished, last_started, round_in
 from fedstream._transport import Transport
 from fedstream._turn import Site, Turn
@@ -27,13 +28,18 @@ def turns(site: Site, task: str, wait: Deadline) -> Iterator[Turn]:
     if round_in(state, "open") < 0:
         state = _after(site, task, -1, None)
     is_first = True
-    while not is_finished(state):
+    while not is_finished(state := _ready(site, task, state)):
         if state.open.start.HasField("async"):
             raise FedstreamError(
                 "FAILED_PRECONDITION",
                 f"task {task!r} is asynchronous, so it has no turns: train from current_model(), "
                 "and send to the round 'current'",
             )
+        # Before the site computes anything from what the round gives it.
+        if site.masking is None:
+            readiness.refuse_if_secure(state)
+        else:
+            site.masking.join(state)
         turn = Turn(site, state)
         round = RoundId(task, turn.number)
         counts = partial(site.transport.counts_in, round, state.open.started_at_ms, site.id)
@@ -73,6 +79,28 @@ def _after(site: Site, task: str, round: int, turn: Turn | None) -> Proto:
     )
     check()
     return state
+
+
+def _ready(site: Site, task: str, first: Proto) -> Proto:
+    """A secure round gives a turn only with its offers and its base, and none once it is closed."""
+    if site.masking is None:
+        return first
+    policy, newest, has_said = site.masking.policy, first, False
+
+    def is_due(state: Proto) -> bool:
+        nonlocal newest
+        newest = state
+        is_new = round_in(state, "open") >= round_in(first, "open")
+        return is_finished(state) or (is_new and readiness.is_decided(state, policy))
+
+    def name_holders() -> None:
+        nonlocal has_said
+        if newest.open.secure.missing_offers and not has_said:
+            has_said = True
+            why = readiness.holdup(newest, RoundId(task, newest.open.round))
+            _LOG.warning("fedstream: %s, so this site waits", why)
+
+    return first if is_due(first) else site.outcomes.watch(task, is_due, None, name_holders)
 
 
 def _near_matches(transport: Transport, task: str) -> str:

@@ -20,6 +20,7 @@ from fedstream._record import Record
 
 CURRENT: Final = "current"
 _SIGNED = ("weight", "chunks", "sha256", "upload", "format", "base", "metrics")
+_SHOWN = ("task", "round", "type")
 
 Base = Checkpoint | int | str
 """What a client trained from: the model, its version, or its SHA-256."""
@@ -60,6 +61,13 @@ class Envelope:
         based.headers = {**self.headers, "base": sha256}
         return based
 
+    def masked(self, base: str, secure: str) -> "Envelope":
+        """Keeps only what may be seen: its address, and whether it is a score."""
+        masked = copy.copy(self)
+        shown = {name: self.headers[name] for name in _SHOWN if name in self.headers}
+        masked.headers = {**shown, "base": base, "secure": secure}
+        return masked
+
     def __str__(self) -> str:
         if self.round is None:
             return f"the asynchronous run of task {self.task!r}"
@@ -68,9 +76,18 @@ class Envelope:
 
 class Upload:
     def __init__(
-        self, envelope: Envelope, content: Content, format: str | None, key: SigningKey | None
+        self,
+        envelope: Envelope,
+        content: Content,
+        format: str | None,
+        key: SigningKey | None,
+        *,
+        measured: tuple[str, int] | None = None,
     ) -> None:
-        """A score is written and signed as an update without content."""
+        """A score is written and signed as an update without content.
+
+        `measured` has the content's SHA-256 and size, and spares a signed update a second reading.
+        """
         self.envelope = envelope
         self.task, self.round, self.client = envelope.task, envelope.round, envelope.client
         self.content = content
@@ -85,7 +102,7 @@ class Upload:
             if chunks_in(self.size) > 1:
                 self._sha256, _ = measure("the update", content)
         else:
-            self._sha256, self.size = measure("the update", content)
+            self._sha256, self.size = measured or measure("the update", content)
             self._headers["sha256"] = self._sha256
         self.chunks = chunks_in(self.size)
 

@@ -22,7 +22,7 @@ from fedstream._tasks import last_started
 from fedstream._transport import Delivery, Invitation, Transport
 from fedstream._upload import Upload
 
-_SCORE_QUERY = ("weight", "base", "sha256", "signature")
+_SCORE_QUERY = ("weight", "base", "sha256", "signature", "secure")
 
 
 class GatewayTransport(Transport):

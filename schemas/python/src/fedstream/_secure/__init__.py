@@ -1,0 +1,1 @@
+"""A site's side of secure aggregation. docs/secure-protocol.md has the wire form."""
