@@ -9,7 +9,7 @@ os.environ["FLWR_TELEMETRY_ENABLED"] = "0"  # Flower reads it on import.
 def no_settings_from_outside(monkeypatch):
     for name in (
         *("BOOTSTRAP", "PREFIX", "TIMEOUT", "KAFKA_CONFIG", "KEY_FILE", "TASK", "RESUME"),
-        *("URL", "TOKEN", "TOKEN_FILE", "CA_FILE"),
+        *("URL", "TOKEN", "TOKEN_FILE", "CA_FILE", "POLICY_FILE"),
     ):
         monkeypatch.delenv(f"FEDSTREAM_{name}", raising=False)
 

@@ -20,12 +20,15 @@ from fedstream._coordinator import Coordinator
 from fedstream._declarations import Like, declare, described
 from fedstream._errors import FedstreamError, RoundAborted, invalid
 from fedstream._ids import RoundId
+from fedstream._keys import FilePath
 from fedstream._login import is_url
 from fedstream._reports import Manifest, PrivacySpent, TaskState, TensorSpec
 from fedstream._result import Result
 from fedstream._round import Round
+from fedstream._secure.policy import Policy
 from fedstream._transports import transport_for
 from fedstream.flower._copies import copy_updates
+from fedstream.flower._instruction import CONFIG_KEY, base_file, config_digest
 from fedstream.flower._label import Label, fingerprint
 from fedstream.flower._sender import by_client, sent_weight
 from fedstream.flower._settings import SERVER_DEFAULTS, Settings
@@ -76,6 +79,7 @@ class _Plan:
     nodes: Collection[str]
     start: Mapping[str, Any]
     amend: Callable[[int], Mapping[str, Any]]
+    config: Mapping[str, str]
 
 
 def is_overridden(method: object, own: object) -> bool:
@@ -92,7 +96,9 @@ class Rounds:
         resume: bool | None,
         reset: Iterable[str] | None,
         like: Like | None = None,
+        policy: FilePath | None = None,
     ) -> None:
+        self._policy = policy
         self._like = [] if like is None else declare(like)
         self._given = connection, task, resume
         self._reset = [reset] if isinstance(reset, str) else list(reset or ())
@@ -113,18 +119,27 @@ class Rounds:
     def joined(self) -> bool:
         return self._joined
 
+    @property
+    def is_secure(self) -> bool:
+        return self._policy is not None
+
     def join(self, settings: Settings) -> None:
         """Looks at what the task already holds, and resumes it or starts a new run."""
         connection, task, resume = self._given
         self._connection = connection or settings.connection(SERVER_DEFAULTS)
         self._coordinator = Coordinator(self._connection)
         self._is_on_gateway = is_url(self._connection.bootstrap)
-        task = task or settings.text("task") or self._invited_task()
+        if self._policy is None:
+            self._policy = settings.text("policy-file")
+        secure_task = None if self._policy is None else Policy.read(self._policy).task
+        task = task or settings.text("task") or secure_task or self._invited_task()
         resume = settings.flag("resume") if resume is None else resume
         if resume and not task:
             raise FedstreamError("INVALID_ARGUMENT", "resuming needs a name: set fedstream-task")
         self._task = task or f"flower-{secrets.token_hex(6)}"
         log(INFO, "fedstream: task %r at %s", self._task, self._connection.bootstrap)
+        if self.is_secure:
+            log(INFO, "fedstream: under a policy, nodes are not asked to evaluate")
 
         state = self._first_contact()
         self.privacy = state.privacy
@@ -172,18 +187,22 @@ class Rounds:
         nodes: Collection[str],
         start: Mapping[str, Any],
         amend: Callable[[int], Mapping[str, Any]] = lambda _: {},
+        config: Mapping[str, Any] | None = None,
     ) -> Ticket:
         """`start` holds keywords for `Coordinator.start`, among them `weight_key`.
 
         `amend` gives more of them for fedstream's round number, unless an open round is picked up.
+        `config` is the instructions', to which the nodes of a secure round hold the server.
         """
-        label = Label(self._first, server_round, len(nodes), fingerprint(model, nodes, start))
+        bound = {CONFIG_KEY: config_digest(config or {})} if self.is_secure else {}
+        digest = fingerprint(model, nodes, {**start, **bound})
+        label = Label(self._first, server_round, len(nodes), digest)
         if self._open is not None and self._open[1] != label:
             # A node that has a new id would count twice, and another model's updates do not fit.
             log(INFO, "fedstream: the open round was for other nodes or another model, and ends")
             self._open[0].abort("the strategy went on with other nodes or another model")
             self._open = None
-        self._plan = _Plan(model, nodes, start, amend)
+        self._plan = _Plan(model, nodes, start, amend, bound)
         if self._open is None:
             return self._start(self._plan, label)
         log(INFO, "fedstream: picking up the open round, with the updates that it has")
@@ -192,7 +211,9 @@ class Rounds:
     def starting_point(self, model: ArrayRecord) -> dict[str, Any]:
         """Keywords that start a round from this model, and from no other run's optimiser state."""
         previous = self._previous
-        if previous is not None and previous.tensors == _bytes_of(model):
+        if self.is_secure:  # Never the job's own file, which a node could not write again.
+            base = self._coordinator.put_model(self._task, base_file(model))
+        elif previous is not None and previous.tensors == _bytes_of(model):
             base = previous.sha256
         else:
             arrays = {name: array.numpy() for name, array in model.items()}
@@ -217,6 +238,11 @@ class Rounds:
             replies = by_client(by_node)
         except FedstreamError as error:
             self._give_up(error.message)
+        if self.is_secure and (node := next((n for n in by_node if model_in(by_node[n])), "")):
+            self._give_up(
+                f"the reply of node {node} holds arrays that are not masked: give every node "
+                "fedstream's ClientApp, its key and the policy"
+            )
         if self._is_on_gateway and (node := next((n for n in by_node if model_in(by_node[n])), "")):
             self._give_up(
                 f"the reply of node {node} holds arrays, which a coordinator cannot forward "
@@ -265,7 +291,7 @@ class Rounds:
 
     def _start(self, plan: _Plan, label: Label) -> Ticket:
         fields = {**plan.start, **plan.amend(self._next)}
-        if self._is_private and "base" not in fields:
+        if (self._is_private or self.is_secure) and "base" not in fields:
             # The task's newest result may be another run's.
             fields |= self.starting_point(plan.model)
         round = self._coordinator.start(
@@ -274,7 +300,8 @@ class Rounds:
             described(_specs(plan.model), self._like),
             input_format="flower",
             output_format="safetensors",
-            config=label.to_config(),
+            config={**label.to_config(), **plan.config},
+            policy=self._policy,
             reset=self._reset,
             **fields,
         )
@@ -286,13 +313,19 @@ class Rounds:
     def _issue(self, round: Round, label: Label, start: Mapping[str, Any]) -> Ticket:
         bootstrap, prefix = self._connection.bootstrap, self._connection.prefix
         self._open = round, label
-        self._ticket = Ticket(self._task, round.number, start["weight_key"], bootstrap, prefix)
+        self._ticket = Ticket(
+            self._task, round.number, start["weight_key"], bootstrap, prefix, self.is_secure
+        )
         return self._ticket
 
     def _inherit(self, start: Mapping[str, Any]) -> None:
         """The strategy cannot tell an operator's settings from an earlier run's, and drops none."""
+        if "policy" in start and "policy" not in self._reset and not self.is_secure:
+            raise invalid(f"the task {self._task!r} is secure, so the strategy needs its policy")
         kept = [n for n in ("roster", "exclude", "privacy") if n in start and n not in self._reset]
         self._is_private = "privacy" in kept and _clips(start)
+        if "policy" in start and "roster" in kept:  # That is the policy's own.
+            kept.remove("roster")
         if kept:
             log(
                 WARNING,
@@ -443,7 +476,8 @@ class Rounds:
         """Errors go too, so that the manifest has their reasons."""
         carrying = [node for node, reply in replies.items() if model_in(reply)]
         failed = [node for node, reply in replies.items() if reply.has_error()]
-        if self._is_on_gateway:  # A coordinator's token sends no updates.
+        # A coordinator's token sends no updates, and a secure round takes only the sites' own.
+        if self._is_on_gateway or self.is_secure:
             for node in failed:
                 log(WARNING, "fedstream: node %s failed: %.500s", node, replies[node].error.reason)
             return

@@ -14,6 +14,7 @@ from fedstream import _start
 from fedstream._connection import Connection
 from fedstream._declarations import Like
 from fedstream._errors import invalid
+from fedstream._keys import FilePath
 from fedstream.flower._rounds import Outcome, Rounds, is_overridden
 from fedstream.flower._sender import by_client, without_note
 from fedstream.flower._settings import Settings
@@ -33,6 +34,9 @@ class FedAvg(strategy.FedAvg):
     the first round. A node's client id is that of its token, or else its node id, as text.
 
     `like` is the PyTorch module, from which rounds learn its buffers and tied weights.
+
+    `policy` is the file that makes the run secure. Nodes are then not asked to evaluate, and the
+    training metrics are the job's weighted means.
     """
 
     def __init__(
@@ -45,10 +49,11 @@ class FedAvg(strategy.FedAvg):
         tensor_rules: Mapping[str, _start.Rule] | None = None,
         reset: Iterable[str] | None = None,
         like: Like | None = None,
+        policy: FilePath | None = None,
         **kwargs: Any,  # noqa: ANN401
     ) -> None:
         super().__init__(*args, **kwargs)
-        self._rounds = Rounds(connection, task, resume, reset, like)
+        self._rounds = Rounds(connection, task, resume, reset, like, policy)
         self._given: dict[str, Any] = {} if roster is None else {"roster": _start.roster(roster)}
         if tensor_rules is not None:
             self._given["tensor_rules"] = tensor_rules
@@ -72,7 +77,7 @@ class FedAvg(strategy.FedAvg):
         return self._rounds.starting_point(arrays) if self._starts_from_model() else {}
 
     def _starts_from_model(self) -> bool:
-        return self._needs_base() or self._privacy is not None
+        return self._needs_base() or self._privacy is not None or self._rounds.is_secure
 
     def start(
         self,
@@ -137,7 +142,7 @@ class FedAvg(strategy.FedAvg):
             nodes = [str(message.metadata.dst_node_id) for message in messages]
             amend = partial(self._amendments, server_round, arrays)
             start = self._start_fields(server_round)
-            ticket = self._rounds.open(server_round, arrays, nodes, start, amend)
+            ticket = self._rounds.open(server_round, arrays, nodes, start, amend, config)
             ticketed = ConfigRecord({**config, **ticket.to_config()})
             for message in messages:
                 message.content = RecordDict({**message.content, self.configrecord_key: ticketed})
@@ -162,7 +167,7 @@ class FedAvg(strategy.FedAvg):
         self, server_round: int, arrays: ArrayRecord, config: ConfigRecord, grid: Grid
     ) -> Iterable[Message]:
         """As in Flower, except that rounds before the resumed one have no model to evaluate."""
-        if server_round < self._rounds.resumed_after:
+        if server_round < self._rounds.resumed_after or self._rounds.is_secure:
             return []
         return super().configure_evaluate(server_round, arrays, config, grid)
 
@@ -179,7 +184,7 @@ class FedAvg(strategy.FedAvg):
         }
 
     def _train_metrics(self, outcome: Outcome, replies: dict[str, Message]) -> MetricRecord | None:
-        if self.train_metrics_aggr_fn is aggregate_metricrecords:
+        if self.train_metrics_aggr_fn is aggregate_metricrecords or self._rounds.is_secure:
             return MetricRecord(outcome.manifest.metrics)
         members = outcome.contributors
         if not outcome.manifest.selected:

@@ -16,6 +16,7 @@ class Ticket:
     weight_key: str
     bootstrap: str
     prefix: str
+    secure: bool = False
 
     def to_config(self) -> dict[str, str | int]:
         return {_RESERVED + name: value for name, value in asdict(self).items()}
@@ -24,7 +25,8 @@ class Ticket:
     def from_config(cls, config: Mapping[str, Any]) -> "Ticket | None":
         if _RESERVED + "task" not in config:
             return None
-        return cls(**{field.name: config[_RESERVED + field.name] for field in fields(cls)})
+        names = (field.name for field in fields(cls) if _RESERVED + field.name in config)
+        return cls(**{name: config[_RESERVED + name] for name in names})
 
 
 def without_ticket(config: Mapping[str, Any]) -> dict[str, Any]:

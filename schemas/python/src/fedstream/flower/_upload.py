@@ -40,8 +40,8 @@ def upload(
             data = message_to_proto(reply).SerializeToString()
             client.send_bytes(ticket.task, ticket.round, data, format="flower")
         else:
-            arrays = _arrays_of(reply.content)
-            weight, metrics = _weight_and_metrics(reply.content, ticket.weight_key)
+            arrays = arrays_of(reply.content)
+            weight, metrics = weight_and_metrics(reply.content, ticket.weight_key)
             finite = {name: value for name, value in metrics.items() if name not in dropped}
             client.send(ticket.task, ticket.round, arrays, weight=weight, metrics=finite)
         return client.client_id
@@ -55,7 +55,7 @@ def model_in(reply: Message) -> ArrayRecord | None:
 
 def weight_of(reply: Message, weight_key: str) -> float | None:
     try:
-        return float(_weight_and_metrics(reply.content, weight_key)[0])
+        return float(weight_and_metrics(reply.content, weight_key)[0])
     except FedstreamError:
         return None
 
@@ -76,14 +76,14 @@ def _array_bytes(reply: Message) -> int:
     return sum(len(array.data) for record in records for array in record.values())
 
 
-def _arrays_of(content: RecordDict) -> dict[str, NDArray[Any]]:
+def arrays_of(content: RecordDict) -> dict[str, NDArray[Any]]:
     first, *others = content.array_records.values()
     if others:
         raise invalid(f"a reply must have one ArrayRecord, but has {1 + len(others)}")
     return {name: array.numpy() for name, array in first.items()}
 
 
-def _weight_and_metrics(content: RecordDict, weight_key: str) -> tuple[float, dict[str, object]]:
+def weight_and_metrics(content: RecordDict, weight_key: str) -> tuple[float, dict[str, object]]:
     if FIT_COUNT_RECORD in content.metric_records:
         weight_key = FIT_COUNT_KEY
     metrics = {k: v for record in content.metric_records.values() for k, v in record.items()}

@@ -22,6 +22,8 @@ from flwr.server.client_proxy import ClientProxy
 
 from fedstream import _start
 from fedstream._connection import Connection
+from fedstream._errors import invalid
+from fedstream._keys import FilePath
 from fedstream.flower._rounds import Rounds, is_overridden
 from fedstream.flower._sender import client_of
 from fedstream.flower._settings import Settings
@@ -38,8 +40,8 @@ _Failure = tuple[ClientProxy, FitRes] | BaseException
 class FedAvg(strategy.FedAvg):
     """Flower's older FedAvg, with the mean taken in fedstream. `inplace` has no effect.
 
-    `connection`, `task`, `resume`, `tensor_rules` and `reset` are as in `fedstream.flower.FedAvg`.
-    A tensor's name is its position: `"0"`, `"1"` and so on.
+    `connection`, `task`, `resume`, `tensor_rules`, `reset` and `policy` are as in
+    `fedstream.flower.FedAvg`. A tensor's name is its position: `"0"`, `"1"` and so on.
     """
 
     def __init__(
@@ -50,10 +52,11 @@ class FedAvg(strategy.FedAvg):
         resume: bool | None = None,
         tensor_rules: Mapping[str, _start.Rule] | None = None,
         reset: Iterable[str] | None = None,
+        policy: FilePath | None = None,
         **kwargs: Any,  # noqa: ANN401
     ) -> None:
         super().__init__(**kwargs)
-        self._rounds = Rounds(connection, task, resume, reset)
+        self._rounds = Rounds(connection, task, resume, reset, policy=policy)
         self._given = {} if tensor_rules is None else {"tensor_rules": tensor_rules}
         self._asked: list[str] = []
         self._expected = 0
@@ -71,6 +74,8 @@ class FedAvg(strategy.FedAvg):
         if initial is not None:
             self._rounds.check_resumed_model(_record_of(initial))
         resumed = self._rounds.take_resumed()
+        if self._rounds.is_secure and resumed is None and not (initial and initial.tensors):
+            raise invalid("no node with a policy gives its model, so give initial_parameters")
         return initial if resumed is None else _parameters_of(resumed.arrays)
 
     def configure_fit(
@@ -86,7 +91,8 @@ class FedAvg(strategy.FedAvg):
         if not instructions or not parameters.tensors:
             return instructions
         start = self._start_fields(server_round)
-        ticket = self._rounds.open(server_round, _record_of(parameters), self._asked, start)
+        model, config = _record_of(parameters), instructions[0][1].config
+        ticket = self._rounds.open(server_round, model, self._asked, start, config=config)
         return [
             (client, replace(ins, config={**ins.config, **ticket.to_config()}))
             for client, ins in instructions
@@ -107,6 +113,8 @@ class FedAvg(strategy.FedAvg):
         outcome = self._rounds.finish(server_round, replies, self._start_fields(server_round))
         if outcome is None:
             return None, {}
+        if self._rounds.is_secure:
+            return _parameters_of(outcome.arrays), outcome.manifest.metrics
         members = outcome.members
         reported = [
             (res.num_examples, without_ticket(res.metrics))
@@ -120,7 +128,7 @@ class FedAvg(strategy.FedAvg):
         self, server_round: int, parameters: Parameters, client_manager: ClientManager
     ) -> list[tuple[ClientProxy, EvaluateIns]]:
         """As in Flower, except that rounds before the resumed one have no model to evaluate."""
-        if server_round < self._rounds.resumed_after:
+        if server_round < self._rounds.resumed_after or self._rounds.is_secure:
             return []
         return super().configure_evaluate(server_round, parameters, client_manager)
 
