@@ -52,6 +52,7 @@ public final class FinalStep {
 
   private final Recipe recipe;
   private final Inputs inputs;
+  private final boolean areAllChanges;
 
   private final List<ByteString> slotValues = new ArrayList<>();
   private final Set<Integer> overflowed = new TreeSet<>();
@@ -60,6 +61,7 @@ public final class FinalStep {
   private FinalStep(Recipe recipe, Inputs inputs) {
     this.recipe = recipe;
     this.inputs = inputs;
+    this.areAllChanges = recipe.deltas() || recipe.scales();
   }
 
   /** The tensors of a recipe's state: float64, and named as in {@code m/fc.weight}. */
@@ -105,7 +107,7 @@ public final class FinalStep {
 
   private byte[] floats(int index, Tensor reduced, long first, int count) {
     Recipe.Part part = recipe.parts().get(index);
-    boolean areChanges = recipe.isChange(part);
+    boolean areChanges = areAllChanges || recipe.isMaskedChange(part);
     double[] values = Doubles.read(DType.FLOAT64, reduced.content(), first, count);
     double[] base = Doubles.readOrZeros(inputs.base().get(part.input().name()), first, count);
     double divisor = part.rule().equals(Folds.SUM) ? 1 : (double) inputs.clients();

@@ -96,12 +96,12 @@ public record Recipe(
         || compresses
         || scales()
         || hasState()
-        || parts.stream().anyMatch(this::isChange);
+        || parts.stream().anyMatch(this::isMaskedChange);
   }
 
-  /** Whether a part's reduced values lack the base. */
-  public boolean isChange(Part part) {
-    return deltas || scales() || (isMasked && part.isFloat() && !part.rule().equals(Folds.SUM));
+  /** Whether sites subtract the base from this part before they mask it. */
+  public boolean isMaskedChange(Part part) {
+    return isMasked && part.isFloat() && !part.rule().equals(Folds.SUM);
   }
 
   /** Whether a task's first model may come from this round, as from any plain mean. */
