@@ -2,12 +2,16 @@
 
 import json
 import re
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, closing
 from pathlib import Path
+from typing import Any
 
-from driver import Driver, model
+from consortium import HOLDERS, SITES, Consortium
+from driver import PATIENCE, Driver, model
 from gateway.servers import free_port, serving
 from playwright.sync_api import Locator, Page, expect
+
+from fedstream import Client, Connection
 
 MARKUP = '<img src=x onerror="alert(1)">/&amp;#?'
 
@@ -236,3 +240,31 @@ def test_behind_a_prefix_it_outlasts_outages(page: Page, driver: Driver, tmp_pat
         page.context.set_offline(False)
         expect(page.get_by_role("img", name="training from 3 to 2")).to_be_visible()
         expect(offline).to_be_hidden()
+
+
+def test_a_secure_round_names_the_holders_that_it_waits_for(
+    page: Page, driver: Driver, cluster: Any, tmp_path: Path
+) -> None:
+    near, far = HOLDERS
+    with closing(Consortium(tmp_path, driver.task)) as consortium:
+        consortium.start_holder(near, "--bootstrap", cluster.bootstrap)
+        driver.start(policy=consortium.content, goal=3)
+        page.goto(driver.link())
+        expect(round_card(page)).to_contain_text(re.compile(f"Waiting for the offer of {far}$"))
+
+        consortium.start_holder(far, "--bootstrap", cluster.bootstrap)
+        connection = Connection(cluster.bootstrap, timeout=PATIENCE, journal=tmp_path)
+        for site in SITES[:3]:
+            key, policy = consortium.keys[site], consortium.policy
+            with Client(connection, site, key=key, policy=policy) as client:
+                client.send_bytes(driver.task, 1, model(1), weight=7)
+            consortium.close()  # Both have made their offers.
+        consortium.start_holder(far, "--bootstrap", cluster.bootstrap)
+        expect(round_card(page)).to_contain_text(
+            re.compile(f"Closing.*3 of 3 updatesWaiting for the answer of {near}$")
+        )
+
+        consortium.start_holder(near, "--bootstrap", cluster.bootstrap)
+        expect(round_card(page)).to_contain_text("Completed")
+        expect(site_row(page, SITES[0])).to_be_visible()
+        expect(page.get_by_role("columnheader", name="Weight")).to_have_count(0)

@@ -59,7 +59,9 @@ export function siteColumns(rows, metric) {
 		...numbers("update", "training"),
 		// A secure round hides every weight, as 0.
 		numberColumn(rows, "Weight", "update", (row) =>
-			rows.some((any) => any.update?.weight) ? (row.update?.weight ?? null) : null,
+			rows.some((any) => any.update?.weight)
+				? (row.update?.weight ?? null)
+				: null,
 		),
 		changeColumn(rows),
 		rejectionColumn,
