@@ -11,8 +11,6 @@ import io.fedstream.proto.RoundReport;
 import io.fedstream.proto.RoundStatus;
 import io.fedstream.proto.Start;
 import io.fedstream.proto.TaskState;
-import io.fedstream.proto.TicketRequest;
-import io.fedstream.round.machine.Batches;
 import io.fedstream.round.machine.Holding;
 import io.fedstream.round.machine.Holds;
 import io.fedstream.round.machine.Machine;
@@ -32,10 +30,8 @@ import io.fedstream.round.proto.Tally;
 import io.fedstream.round.spec.Allowance;
 import io.fedstream.round.spec.Roster;
 import io.fedstream.round.spec.RoundSpec;
-import io.fedstream.secure.SecureMessages;
 import io.fedstream.wire.Draws;
 import io.fedstream.wire.EventTypes;
-import io.fedstream.wire.Sha256;
 import io.fedstream.wire.Topic;
 import java.util.List;
 import java.util.stream.LongStream;
@@ -54,7 +50,7 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
   private final PendingMarkers pendingMarkers;
   private final Claims claims;
   private final Claims scores;
-  private final Unmasking.Books books;
+  private final HolderExchange.Books books;
   private final JudgementCounts counts = new JudgementCounts();
   private final Rejections rejections;
   private final Outbox out;
@@ -70,7 +66,7 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
     this.claims = new Claims(state, "");
     this.scores = new Claims(state, "score-");
     this.books =
-        new Unmasking.Books(
+        new HolderExchange.Books(
             claims, scores, new Claims(state, "offer-"), new Claims(state, "answer-"));
     this.rejections = new Rejections(state);
     this.out = out;
@@ -169,49 +165,28 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
   }
 
   private void hearHolder(Judgement judgement) {
-    boolean isOffer = SecureMessages.unverified(judgement.getDetails().getSecure()).hasOffer();
-    Claims book = isOffer ? books.offers() : books.answers();
-    boolean isNews = !book.has(judgement.getReceipt().getClient());
-    var unused = book.stake(Tally.newBuilder(), judgement);
-    if (isNews) {
+    HolderExchange holders = holders();
+    if (holders.hear(judgement)) {
       out.send(opening().build());
-      closeIfAnswered();
+      holders.closeIfAnswered(tally.require());
     }
   }
 
-  /** Every lane has seen a secure round's first cut, so its members are known. */
   private void askHolders(Marker cut) {
-    TicketRequest request =
-        unmasking().request(RoundSpec.of(start.require().getCommand().getStart()));
-    boolean isEmpty = request.getSerializedSize() == 0;
+    HolderExchange holders = holders();
     Tally.Builder round = tally.require().toBuilder();
     long moved = round.getDeadlineMs();
-    new Closing(start.require(), out).startHoldersTime(round, cut);
-    tally.set(round.setRequestSha256(isEmpty ? "" : Sha256.of(request.toByteArray())).build());
+    holders.ask(round, cut);
+    tally.set(round.build());
     if (moved > 0) {
       cancelWake(moved);
     }
-    Note.Builder part = Stage.note(start.require().getTask(), start.require().getRound());
-    Batches.forEach(
-        request.getUpdatesList(),
-        batch ->
-            out.send(part.setTickets(TicketRequest.newBuilder().addAllUpdates(batch)).build()));
-    Batches.forEach(
-        request.getScoresList(),
-        batch -> out.send(part.setTickets(TicketRequest.newBuilder().addAllScores(batch)).build()));
     out.send(opening().build());
-    closeIfAnswered();
+    holders.closeIfAnswered(tally.require());
   }
 
-  private void closeIfAnswered() {
-    Tally round = tally.require();
-    if (round.hasRequestSha256() && unmasking().missingAnswers(round).isEmpty()) {
-      new Closing(start.require(), out).onLastAnswer();
-    }
-  }
-
-  private Unmasking unmasking() {
-    return new Unmasking(start.require(), books);
+  private HolderExchange holders() {
+    return new HolderExchange(start.require(), books, out);
   }
 
   private void count(Tally.Builder round, Judgement judgement) {
@@ -313,8 +288,8 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
       attendance(round).addTo(report, rejections.listWith(List.of()));
       if (round.getIsSecure()) {
         report
-            .addAllMissingOffers(unmasking().missingOffers())
-            .addAllMissingAnswers(unmasking().missingAnswers(round));
+            .addAllMissingOffers(holders().missingOffers())
+            .addAllMissingAnswers(holders().missingAnswers(round));
       }
       if (round.getSummariesCount() > 0) {
         report.addAllLanesBeforeCut(
@@ -457,7 +432,7 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
       opened.setPreviousRound(opening.getPreviousRound());
     }
     if (round.getIsSecure()) {
-      opened.setSecure(unmasking().progress(round));
+      opened.setSecure(holders().progress(round));
     }
     return Stage.note(opening.getTask(), opening.getRound())
         .setOpened(opened)
@@ -483,7 +458,7 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
             closing,
             round,
             claims,
-            round.getIsSecure() ? unmasking() : null,
+            round.getIsSecure() ? new Unmasking(holders()) : null,
             out,
             parallelism)
         .give(scores, superseded, rejections.listWith(superseded));

@@ -7,14 +7,10 @@ import io.fedstream.aggregate.Recipe;
 import io.fedstream.aggregate.rule.Folds;
 import io.fedstream.proto.Answer;
 import io.fedstream.proto.Code;
-import io.fedstream.proto.Member;
 import io.fedstream.proto.SignedMessage;
-import io.fedstream.proto.TaskState;
 import io.fedstream.proto.Ticket;
 import io.fedstream.proto.TicketRequest;
-import io.fedstream.round.proto.Marker;
-import io.fedstream.round.proto.TallyOrBuilder;
-import io.fedstream.round.spec.RoundSpec;
+import io.fedstream.round.proto.Tally;
 import io.fedstream.secure.FixedPoint;
 import io.fedstream.secure.SecureMessages;
 import io.fedstream.secure.SecurePolicy;
@@ -24,12 +20,8 @@ import java.util.List;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
-/**
- * The ledger's part in a secure round: the holders' offers, the request to them, and their answers.
- */
+/** Takes the masks off a secure round's tallies, for its verdict. */
 final class Unmasking {
-  /** The earliest records of each kind. */
-  record Books(Claims updates, Claims scores, Claims offers, Claims answers) {}
 
   /**
    * What the tallies say.
@@ -39,62 +31,24 @@ final class Unmasking {
   record Unmasked(long weightUnits, Struct metrics, Struct scores) {}
 
   private final SecurePolicy policy;
-  private final Books books;
+  private final HolderExchange holders;
 
-  Unmasking(Marker start, Books books) {
-    this.policy = SecurePolicy.of(start.getCommand().getStart().getPolicy());
-    this.books = books;
-  }
-
-  /** As sites and holders see it. Publish adds where the request lies. */
-  TaskState.SecureRound progress(TallyOrBuilder round) {
-    return TaskState.SecureRound.newBuilder()
-        .addAllOffers(
-            policy.holders().stream()
-                .filter(books.offers()::has)
-                .map(books.offers()::secure)
-                .toList())
-        .addAllMissingOffers(missingOffers())
-        .setClosed(round.hasFirstCut())
-        .addAllMissingAnswers(missingAnswers(round))
-        .build();
-  }
-
-  List<String> missingOffers() {
-    return policy.holders().stream().filter(holder -> !books.offers().has(holder)).toList();
-  }
-
-  List<String> missingAnswers(TallyOrBuilder round) {
-    return round.getRequestSha256().isEmpty()
-        ? List.of()
-        : policy.holders().stream().filter(holder -> !books.answers().has(holder)).toList();
-  }
-
-  /** Once every lane has seen the first cut. A round that cannot have a result uncovers no sum. */
-  TicketRequest request(RoundSpec spec) {
-    List<Member> members = spec.takesOnlyScores() ? List.of() : books.updates().members();
-    List<Member> scorers = books.scores().members();
-    TicketRequest.Builder request = TicketRequest.newBuilder();
-    if (members.size() >= spec.minClients()) {
-      members.forEach(member -> request.addUpdates(books.updates().secure(member.getClient())));
-    }
-    if (scorers.size() >= policy.content().getMinMembers()) {
-      scorers.forEach(scorer -> request.addScores(books.scores().secure(scorer.getClient())));
-    }
-    return request.build();
+  Unmasking(HolderExchange holders) {
+    this.policy = holders.policy();
+    this.holders = holders;
   }
 
   /** Throws why the round must abort. */
-  Unmasked unmask(RoundSpec spec, TallyOrBuilder round) {
-    List<String> silent = missingAnswers(round);
+  Unmasked unmask(Tally round) {
+    List<String> silent = holders.missingAnswers(round);
     if (!silent.isEmpty()) {
       throw new FedstreamException(Code.DEADLINE_EXCEEDED, "no answer came from " + named(silent));
     }
-    TicketRequest request = request(spec);
+    TicketRequest request = holders.request();
     List<Answer> answers = new ArrayList<>();
     for (String holder :
         round.getRequestSha256().isEmpty() ? List.<String>of() : policy.holders()) {
-      Answer answer = SecureMessages.unverified(books.answers().secure(holder)).getAnswer();
+      Answer answer = SecureMessages.unverified(holders.answers().secure(holder)).getAnswer();
       if (!answer.getRefusal().isEmpty()) {
         throw spoilt(
             named(List.of(holder)) + " refused to answer: " + Text.printable(answer.getRefusal()));
@@ -138,13 +92,13 @@ final class Unmasking {
     return policy.fixedPoint().weight(totals.weightUnits());
   }
 
-  Claims answers() {
-    return books.answers();
+  HolderExchange holders() {
+    return holders;
   }
 
-  static String named(List<String> holders) {
-    return (holders.size() == 1 ? "holder " : "holders ")
-        + holders.stream().map(Text::quote).collect(Collectors.joining(", "));
+  static String named(List<String> names) {
+    return (names.size() == 1 ? "holder " : "holders ")
+        + names.stream().map(Text::quote).collect(Collectors.joining(", "));
   }
 
   private long[] sum(List<Ticket> tickets, Stream<List<Long>> masks, String what) {

@@ -263,16 +263,16 @@ final class Verdict {
     }
     if (unmasking != null) {
       try {
-        unmasked = unmasking.unmask(spec, tally);
+        unmasked = unmasking.unmask(tally);
       } catch (FedstreamException e) {
         return abort(e.code(), e.getMessage());
       }
       totalWeights[0] = unmasking.totalWeight(unmasked);
-      if (!unmasking.missingOffers().isEmpty() && tally.getRequestSha256().isEmpty()) {
+      if (!unmasking.holders().missingOffers().isEmpty() && tally.getRequestSha256().isEmpty()) {
         verdict.setIsShort(true);
         return abort(
             Code.FAILED_PRECONDITION,
-            "no offer came from " + Unmasking.named(unmasking.missingOffers()));
+            "no offer came from " + Unmasking.named(unmasking.holders().missingOffers()));
       }
     }
     Optional<String> shortfall =
@@ -291,9 +291,10 @@ final class Verdict {
     List<Member> folded = new ArrayList<>(members);
     List<Receipt> leftOut = new ArrayList<>(superseded);
     if (unmasking != null) {
-      folded.addAll(unmasking.answers().members());
+      folded.addAll(unmasking.holders().answers().members());
       leftOut.replaceAll(update -> asParty(update, /* isHolder= */ false));
       unmasking
+          .holders()
           .answers()
           .superseded()
           .forEach(answer -> leftOut.add(asParty(answer, /* isHolder= */ true)));
@@ -387,7 +388,11 @@ final class Verdict {
   private Manifest.Builder manifestHead() {
     Manifest.Builder head = Manifest.newBuilder();
     if (unmasking != null) {
-      unmasking.answers().members().forEach(answer -> head.addHolders(withoutWeight(answer)));
+      unmasking
+          .holders()
+          .answers()
+          .members()
+          .forEach(answer -> head.addHolders(withoutWeight(answer)));
     }
     if (start.hasPreviousRound()) {
       head.setPreviousRound(start.getPreviousRound());
