@@ -2,7 +2,8 @@
 
 A round lasts from the first update sent until the aggregate exists. A fold is Flower's FedAvg on
 replies in memory. A secure round is Flower's SecAgg+ on large updates, from the first key until the
-aggregate exists. FEDSTREAM_LAUNCHER names another build of fedstream to compare.
+aggregate exists, both over bare TCP and in Flower's deployment runtime. FEDSTREAM_LAUNCHER names
+another build of fedstream to compare.
 """
 
 import argparse
@@ -31,7 +32,7 @@ VARIANTS = {
     ("flower", "round"): ["grpc-bidi"],
     ("flare", "round"): ["tcp"],
     ("flower", "fold"): ["aggregate_fit", "aggregate_train"],
-    ("flower", "secure"): ["secaggplus"],
+    ("flower", "secure"): [secagg.BARE_TCP, secagg.DEPLOYMENT],
 }
 
 
@@ -113,6 +114,7 @@ def measure_peer(
     senders = arguments.senders
     figures = []
     for variant in VARIANTS[peer, measure]:
+        runs = secagg.DEPLOYMENT_RUNS if variant == secagg.DEPLOYMENT else arguments.runs
         figure: Figure = {
             "measure": measure,
             "workload": workload,
@@ -120,9 +122,11 @@ def measure_peer(
             "variant": variant,
             "clientsAsked": clients,
             "limitSeconds": arguments.limit,
-            "runs": arguments.runs,
+            "runs": runs,
         }
-        if measure != "fold":
+        if measure == "secure":
+            figure["label"] = secagg.LABELS[variant]
+        if measure != "fold" and variant != secagg.DEPLOYMENT:
             figure["senders"] = senders
         title = f"{figure['subject']} ({variant}), {measure}, {workload}"
         say(title)
@@ -132,7 +136,7 @@ def measure_peer(
                 variant=variant,
                 workload=workload,
                 clients=clients,
-                runs=arguments.runs,
+                runs=runs,
                 limit=arguments.limit,
                 senders=senders,
                 updates_folder=folder,
@@ -141,7 +145,7 @@ def measure_peer(
             try:
                 figure |= supervisor.measure(trial, LOGS / f"{peer}-{variant}-{workload}.log")
                 if measure == "secure":
-                    figure["note"] = secagg.note(figure["clients"])
+                    figure["note"] = secagg.note(variant, figure["clients"])
             except TrialError as error:
                 figure["failure"] = f"{title}, has no figure: {error}"
                 say(figure["failure"])
@@ -151,6 +155,13 @@ def measure_peer(
 
 def seconds_per_update(figure: Figure) -> float:
     return float(figure[table.JUDGED_BY[figure["measure"]]]["median"] / figure["clients"])
+
+
+def shown(figures: list[Figure]) -> list[Figure]:
+    """Every labelled variant that finished, or else the fastest."""
+    finished = [figure for figure in figures if "failure" not in figure]
+    labelled = [figure for figure in finished if "label" in figure]
+    return labelled or sorted(finished, key=seconds_per_update)[:1]
 
 
 def compare(arguments: argparse.Namespace, folder: str) -> int:
@@ -167,15 +178,14 @@ def compare(arguments: argparse.Namespace, folder: str) -> int:
     for measure, workload, peer in cases(arguments):
         theirs = measure_peer(peer, measure, workload, arguments, folder)
         keep(theirs)
-        if finished := [figure for figure in theirs if "failure" not in figure]:
-            best = min(finished, key=seconds_per_update)
-            ours = measure_fedstream(measure, workload, best["clients"], arguments.runs)
+        for figure in shown(theirs):
+            ours = measure_fedstream(measure, workload, figure["clients"], arguments.runs)
             keep(ours)
-            pairs.append((best, next(each for each in ours if each["subject"] == "fedstream")))
+            pairs.append((figure, next(each for each in ours if each["subject"] == "fedstream")))
             if (measure, workload) == ("round", "large"):
-                both = measure_fedstream("compression", workload, best["clients"], arguments.runs)
+                both = measure_fedstream("compression", workload, figure["clients"], arguments.runs)
                 keep(both)
-                pairs.append((best, next(each for each in both if each["subject"] == "int8")))
+                pairs.append((figure, next(each for each in both if each["subject"] == "int8")))
 
     failures = [f"- {figure['failure']}." for figure in figures if "failure" in figure]
     print(table.markdown(pairs), *failures, sep="\n")

@@ -1,6 +1,7 @@
 """A Flower round under SecAgg+: its `SecAggPlusWorkflow`, and a `ClientApp` with `secaggplus_mod`.
 
-Each client is a node with keys and state of its own, and a few sender processes host them all.
+Each client is a node with keys and state of its own. Over bare TCP, a few sender processes host
+them all. In the deployment runtime, each is a SuperNode.
 """
 
 import multiprocessing
@@ -8,7 +9,6 @@ import socket
 from contextlib import suppress
 from typing import Any, cast
 
-import numpy as np
 from flwr.app import ArrayRecord, ConfigRecord, Context, RecordDict
 from flwr.client.mod import secaggplus_mod
 from flwr.clientapp import ClientApp
@@ -23,11 +23,10 @@ from flwr.server.workflow.constant import MAIN_CONFIGS_RECORD, MAIN_PARAMS_RECOR
 from flwr.serverapp import Grid
 from flwr.supercore.task_identity import TaskIdentity
 
-from peers_harness import loopback, secagg
+from peers_harness import flower_deployment, loopback, secagg
 from peers_harness.flower_link import Link, LinkGrid
 from peers_harness.flower_round import NO_MODEL, Results, Sender
 from peers_harness.trial import Runs, Trial
-from peers_harness.updates import Tensors
 
 Shapes = dict[str, tuple[int, ...]]
 
@@ -39,13 +38,8 @@ def context_of(node: int) -> Context:
     return Context(RUN, node, {}, RecordDict(), {})
 
 
-def without_scalars(file: Tensors) -> Tensors:
-    """The workflow rescales the sum in place, which misses a scalar but not a vector of one."""
-    return {name: np.atleast_1d(tensor) for name, tensor in file.items()}
-
-
 def send(address: tuple[str, int]) -> None:
-    sender = Sender([without_scalars(file) for file in Trial.current().files()])
+    sender = Sender([secagg.without_scalars(file) for file in Trial.current().files()])
     app = ClientApp(lambda context: sender, mods=[secaggplus_mod])
     contexts: dict[int, Context] = {}
     link = Link(socket.create_connection(address))
@@ -59,10 +53,10 @@ def send(address: tuple[str, int]) -> None:
 class TimedStrategy(FedAvg):
     """Asks every client, and stops the clock when it is handed the unmasked mean."""
 
-    def __init__(self, runs: Runs, grid: Grid, shapes: Shapes) -> None:
+    def __init__(self, runs: Runs, grid: Grid, nodes: list[int], shapes: Shapes) -> None:
         super().__init__()
         self._runs, self._shapes = runs, shapes
-        self._nodes = [GridClientProxy(FIRST_NODE + i, grid, RUN) for i in range(runs.clients)]
+        self._nodes = [GridClientProxy(node, grid, RUN) for node in nodes[: runs.clients]]
         self.finished = False
 
     def configure_fit(
@@ -82,7 +76,7 @@ class TimedStrategy(FedAvg):
         return None, {}
 
 
-def play_round(runs: Runs, grid: Grid, shapes: Shapes) -> None:
+def play_round(runs: Runs, grid: Grid, nodes: list[int], shapes: Shapes) -> None:
     workflow = SecAggPlusWorkflow(
         secagg.NUM_SHARES,
         secagg.RECONSTRUCTION_THRESHOLD,
@@ -91,7 +85,7 @@ def play_round(runs: Runs, grid: Grid, shapes: Shapes) -> None:
         quantization_range=1 << secagg.quantization_bits(runs.clients),
         modulus_range=1 << secagg.MODULUS_BITS,
     )
-    strategy = TimedStrategy(runs, grid, shapes)
+    strategy = TimedStrategy(runs, grid, nodes, shapes)
     context = LegacyContext(context_of(SUPERLINK_NODE_ID), strategy=strategy)
     context.state[MAIN_CONFIGS_RECORD] = ConfigRecord({Key.CURRENT_ROUND: 1})
     context.state[MAIN_PARAMS_RECORD] = ArrayRecord()
@@ -101,9 +95,14 @@ def play_round(runs: Runs, grid: Grid, shapes: Shapes) -> None:
         raise RuntimeError("SecAgg+ halted without an aggregate")
 
 
-def main() -> None:
-    trial = Trial.current()
+def play_rounds(trial: Trial, grid: Grid, nodes: list[int]) -> None:
     shapes = {name: tensor.shape for name, tensor in trial.files()[0].items()}
+    runs = Runs(trial)
+    while not runs.done:
+        play_round(runs, grid, nodes, shapes)
+
+
+def run_over_tcp(trial: Trial) -> None:
     # Flower stamps these on every message.
     TaskIdentity.run_id, TaskIdentity.node_id, TaskIdentity.task_id = RUN, SUPERLINK_NODE_ID, 1
     spawning = multiprocessing.get_context("spawn")
@@ -111,10 +110,12 @@ def main() -> None:
         for _ in range(trial.senders):
             spawning.Process(target=send, args=[server.getsockname()], daemon=True).start()
         grid = cast(Grid, LinkGrid([Link(server.accept()[0]) for _ in range(trial.senders)]))
+    play_rounds(trial, grid, [FIRST_NODE + client for client in range(trial.clients)])
 
-    runs = Runs(trial)
-    while not runs.done:
-        play_round(runs, grid, shapes)
+
+def main() -> None:
+    trial = Trial.current()
+    {secagg.BARE_TCP: run_over_tcp, secagg.DEPLOYMENT: flower_deployment.run}[trial.variant](trial)
 
 
 if __name__ == "__main__":

@@ -23,7 +23,8 @@ QUIET = {
     "FLWR_DISABLE_UPDATE_CHECK": "1",
     "FLWR_LOG_LEVEL": "ERROR",
 }
-MAX_RESIDENT_BYTES = 12 * 10**9
+# Ten SuperNodes and their ClientApps pass 15 GB. The sum counts a shared page in every process.
+MAX_RESIDENT_BYTES = 18 * 10**9
 SAMPLE_SECONDS = 0.1
 GRACE_SECONDS = 60  # For starting, and for folding what had arrived by the limit.
 

@@ -11,12 +11,16 @@ def line(cells: list[str]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
+def subject(figure: Figure) -> str:
+    return " ".join(figure[key] for key in ("subject", "label") if key in figure)
+
+
 def row(figure: Figure, ratio: str) -> str:
     times = [
         "{median:.3g} ({min:.3g} to {max:.3g})".format(**figure[key])
         for key in ("seconds", "cpuSeconds")
     ]
-    what = [figure["measure"], figure["workload"], f"{figure['clients']:,}", figure["subject"]]
+    what = [figure["measure"], figure["workload"], f"{figure['clients']:,}", subject(figure)]
     return line([*what, *times, f"{figure['peakMegabytes']:,.0f}", ratio])
 
 
@@ -33,11 +37,13 @@ def notes(peer: Figure) -> list[str]:
             f"did not finish {peer['clientsAsked']:,} updates in {peer['limitSeconds']:g} s,"
             f" so both ran {peer['clients']:,}"
         )
+    if peer["runs"] == 1:
+        facts.append("one timed run")
     if "note" in peer:
         facts.append(peer["note"])
     if "senders" in peer:
         facts.append(f"{peer['senders']} client processes sent all the updates")
-    else:
+    elif peer["measure"] == "fold":
         facts.append(f"`{peer['variant']}` was the faster API")
     facts.append(f"floats within {peer['floatError']:.0e} of NumPy's mean")
     if not peer["integersRight"]:
@@ -54,7 +60,7 @@ def markdown(pairs: list[tuple[Figure, Figure]]) -> str:
             rows.append(our_row)
         against = " in int8, against float32" if ours["measure"] == "compression" else ""
         rows.append(row(peer, f"{ratio(peer, ours):.2f} times{against}"))
-        where = f"{peer['subject']}, {peer['measure']}, {peer['workload']}"
+        where = f"{subject(peer)}, {peer['measure']}, {peer['workload']}"
         if not against:
             footnotes.append(f"- {where}: {'; '.join(notes(peer))}.")
     legend = (

@@ -14,6 +14,7 @@ from peers_harness import updates
 from peers_harness.updates import Tensors
 
 VARIABLE = "PEERS_TRIAL"
+ROOT_VARIABLE = "PEERS_ROOT"  # The trial's first process, if another one reads the clocks.
 HEADROOM = 0.9  # So that a reduced size still fits the limit in a slower run.
 
 
@@ -53,12 +54,15 @@ class Trial:
 
 
 def cpu_seconds() -> float:
-    """Of this process and all its descendants."""
-    total = time.process_time()
-    for child in psutil.Process().children(recursive=True):
+    """Of all the trial's processes, even those that have ended."""
+    root = psutil.Process(int(os.environ.get(ROOT_VARIABLE, os.getpid())))
+    total = time.process_time()  # Finer than psutil's ticks.
+    for process in [root, *root.children(recursive=True)]:
         with suppress(psutil.NoSuchProcess):
-            times = child.cpu_times()
-            total += times.user + times.system
+            times = process.cpu_times()
+            total += times.children_user + times.children_system
+            if process.pid != os.getpid():
+                total += times.user + times.system
     return total
 
 

@@ -32,10 +32,13 @@ class Check:
     integers_right: bool
 
 
+def load_one(folder: Path, workload: str, file: int) -> Tensors:
+    """The file's tensors, in order of name."""
+    return dict(sorted(load_file(folder / f"{workload}-{file}.safetensors").items()))
+
+
 def load(folder: Path, workload: str) -> list[Tensors]:
-    """Every file's tensors, in order of name."""
-    files = [load_file(folder / f"{workload}-{file}.safetensors") for file in range(FILES)]
-    return [dict(sorted(tensors.items())) for tensors in files]
+    return [load_one(folder, workload, file) for file in range(FILES)]
 
 
 def check(aggregate: Tensors, files: list[Tensors], clients: int) -> Check:
