@@ -38,10 +38,10 @@ final class Compressor {
   private static final Duration IF_OPEN = Duration.ofHours(1);
   private static final Duration AFTER_FAILURE = Duration.ofMinutes(1);
 
-  /** An update as it goes out, and who must hear of its receipt. */
-  record Prepared(Update update, Consumer<Receipt> onReceipt) {
+  /** An update as it goes out, who must hear of its receipt, and what to do once Kafka has it. */
+  record Prepared(Update update, Consumer<Receipt> onReceipt, Runnable onSent) {
     static Prepared plain(Update update) {
-      return new Prepared(update, receipt -> {});
+      return new Prepared(update, receipt -> {}, () -> {});
     }
   }
 
@@ -149,7 +149,8 @@ final class Compressor {
     Update compressed = update.withContent(content).withFormat(Formats.SAFETENSORS);
     return new Prepared(
         base.map(choice -> compressed.withBase(choice.sha256())).orElse(compressed),
-        rests == null ? receipt -> {} : rests.keep(round, from, encoder.rest()));
+        rests == null ? receipt -> {} : rests.keep(round, from, encoder.rest()),
+        () -> {});
   }
 
   /** The name covers the cluster, so that no change goes to another consortium. */

@@ -14,7 +14,7 @@ interface Delivery extends AutoCloseable {
         : new KafkaDelivery(connection, notes);
   }
 
-  /** May return before Kafka has the update. */
+  /** May return before Kafka has the update, but has then read all of it. */
   void send(Update update, Progress progress);
 
   void flush();

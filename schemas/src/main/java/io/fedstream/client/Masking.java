@@ -59,7 +59,7 @@ final class Masking {
   }
 
   /** Waits for the update's round to be ready. */
-  Update mask(Update update) {
+  Compressor.Prepared mask(Update update) {
     check(update.round().task(), update.client(), update.key());
     if (update.isForCurrentRound()) {
       throw FedstreamException.invalid("a secure task is never asynchronous, so name the round");
@@ -87,7 +87,7 @@ final class Masking {
   }
 
   /** {@code state} has the update's round open and ready. */
-  Update mask(Update update, TaskState state) {
+  Compressor.Prepared mask(Update update, TaskState state) {
     Optional<ModelChoice> base = ModelChoice.of(state);
     String sha256 = base.map(ModelChoice::sha256).orElse(Masker.NO_BASE);
     Masker masker = masker(state, update.client(), update.key());
@@ -112,7 +112,8 @@ final class Masking {
                 () -> link.get().model(state, base.orElseThrow()).tensors(),
                 weight,
                 metrics);
-    return update.asSecure(masked).withBase(sha256);
+    return new Compressor.Prepared(
+        update.asSecure(masked).withBase(sha256), receipt -> {}, masked.release());
   }
 
   /** Checks the offers, and notes the round on disk. */

@@ -50,7 +50,9 @@ public final class Sender implements AutoCloseable {
 
   /** {@code progress} hears of the bytes that Kafka has acknowledged. */
   public void send(Update update, Progress progress) {
-    delivery.send(prepare(update).update(), progress);
+    Compressor.Prepared prepared = prepare(update);
+    delivery.send(prepared.update(), progress);
+    prepared.onSent().run();
   }
 
   /** Waits until Kafka has acknowledged every update that was queued. */
@@ -90,6 +92,7 @@ public final class Sender implements AutoCloseable {
     Compressor.Prepared prepared = prepare(update);
     Optional<Receipt> receipt =
         delivery.exchange(prepared.update(), progress, patience, expectsReceipt);
+    prepared.onSent().run();
     receipt.ifPresent(prepared.onReceipt());
     return receipt;
   }
@@ -97,7 +100,7 @@ public final class Sender implements AutoCloseable {
   private Compressor.Prepared prepare(Update update) {
     return connection
         .policy()
-        .map(policy -> Compressor.Prepared.plain(new Masking(policy, this::reader).mask(update)))
+        .map(policy -> new Masking(policy, this::reader).mask(update))
         .orElseGet(() -> compressor.prepare(update));
   }
 

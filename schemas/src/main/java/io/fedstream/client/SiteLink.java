@@ -42,7 +42,7 @@ final class SiteLink implements AutoCloseable {
   /** For the open round of {@code state}. */
   Compressor.Prepared prepare(Update update, TaskState state) {
     return masking
-        .map(masks -> Compressor.Prepared.plain(masks.mask(update, state)))
+        .map(masks -> masks.mask(update, state))
         .orElseGet(() -> compressor.prepare(update, state));
   }
 

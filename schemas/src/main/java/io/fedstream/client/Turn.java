@@ -212,7 +212,7 @@ public final class Turn {
     Optional<Receipt> receipt =
         outages.waitOut(
             () -> link.delivery().exchangeQuickly(prepared.update(), patience, expectsReceipt));
-
+    prepared.onSent().run();
     if (receipt.isPresent()) {
       earlier.add(receipt.get());
       checkUnjudged(); // The job judges a site's records in order.

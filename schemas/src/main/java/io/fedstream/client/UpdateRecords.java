@@ -13,6 +13,7 @@ import io.fedstream.wire.Headers;
 import io.fedstream.wire.Sha256;
 import io.fedstream.wire.SignedHeaders;
 import io.fedstream.wire.Topic;
+import java.nio.ByteBuffer;
 import java.security.MessageDigest;
 import java.util.AbstractList;
 import java.util.ArrayList;
@@ -89,7 +90,7 @@ public final class UpdateRecords extends AbstractList<ProducerRecord<byte[], byt
   @Override
   public ProducerRecord<byte[], byte[]> get(int index) {
     long start = (long) Objects.checkIndex(index, count) * Chunk.BYTES;
-    byte[] value = content.slice(start, Math.min(Chunk.BYTES, content.size() - start)).toArray();
+    byte[] value = arrayOf(content.slice(start, Math.min(Chunk.BYTES, content.size() - start)));
     var record = new ProducerRecord<>(topic, null, key, value, headers);
     if (count > 1) {
       record.headers().add(Records.newHeader(Headers.CHUNK, new Chunk(index, count)));
@@ -124,6 +125,14 @@ public final class UpdateRecords extends AbstractList<ProducerRecord<byte[], byt
   /** The size of the first {@code chunks} chunks. */
   long bytesIn(int chunks) {
     return Math.min(content.size(), (long) chunks * Chunk.BYTES);
+  }
+
+  /** A producer only reads it, so a chunk that is one whole array needs no copy. */
+  private static byte[] arrayOf(Bytes chunk) {
+    ByteBuffer run = chunk.size() == 0 ? ByteBuffer.allocate(0) : chunk.run(0);
+    return run.remaining() == chunk.size() && run.array().length == chunk.size()
+        ? run.array()
+        : chunk.toArray();
   }
 
   private void addHeaders(Update update, String sha256, String crc32) {

@@ -18,6 +18,8 @@ import io.fedstream.tensor.Bytes;
 import io.fedstream.tensor.Limits;
 import io.fedstream.wire.Encoding;
 import io.fedstream.wire.Sha256;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.nio.file.Path;
 import java.security.MessageDigest;
 import java.security.PrivateKey;
@@ -243,12 +245,16 @@ public final class KeyHolder implements AutoCloseable {
     MessageDigest digest = Sha256.newDigest();
     folder.writeSum(
         out -> {
+          long[] page = new long[PAGE_WORDS];
+          ByteBuffer bytes =
+              ByteBuffer.allocate(PAGE_WORDS * Long.BYTES).order(ByteOrder.LITTLE_ENDIAN);
           for (long first = 0; first < words; first += PAGE_WORDS) {
-            long[] page = new long[(int) Math.min(PAGE_WORDS, words - first)];
+            int length = Long.BYTES * (int) Math.min(PAGE_WORDS, words - first);
+            Arrays.fill(page, 0);
             masks.addTo(page);
-            byte[] bytes = Masks.toBytes(page);
-            digest.update(bytes);
-            out.write(bytes);
+            bytes.asLongBuffer().put(page);
+            digest.update(bytes.array(), 0, length);
+            out.write(bytes.array(), 0, length);
           }
         });
     return Sha256.hex(digest);

@@ -11,12 +11,10 @@ import io.fedstream.proto.Start;
 import io.fedstream.proto.TaskState;
 import io.fedstream.proto.Ticket;
 import io.fedstream.tensor.Bytes;
-import io.fedstream.tensor.Spool;
 import io.fedstream.tensor.Tensor;
 import io.fedstream.wire.PackedTensors;
 import io.fedstream.wire.Sha256;
 import java.nio.file.Path;
-import java.security.MessageDigest;
 import java.security.PrivateKey;
 import java.security.SecureRandom;
 import java.util.ArrayList;
@@ -34,7 +32,6 @@ public final class Masker {
   /** As a base's digest, in a round that has none. */
   public static final String NO_BASE = "none";
 
-  private static final long MAX_WORDS_ON_HEAP = 1 << 20;
   private static final SecureRandom RANDOM = new SecureRandom();
 
   private final SecurePolicy policy;
@@ -104,25 +101,20 @@ public final class Masker {
     List<byte[]> seeds = newSeeds();
     Masks masks = new Masks(seeds);
     Ticket.Builder ticket = tally(masks, units, units, isNoisy() ? Map.of() : metrics);
-    // They outlive many collections while they are sent, so a file costs less than the heap.
-    Spool spool = encoder.words() > MAX_WORDS_ON_HEAP ? Spool.inFile() : Spool.onHeap();
-    List<Spool.Block> blocks = new ArrayList<>();
-    MessageDigest digest = Sha256.newDigest();
+    MaskedValues values = new MaskedValues(encoder.words());
     try {
       encoder.encode(
           units,
           words -> {
             masks.subtractFrom(words);
-            byte[] bytes = Masks.toBytes(words);
-            digest.update(bytes);
-            blocks.add(spool.add(bytes));
+            values.add(words);
           });
+      return new SecureRecord(
+          values.bytes(), sealed(ticket.setValues(values.sha256()), seeds), values::release);
     } catch (RuntimeException e) {
-      spool.close();
+      values.release();
       throw e;
     }
-    return new SecureRecord(
-        Spool.join(blocks), sealed(ticket.setValues(Sha256.hex(digest)), seeds));
   }
 
   public SecureRecord score(double weight, Map<String, Double> metrics) {

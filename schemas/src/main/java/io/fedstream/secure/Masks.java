@@ -40,12 +40,6 @@ final class Masks {
     apply(words, -1);
   }
 
-  static byte[] toBytes(long[] words) {
-    ByteBuffer bytes = ByteBuffer.allocate(words.length * Long.BYTES).order(LITTLE_ENDIAN);
-    bytes.asLongBuffer().put(words);
-    return bytes.array();
-  }
-
   /** {@code negate} is all ones or all zeros. */
   private void apply(long[] words, long negate) {
     for (int first = 0; first < words.length; first += BLOCK_WORDS) {
