@@ -9,9 +9,8 @@ import io.fedstream.tensor.Bytes;
  * @param release frees the values, once nothing reads them any more
  */
 public record SecureRecord(Bytes values, SignedMessage message, Runnable release) {
-  private static final Runnable NOTHING = () -> {};
 
   public SecureRecord(Bytes values, SignedMessage message) {
-    this(values, message, NOTHING);
+    this(values, message, () -> {});
   }
 }

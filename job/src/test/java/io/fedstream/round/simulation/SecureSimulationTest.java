@@ -159,7 +159,10 @@ class SecureSimulationTest {
       SecureRecord copy = new SecureRecord(Bytes.wrap(said.values().toArray()), said.message());
       SecureRecord before = saidByHolders.putIfAbsent(what, copy);
       note(answers && before != null, Situation.HOLDER_ANSWERED_AGAIN);
-      assertThat(copy).isEqualTo(before == null ? copy : before);
+      if (before != null) {
+        assertThat(copy.message()).isEqualTo(before.message());
+        assertThat(copy.values()).isEqualTo(before.values());
+      }
       queue(copy);
     }
 
