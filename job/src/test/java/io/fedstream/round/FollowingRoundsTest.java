@@ -104,7 +104,7 @@ class FollowingRoundsTest {
     assertRefused(
         rig.ask(2, Starts.mean("'reset': ['noise']")),
         Code.INVALID_ARGUMENT,
-        "reset takes roster, exclude and privacy");
+        "reset takes roster, exclude, privacy and policy");
     assertThat(play(rig, 2, Starts.rule("median", "float32", 1, "'reset': ['privacy']"), ONE))
         .isEqualTo(ONE.get(0));
   }
