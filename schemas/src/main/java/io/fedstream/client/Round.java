@@ -92,9 +92,13 @@ public final class Round {
    * lack their updates.
    */
   public Event report() {
+    return report(timeout);
+  }
+
+  private Event report(Duration patience) {
     return findManifest()
         .map(this::statusEvent)
-        .orElseGet(() -> ask(GetStatus.newBuilder().setReport(true)));
+        .orElseGet(() -> ask(GetStatus.newBuilder().setReport(true), patience));
   }
 
   /** The {@link #report} in a few words. Empty if the round has ended, or none comes in 5 s. */
@@ -229,13 +233,13 @@ public final class Round {
   }
 
   private RoundStatus askForStatus() {
-    RoundStatus status = ask(GetStatus.newBuilder()).getStatus();
+    RoundStatus status = ask(GetStatus.newBuilder(), timeout).getStatus();
     return status.getState() == RoundStatus.State.STARTED ? status : awaitManifest().getStatus();
   }
 
-  private Event ask(GetStatus.Builder question) {
+  private Event ask(GetStatus.Builder question, Duration patience) {
     try {
-      return transport.ask(id, Command.newBuilder().setStatus(question));
+      return transport.ask(id, Command.newBuilder().setStatus(question), patience);
     } catch (FedstreamException refusal) {
       if (refusal.code() != Code.NOT_FOUND) {
         throw refusal;

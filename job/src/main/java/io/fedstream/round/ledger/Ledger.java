@@ -400,7 +400,6 @@ public final class Ledger implements Machine<Note>, Holding, Measured {
   /** After Start, and after each Extend. */
   private void announce(Marker marker) {
     Note.Builder note = opening();
-
     if (marker.hasDeadlineMs()) {
       note.getOpenedBuilder().setDeadlineMs(marker.getDeadlineMs());
     }

@@ -61,11 +61,10 @@ public final class GatewayTransport implements Transport {
   }
 
   @Override
-  public Event ask(Command.Builder addressed) {
+  public Event ask(Command.Builder addressed, Duration patience) {
     Command command = Commands.identified(addressed);
     HttpUrl url =
-        http.waitingOnce(http.url("tasks", command.getTask(), "commands"), connection.timeout())
-            .build();
+        http.waitingOnce(http.url("tasks", command.getTask(), "commands"), patience).build();
     // Without defaults, since an empty roster would be taken for a mistake.
     String json =
         Uncheck.get(() -> JsonFormat.printer().omittingInsignificantWhitespace().print(command));

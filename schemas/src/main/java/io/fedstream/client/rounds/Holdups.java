@@ -10,23 +10,24 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
-import java.util.concurrent.Callable;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
+import java.util.function.Function;
 import java.util.stream.Stream;
 
 /** Says what a round is waiting for, to someone whose wait has run out. */
 public final class Holdups {
+  /** Not the caller's timeout, which may be too short for any answer. */
   private static final Duration PATIENCE = Duration.ofSeconds(5);
 
   private Holdups() {}
 
   /** Empty if no report comes soon: the job or Kafka is down, or the caller may not ask. */
-  public static Optional<String> find(Callable<Event> report) {
-    // On its own thread, since each step of a command may take the connection's whole timeout.
-    FutureTask<Event> asking = new FutureTask<>(report);
+  public static Optional<String> find(Function<Duration, Event> report) {
+    // On its own thread, since each step of a command may take that long.
+    FutureTask<Event> asking = new FutureTask<>(() -> report.apply(PATIENCE));
     Thread thread = new Thread(asking, "fedstream-report");
     thread.setDaemon(true);
     thread.start();

@@ -74,11 +74,11 @@ public final class KafkaTransport implements Transport {
   }
 
   @Override
-  public Event ask(Command.Builder addressed) {
-    Deadline deadline = new Deadline(connection().timeout());
+  public Event ask(Command.Builder addressed, Duration patience) {
+    Deadline deadline = new Deadline(patience);
     Event answer =
         commands
-            .exchange(addressed, connection().timeout())
+            .exchange(addressed, patience)
             .orElseThrow(
                 () -> OpenTransactions.explain(connection(), deadline.missed(Commands.UNANSWERED)));
     if (answer.getType().equals(EventTypes.REFUSED)) {

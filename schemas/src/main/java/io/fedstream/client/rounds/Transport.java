@@ -39,10 +39,18 @@ public interface Transport extends AutoCloseable {
   Broker broker();
 
   /** Returns the job's answer, and throws a refusal with the job's code and words. */
-  Event ask(Command.Builder addressed);
+  Event ask(Command.Builder addressed, Duration patience);
+
+  default Event ask(Command.Builder addressed) {
+    return ask(addressed, connection().timeout());
+  }
 
   default Event ask(RoundId round, Command.Builder kind) {
-    return ask(kind.setTask(round.task()).setRound(round.number()));
+    return ask(round, kind, connection().timeout());
+  }
+
+  default Event ask(RoundId round, Command.Builder kind, Duration patience) {
+    return ask(kind.setTask(round.task()).setRound(round.number()), patience);
   }
 
   /** Covers all that the job had published before the call. The Start may be packed. */
